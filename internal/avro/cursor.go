@@ -1,0 +1,105 @@
+package avro
+
+import (
+	"encoding/binary"
+	"math"
+	"unicode/utf8"
+
+	"github.com/millrace-io/millrace/internal/fault"
+)
+
+// cursor reads Avro's primitives from a block. It panics with a [fault.File], which [Decoder.Decode] recovers:
+// that keeps error values out of the innermost loop.
+type cursor struct {
+	buf []byte
+	pos int
+}
+
+func fail(kind fault.Kind, format string, args ...any) { panic(fault.Filef(kind, format, args...)) }
+
+func (c *cursor) long() int64 {
+	var u uint64
+	buf := c.buf
+	for i, shift := c.pos, uint(0); i < len(buf); i, shift = i+1, shift+7 {
+		b := buf[i]
+		if shift == 63 && b > 1 {
+			fail(fault.Corrupt, "a number has more than 64 bits")
+		}
+		u |= uint64(b&0x7f) << (shift & 63)
+		if b < 0x80 {
+			c.pos = i + 1
+			return int64(u>>1) ^ -int64(u&1)
+		}
+	}
+	fail(fault.Corrupt, "the block ends inside a value")
+	return 0
+}
+
+func (c *cursor) int() int32 {
+	v := c.long()
+	if v != int64(int32(v)) {
+		fail(fault.Corrupt, "the int %d has more than 32 bits", v)
+	}
+	return int32(v)
+}
+
+func (c *cursor) take(n int64) []byte {
+	if uint64(n) > uint64(len(c.buf)-c.pos) {
+		fail(fault.Corrupt, "a value claims %d bytes where the block has %d left", n, len(c.buf)-c.pos)
+	}
+	start := c.pos
+	c.pos += int(n)
+	return c.buf[start:c.pos]
+}
+
+func (c *cursor) bytes() []byte { return c.take(c.long()) }
+
+// raw reads a value of type bytes or fixed.
+func (c *cursor) raw(n *node) []byte {
+	if n.kind == "fixed" {
+		return c.take(int64(n.size))
+	}
+	return c.bytes()
+}
+
+// text reads a string. One that is not UTF-8 would make DuckDB and DataFusion refuse the whole table.
+func (c *cursor) text() []byte {
+	b := c.bytes()
+	if !utf8.Valid(b) {
+		fail(fault.Corrupt, "the string %q is not UTF-8", b[:min(len(b), 40)])
+	}
+	return b
+}
+
+func (c *cursor) boolean() bool {
+	b := c.take(1)[0]
+	if b > 1 {
+		fail(fault.Corrupt, "a boolean has the value %d", b)
+	}
+	return b == 1
+}
+
+func (c *cursor) float() float32 { return math.Float32frombits(binary.LittleEndian.Uint32(c.take(4))) }
+
+func (c *cursor) double() float64 { return math.Float64frombits(binary.LittleEndian.Uint64(c.take(8))) }
+
+// index reads a union's branch or an enum's symbol.
+func (c *cursor) index(count int, what string) int {
+	i := c.long()
+	if uint64(i) >= uint64(count) {
+		fail(fault.Corrupt, "%s %d does not exist: there are %d", what, i, count)
+	}
+	return int(i)
+}
+
+// count reads how many items of an array or a map follow; 0 ends it.
+func (c *cursor) count() int64 {
+	n := c.long()
+	if n >= 0 {
+		return n
+	}
+	if size := c.long(); size < 0 || n == math.MinInt64 {
+		fail(fault.Corrupt, "an array or a map claims %d bytes for %d items", size, n)
+	}
+	return -n
+}

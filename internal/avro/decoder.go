@@ -1,0 +1,247 @@
+package avro
+
+import (
+	"encoding/binary"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/millrace-io/millrace/internal/fault"
+)
+
+const (
+	cellSize = 8 // what one column of one value is taken to cost, in bytes
+
+	// maxRowSize bounds one decoded row. Nulls take no room in a file, so its size alone bounds nothing.
+	maxRowSize = 512 << 20
+
+	// maxEmptyRows bounds a block of rows that take no bytes, whose count nothing else can contradict.
+	maxEmptyRows = 100_000_000
+
+	// maxPooled is the size past which a decoder's buffers are not kept for the next file.
+	maxPooled = 16 << 20
+)
+
+// Decoder turns blocks into batches of rows. It is for one goroutine.
+type Decoder struct {
+	cursor
+	numbers
+	program  *Program
+	root     *builder
+	inflater inflater
+	at       *builder // the column being read, for messages
+	size     int64    // of the batch so far
+	rowLimit int64    // the size at which the row being read is too large
+	largest  int64
+}
+
+// Decoder returns a decoder of the program's files. Release it when done.
+func (p *Program) Decoder() *Decoder {
+	if d, ok := p.decoders.Get().(*Decoder); ok {
+		return d
+	}
+	return &Decoder{program: p, root: newBuilder(p.root)}
+}
+
+// Release gives the decoder's buffers to the next user.
+func (d *Decoder) Release() {
+	d.buf = nil
+	if d.largest <= maxPooled && cap(d.inflater.out) <= maxPooled {
+		d.program.decoders.Put(d)
+	}
+}
+
+// Batch is some rows of a file, in order.
+type Batch struct {
+	Rows   arrow.ArrayData // a struct array, good until emit returns
+	starts []blockStart
+}
+
+type blockStart struct {
+	row   int
+	block *Block
+}
+
+// Locate places a file fault in the block that holds its row of the batch.
+func (b Batch) Locate(err error) error {
+	f := fault.AsFile(err)
+	for i := len(b.starts) - 1; f != nil && i >= 0; i-- {
+		if s := b.starts[i]; s.row <= f.Row {
+			return fault.At(err, s.block.Number, s.block.Offset)
+		}
+	}
+	return err
+}
+
+// Decode reads blocks and calls emit with each batch of about batchSize bytes.
+func (d *Decoder) Decode(blocks []Block, batchSize int, emit func(Batch) error) error {
+	var starts []blockStart
+	begin := func() {
+		d.root.reset()
+		d.size, starts = 0, starts[:0]
+	}
+	flush := func() error {
+		if d.root.n == 0 {
+			return nil
+		}
+		d.largest = max(d.largest, d.size)
+		defer begin()
+		return emit(Batch{d.root.array(), starts})
+	}
+	begin()
+	for i := range blocks {
+		block := &blocks[i]
+		data, err := d.inflater.inflate(block)
+		if err != nil {
+			return fault.At(err, block.Number, block.Offset)
+		}
+		d.cursor = cursor{buf: data}
+		for done := int64(0); done < block.Rows; {
+			starts = append(starts, blockStart{d.root.n, block})
+			if done, err = d.readRows(done, block.Rows, int64(batchSize)); err != nil {
+				return fault.At(err, block.Number, block.Offset)
+			}
+			if d.size >= int64(batchSize) {
+				if err := flush(); err != nil {
+					return err
+				}
+			}
+		}
+		if left := len(d.buf) - d.pos; left > 0 {
+			err := fault.Filef(fault.Corrupt, "%d bytes are left over after the block's %d rows", left, block.Rows)
+			return fault.At(err, block.Number, block.Offset)
+		}
+	}
+	return flush()
+}
+
+// readRows reads on from row first until the block ends or the batch is full, and returns the next row.
+func (d *Decoder) readRows(first, count, batchSize int64) (row int64, err error) {
+	defer func() {
+		switch p := recover().(type) {
+		case nil:
+		case *fault.File:
+			err = fault.Filef(p.Kind, "row %d, column %q: %s", row+1, d.at.path, p.Cause)
+		default:
+			panic(p)
+		}
+	}()
+	cells := int64(d.root.cells) * cellSize
+	for row = first; row < count && d.size < batchSize; row++ {
+		start := d.pos
+		d.rowLimit = d.size + maxRowSize
+		d.read(d.root)
+		d.size += cells + int64(d.pos-start)
+		if d.pos == start && count > maxEmptyRows {
+			return row, fault.Filef(fault.Limit, "the block claims %d rows of no bytes, over the limit of %d", count, maxEmptyRows)
+		}
+	}
+	return row, nil
+}
+
+// charge accounts for memory that the bytes read do not show.
+func (d *Decoder) charge(count, each int64) {
+	if count > maxRowSize || count*each > d.rowLimit-d.size {
+		fail(fault.Limit, "the row would take more than %d MB once decoded", maxRowSize>>20)
+	}
+	d.size += count * each
+}
+
+func (d *Decoder) read(b *builder) {
+	d.at = b
+	switch b.op {
+	case opNull:
+	case opBoolean:
+		b.appendBit(d.boolean())
+	case opInt:
+		b.i32 = append(b.i32, d.int())
+	case opLong:
+		b.i64 = append(b.i64, d.long())
+	case opFloat:
+		b.f32 = append(b.f32, d.float())
+	case opDouble:
+		b.f64 = append(b.f64, d.double())
+	case opString:
+		b.endText(append(b.data, d.text()...))
+	case opBytes, opFixed:
+		b.endText(append(b.data, d.raw(b.avro)...))
+	case opRecord:
+		for _, kid := range b.kids {
+			d.read(kid)
+		}
+	case opOptional:
+		if b.branches[d.index(len(b.branches), "union branch")] < 0 {
+			b.kids[0].appendNull()
+		} else {
+			d.read(b.kids[0])
+		}
+	case opArray, opMap:
+		d.readItems(b)
+	case opInteger, opReal, opUnion:
+		if !d.readUnion(b) {
+			b.appendNull()
+			return
+		}
+	case opDecimal:
+		b.dec = append(b.dec, decimalOf(d.raw(b.avro), b.typ))
+	case opDuration:
+		for _, kid := range b.kids {
+			kid.i64 = append(kid.i64, int64(binary.LittleEndian.Uint32(d.take(4))))
+			kid.n++
+		}
+	default:
+		d.readAsText(b)
+	}
+	b.n++
+}
+
+func (d *Decoder) readAsText(b *builder) {
+	var data []byte
+	if b.op == opJSON {
+		data = d.appendJSON(b.data, b.avro, 0)
+	} else {
+		data = d.appendText(b.data, b.op, b.avro)
+	}
+	b.endText(data)
+}
+
+func (d *Decoder) readItems(b *builder) {
+	cells := int64(0)
+	for _, kid := range b.kids {
+		cells += int64(kid.cells)
+	}
+	for count := d.count(); count > 0; count = d.count() {
+		d.charge(count, cells*cellSize)
+		for range count {
+			for _, kid := range b.kids {
+				d.read(kid)
+			}
+		}
+		d.at = b
+	}
+	b.offsets = append(b.offsets, int32(b.kids[0].length()))
+}
+
+// readUnion reads a union of several types, and reports false for its null branch.
+func (d *Decoder) readUnion(b *builder) bool {
+	branch := d.index(len(b.branches), "union branch")
+	member := b.branches[branch]
+	switch {
+	case member < 0:
+		return false
+	case b.op == opInteger:
+		b.i64 = append(b.i64, d.long())
+	case b.op == opReal && b.avro.branches[branch].kind == "float":
+		b.f64 = append(b.f64, float64(d.float()))
+	case b.op == opReal:
+		b.f64 = append(b.f64, d.double())
+	default:
+		for i, kid := range b.kids {
+			if i == member {
+				d.read(kid)
+			} else {
+				kid.appendNull()
+			}
+		}
+	}
+	return true
+}

@@ -1,0 +1,199 @@
+package avro
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+
+	"github.com/millrace-io/millrace/internal/fault"
+)
+
+const (
+	syncSize      = 16
+	maxHeaderSize = 16 << 20
+)
+
+// Block is one block of a file, still compressed.
+type Block struct {
+	Number int64 // counted from 1
+	Offset int64 // of its first byte in the file
+	Rows   int64
+	Data   []byte
+	codec  codec
+	limit  int64
+}
+
+// Reader cuts a container file into blocks.
+type Reader struct {
+	Program *Program
+
+	in       *bufio.Reader
+	size     int64
+	offset   int64
+	blocks   int64
+	codec    codec
+	sync     [syncSize]byte
+	maxBlock int64
+}
+
+// NewReader reads the header of a file of size bytes. No block may pass maxBlock bytes, compressed or not.
+func NewReader(file io.ReaderAt, size, maxBlock int64) (*Reader, error) {
+	r := &Reader{in: bufio.NewReaderSize(io.NewSectionReader(file, 0, size), 16<<10), size: size, maxBlock: maxBlock}
+	if err := r.readMagic(); err != nil {
+		return nil, err
+	}
+	meta, err := r.readMetadata()
+	if err == nil {
+		err = r.fill(r.sync[:], "the header")
+	}
+	if err != nil {
+		return nil, err
+	}
+	text, ok := meta["avro.schema"]
+	if !ok {
+		return nil, fault.Filef(fault.Corrupt, "the header has no schema")
+	}
+	if r.codec, err = codecNamed(string(meta["avro.codec"])); err != nil {
+		return nil, err
+	}
+	if r.Program, err = Compile(text); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// Offset is how far the file has been read.
+func (r *Reader) Offset() int64 { return r.offset }
+
+func (r *Reader) readMagic() error {
+	if r.size == 0 {
+		return fault.Filef(fault.Corrupt, "the file is empty: even an Avro file with no rows has a header")
+	}
+	var magic [4]byte
+	if err := r.fill(magic[:], "the header"); err != nil {
+		return err
+	}
+	switch string(magic[:]) {
+	case "Obj\x01":
+		return nil
+	case "Obj\x00":
+		return fault.Filef(fault.Unsupported,
+			"the file has the container format of Avro before 1.3, which is not supported; rewrite it with a newer Avro")
+	default:
+		return fault.Filef(fault.Corrupt, `not an Avro container file: it starts with %q, not "Obj\x01"`, magic[:])
+	}
+}
+
+func (r *Reader) readMetadata() (map[string][]byte, error) {
+	const where = "the header"
+	meta := map[string][]byte{}
+	for {
+		count, err := r.long(where)
+		if err != nil || count == 0 {
+			return meta, err
+		}
+		if count < 0 {
+			count = -count
+			if _, err := r.long(where); err != nil {
+				return nil, err
+			}
+		}
+		for range count {
+			key, err := r.sized(maxHeaderSize-r.offset, where)
+			if err != nil {
+				return nil, err
+			}
+			if meta[string(key)], err = r.sized(maxHeaderSize-r.offset, where); err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+// Next returns the next block, or io.EOF after the last.
+func (r *Reader) Next() (Block, error) {
+	if r.offset == r.size {
+		return Block{}, io.EOF
+	}
+	r.blocks++
+	b := Block{Number: r.blocks, Offset: r.offset, codec: r.codec, limit: r.maxBlock}
+	err := r.readBlock(&b)
+	return b, fault.At(err, b.Number, b.Offset)
+}
+
+func (r *Reader) readBlock(b *Block) (err error) {
+	const where = "a block"
+	if b.Rows, err = r.long(where); err != nil {
+		return err
+	}
+	if b.Rows < 0 {
+		return fault.Filef(fault.Corrupt, "a block claims %d rows", b.Rows)
+	}
+	if b.Data, err = r.sized(r.maxBlock, where); err != nil {
+		return err
+	}
+	var marker [syncSize]byte
+	if err := r.fill(marker[:], "a sync marker"); err != nil {
+		return err
+	}
+	if !bytes.Equal(marker[:], r.sync[:]) {
+		return fault.Filef(fault.Corrupt, "the sync marker after the block is not the file's own")
+	}
+	return nil
+}
+
+func (r *Reader) truncated(where string) error {
+	return fault.Filef(fault.Corrupt, "the file is truncated: it ends at byte %d, inside %s", r.size, where)
+}
+
+// fill reads len(p) bytes. Only the file's known size makes it truncated: a read that ends before that size is the
+// store's failure.
+func (r *Reader) fill(p []byte, where string) error {
+	if int64(len(p)) > r.size-r.offset {
+		return r.truncated(where)
+	}
+	n, err := io.ReadFull(r.in, p)
+	r.offset += int64(n)
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+func (r *Reader) long(where string) (int64, error) {
+	var raw [binary.MaxVarintLen64]byte
+	for i := range raw {
+		if err := r.fill(raw[i:i+1], where); err != nil {
+			return 0, err
+		}
+		if v, n := binary.Varint(raw[:i+1]); n > 0 {
+			return v, nil
+		}
+	}
+	return 0, fault.Filef(fault.Corrupt, "a number in %s has more than 64 bits", where)
+}
+
+// sized reads a length and that many bytes.
+func (r *Reader) sized(limit int64, where string) ([]byte, error) {
+	n, err := r.long(where)
+	switch {
+	case err != nil:
+		return nil, err
+	case n < 0:
+		return nil, fault.Filef(fault.Corrupt, "%s claims a length of %d", where, n)
+	case n > r.size-r.offset:
+		return nil, r.truncated(where)
+	case n > limit && r.blocks == 0:
+		return nil, fault.Filef(fault.Limit, "the header is larger than %d MB", maxHeaderSize>>20)
+	case n > limit:
+		return nil, blockTooLarge(limit)
+	}
+	buf := make([]byte, n)
+	return buf, r.fill(buf, where)
+}
+
+func blockTooLarge(limit int64) error {
+	return fault.Filef(fault.Limit, "a block holds more than %d MB; a larger --memory raises the limit", limit>>20)
+}
