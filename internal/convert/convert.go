@@ -1,0 +1,146 @@
+// Package convert turns one Avro file into staged Parquet: it decodes, routes, casts and shreds on every core, and
+// keeps the rows in their order.
+package convert
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/millrace-io/millrace/internal/avro"
+	"github.com/millrace-io/millrace/internal/cast"
+	"github.com/millrace-io/millrace/internal/column"
+	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/parallel"
+	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/pq"
+	"github.com/millrace-io/millrace/internal/schema"
+	"github.com/millrace-io/millrace/internal/stage"
+	"github.com/millrace-io/millrace/internal/store"
+)
+
+// Rules say what becomes of a file's rows.
+type Rules struct {
+	Partitions   partition.Spec
+	Schema       *schema.Type // the table's; nil if it has none yet
+	Widen        bool
+	SourceColumn string
+	MaxBlock     int64
+}
+
+// File is a source file whose header has been read and found to suit the rules.
+type File struct {
+	// Schema is the table's schema once it has taken the file.
+	Schema schema.Type
+
+	name    string
+	reader  *avro.Reader
+	row     schema.Type // the file's columns, then the source column if there is one
+	extra   bool
+	binding *partition.Binding
+}
+
+// Open reads a file's header. name is what the source column holds.
+func Open(in io.ReaderAt, size int64, name string, rules Rules) (*File, error) {
+	reader, err := avro.NewReader(in, size, rules.MaxBlock)
+	if err != nil {
+		return nil, err
+	}
+	f := &File{name: strings.ToValidUTF8(name, "\uFFFD"), reader: reader, row: reader.Program.Schema()}
+	if extra := rules.SourceColumn; extra != "" {
+		if f.row.Find(extra) >= 0 {
+			return nil, fault.Filef(fault.Schema, "the source column %q has the name of one of the file's own", extra).In(extra, 0)
+		}
+		f.row.Fields, f.extra = append(slices.Clip(f.row.Fields), schema.Of(schema.String).Named(extra)), true
+	}
+	if f.binding, err = rules.Partitions.Bind(f.row); err != nil {
+		return nil, err
+	}
+	f.Schema = f.binding.Stored
+	if rules.Schema != nil {
+		f.Schema = schema.Evolve(*rules.Schema, f.Schema, rules.Widen)
+	}
+	if size := f.Schema.EncodedSize(); size > schema.MaxEncodedSize {
+		return nil, fault.Filef(fault.Limit, "the table's schema would have %d columns and take %d KB; the limit is %d KB",
+			f.Schema.Leaves(), size>>10, schema.MaxEncodedSize>>10)
+	}
+	return f, nil
+}
+
+// withSource adds the source column to a batch.
+func (f *File) withSource(rows arrow.ArrayData) arrow.ArrayData {
+	if !f.extra {
+		return rows
+	}
+	fields := append(rows.DataType().(*arrow.StructType).Fields(), arrow.Field{Type: arrow.BinaryTypes.String})
+	children := append(slices.Clip(rows.Children()), column.Repeat(f.name, rows.Len()))
+	return column.New(arrow.StructOf(fields...), rows.Len(), 0, children, nil)
+}
+
+// Target says where and how a file is staged.
+type Target struct {
+	Table    store.Store
+	ID       string
+	FileSize int64
+	Memory   int64
+	Progress func(rows, bytes int64) // told the totals so far, from one goroutine; may be nil
+}
+
+// Stage writes all the file's rows and returns the staged files. After an error, nothing is left staged.
+func (f *File) Stage(ctx context.Context, t Target) (files []stage.File, err error) {
+	layout, err := pq.NewLayout(f.Schema)
+	if err != nil {
+		return nil, fault.Filef(fault.Unsupported, "%v", err)
+	}
+	sink := stage.NewSink(ctx, stage.Options{Table: t.Table, ID: t.ID, Layout: layout, FileSize: t.FileSize, Memory: t.Memory})
+	err = parallel.Catch(func() (err error) {
+		if err = newPipeline(f, sink, t.Progress).run(ctx); err == nil {
+			files, err = sink.Finish()
+		}
+		return err
+	})
+	sink.Abort()
+	if err == nil {
+		return files, nil
+	}
+	_ = t.Table.Remove(context.WithoutCancel(ctx), stage.Path(t.ID, "")) // what stays is swept later
+	return nil, err
+}
+
+// SampleFolders returns the partitions of the file's first rows, at most limit, or the fault in those rows. It writes nothing.
+func (f *File) SampleFolders(limit int) ([]string, error) {
+	var folders []string
+	router, decoder := f.binding.Router(), f.reader.Program.Decoder()
+	defer decoder.Release()
+	for len(folders) == 0 {
+		block, err := f.reader.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+		err = decoder.Decode([]avro.Block{block}, maxBatchSize, func(b avro.Batch) error {
+			groups, err := router.Route(f.withSource(b.Rows))
+			for _, g := range groups {
+				if len(folders) < limit && !slices.Contains(folders, g.Folder) {
+					folders = append(folders, g.Folder)
+				}
+			}
+			if err == nil {
+				if _, misfit := cast.New(f.row, f.Schema)(f.withSource(b.Rows)); misfit != nil {
+					err = misfit
+				}
+			}
+			return b.Locate(err)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return folders, nil
+}

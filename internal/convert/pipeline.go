@@ -1,0 +1,168 @@
+package convert
+
+import (
+	"context"
+	"errors"
+	"io"
+	"runtime"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/millrace-io/millrace/internal/avro"
+	"github.com/millrace-io/millrace/internal/cast"
+	"github.com/millrace-io/millrace/internal/column"
+	"github.com/millrace-io/millrace/internal/parallel"
+	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/pq"
+	"github.com/millrace-io/millrace/internal/stage"
+)
+
+const (
+	taskSize     = 256 << 10 // of blocks as they are in the file
+	maxBatchSize = 2 << 20   // of decoded rows; small enough to stay in a core's cache
+	taskBatches  = 2         // how many batches a task may finish before those of earlier tasks are taken
+
+	// workerCost is what a worker holds: its decoder's buffers, and the batches of two tasks.
+	workerCost = (2*taskBatches + 2) * maxBatchSize
+)
+
+// pipeline reads tasks on one goroutine, works on them on many, and takes their results in order on one. The first
+// error in the file's order is the one returned, however the work was spread.
+type pipeline struct {
+	file     *File
+	sink     *stage.Sink
+	progress func(rows, bytes int64)
+	cast     cast.Func
+	room     *semaphore.Weighted // for blocks that have been read
+	roomSize int64
+}
+
+// task is some blocks in a row.
+type task struct {
+	blocks []avro.Block
+	end    int64 // the offset after them
+	weight int64
+	pieces chan []stage.Piece
+	err    error // of decoding; set before pieces is closed
+	after  error // of reading on from the last block
+}
+
+func newPipeline(f *File, sink *stage.Sink, progress func(rows, bytes int64)) *pipeline {
+	room := sink.Memory / 16
+	return &pipeline{f, sink, progress, cast.New(f.row, f.Schema), semaphore.NewWeighted(room), room}
+}
+
+func (p *pipeline) run(ctx context.Context) error {
+	workers := max(min(runtime.GOMAXPROCS(0), int(p.sink.Memory/4/workerCost)), 1)
+	todo, ordered := make(chan *task), make(chan *task, 2*workers)
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer cancel()
+	running.Go(func() { p.read(ctx, todo, ordered) })
+	for range workers {
+		running.Go(func() { p.work(ctx, todo) })
+	}
+	rows := int64(0)
+	for t := range ordered {
+		for pieces := range t.pieces {
+			if err := p.sink.Add(pieces); err != nil {
+				return err
+			}
+			for _, piece := range pieces {
+				rows += piece.Rows
+			}
+		}
+		for _, err := range []error{t.err, t.after} {
+			if err != nil && !errors.Is(err, io.EOF) {
+				return err
+			}
+		}
+		if p.progress != nil {
+			p.progress(rows, t.end)
+		}
+		if t.after != nil {
+			return nil
+		}
+	}
+	return ctx.Err() // the reader stops short of the file's end for no other reason
+}
+
+func (p *pipeline) read(ctx context.Context, todo, ordered chan<- *task) {
+	defer close(todo)
+	defer close(ordered)
+	for more := true; more; {
+		t := &task{pieces: make(chan []stage.Piece, taskBatches)}
+		t.after = parallel.Catch(func() error { return p.fill(t) })
+		t.end, t.weight, more = p.file.reader.Offset(), min(t.weight, p.roomSize), t.after == nil
+		if p.room.Acquire(ctx, t.weight) != nil || !send(ctx, todo, t) || !send(ctx, ordered, t) {
+			return
+		}
+	}
+}
+
+func (p *pipeline) fill(t *task) error {
+	const blockOverhead = 128
+	for t.weight < taskSize {
+		block, err := p.file.reader.Next()
+		if err != nil {
+			return err
+		}
+		t.blocks, t.weight = append(t.blocks, block), t.weight+int64(len(block.Data))+blockOverhead
+	}
+	return nil
+}
+
+func send[T any](ctx context.Context, to chan<- T, value T) bool {
+	select {
+	case to <- value:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (p *pipeline) work(ctx context.Context, todo <-chan *task) {
+	decoder, router, shredder := p.file.reader.Program.Decoder(), p.file.binding.Router(), p.sink.Layout.Shredder()
+	defer decoder.Release()
+	batchSize := int(min(maxBatchSize, p.sink.Memory/32))
+	for t := range todo {
+		t.err = parallel.Catch(func() error {
+			return decoder.Decode(t.blocks, batchSize, func(b avro.Batch) error {
+				pieces, err := p.split(b, router, shredder)
+				if err != nil {
+					return b.Locate(err)
+				}
+				send(ctx, t.pieces, pieces)
+				return ctx.Err()
+			})
+		})
+		t.blocks = nil
+		p.room.Release(t.weight)
+		close(t.pieces)
+	}
+}
+
+// split routes by the file's own values, before the cast: a cast may drop what says which unit a time is in.
+func (p *pipeline) split(b avro.Batch, router *partition.Router, shredder *pq.Shredder) ([]stage.Piece, error) {
+	rows := p.file.withSource(b.Rows)
+	groups, err := router.Route(rows)
+	if err != nil {
+		return nil, err
+	}
+	stored, misfit := p.cast(rows)
+	if misfit != nil {
+		return nil, misfit
+	}
+	shredder.Load(stored)
+	perPiece := max(p.sink.PieceSize()/int64(column.Size(stored)/stored.Len()+1), 1)
+	pieces := make([]stage.Piece, 0, len(groups))
+	for _, g := range groups {
+		for some := range slices.Chunk(g.Rows, int(perPiece)) {
+			pieces = append(pieces, stage.Piece{Folder: g.Folder, Rows: int64(len(some)), Data: shredder.Shred(some)})
+		}
+	}
+	return pieces, nil
+}

@@ -1,0 +1,88 @@
+package pq
+
+import (
+	"hash/maphash"
+	"math/bits"
+
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
+
+	"github.com/millrace-io/millrace/internal/column"
+)
+
+// sampleSize is how many of a column's first values choose its encoding.
+const sampleSize = 2048
+
+// properties chooses each column's encoding from the first row group: deltas for integers that rise, a dictionary for
+// values that repeat, and neither for the rest, where a dictionary would be built only to be thrown away.
+func (l *Layout) properties(columns [][]chunk) *parquet.WriterProperties {
+	options := []parquet.WriterProperty{
+		parquet.WithCompression(compress.Codecs.Zstd),
+		parquet.WithCompressionLevel(1),
+		parquet.WithDictionaryDefault(false),
+		parquet.WithBatchSize(stepSize),
+	}
+	stored := pqschema.NewSchema(l.root)
+	uses := map[string]int{} // a column "a.b" and the field b of a struct a have one path, and so one setting
+	for i := range l.leaves {
+		uses[stored.Column(i).Path()]++
+	}
+	for i := range l.leaves {
+		c, path := &l.leaves[i], stored.Column(i).Path()
+		switch {
+		case uses[path] > 1 || c.physical == parquet.Types.Boolean:
+		case c.physical == parquet.Types.Int64 && rises[int64](columns[i]),
+			c.physical == parquet.Types.Int32 && rises[int32](columns[i]):
+			options = append(options, parquet.WithEncodingFor(path, parquet.Encodings.DeltaBinaryPacked))
+		case repeats(c, columns[i]):
+			options = append(options, parquet.WithDictionaryFor(path, true))
+		}
+	}
+	return parquet.NewWriterProperties(options...)
+}
+
+// rises reports whether at least nine in ten steps between values go up or nowhere, and not all nowhere.
+func rises[T int32 | int64](chunks []chunk) bool {
+	var last T
+	seen, up, down := 0, 0, 0
+	for i := 0; i < len(chunks) && seen < sampleSize; i++ {
+		values := column.View[T](chunks[i].data)
+		for _, v := range values[:min(len(values), sampleSize-seen)] {
+			if seen > 0 && v > last {
+				up++
+			} else if seen > 0 && v < last {
+				down++
+			}
+			last = v
+			seen++
+		}
+	}
+	return up >= 16 && up > 9*down
+}
+
+// repeats reports whether a dictionary of the whole row group is likely to be much smaller than its values.
+func repeats(l *leaf, chunks []chunk) bool {
+	const slots = 1 << 20 // so many that two values seldom share one
+	var seen [slots / 64]uint64
+	seed := maphash.MakeSeed()
+	sampled, total := 0, 0
+	for i := range chunks {
+		c := &chunks[i]
+		total += c.values
+		for k := 0; k < c.values && sampled < sampleSize; k, sampled = k+1, sampled+1 {
+			h := maphash.Bytes(seed, c.value(l, k)) % slots
+			seen[h/64] |= 1 << (h % 64)
+		}
+	}
+	distinct := 0
+	for _, word := range seen {
+		distinct += bits.OnesCount64(word)
+	}
+	again := sampled - distinct
+	if again > sampled/2 {
+		return true
+	}
+	// Among n draws from d values, about n²/2d are repeats.
+	return again >= 16 && sampled*sampled/(2*again) < total/8
+}

@@ -1,0 +1,73 @@
+package pq
+
+import (
+	"encoding/binary"
+
+	"github.com/millrace-io/millrace/internal/column"
+)
+
+// Fragment is some rows, shredded. It never leaves the process that made it, so its form is no stored format.
+//
+// Each column in turn has four uint32 (levels, values, bytes of data, 1 if it has definition levels), then its
+// definition levels unless all are the highest, its repetition levels if it is repeated, the end of each value if
+// they are byte arrays, and the data. Each part is padded to 8 bytes, so that it can be viewed in place.
+type Fragment []byte
+
+// chunk is one column of a fragment.
+type chunk struct {
+	levels, values int
+	def, rep       []uint8
+	ends           []uint32
+	data           []byte
+}
+
+const chunkHeaderSize = 16
+
+func padded(n int) int { return (n + 7) &^ 7 }
+
+func (f Fragment) appendChunk(c *chunk) Fragment {
+	hasDef := min(len(c.def), 1)
+	for _, n := range [...]int{c.levels, c.values, len(c.data), hasDef} {
+		f = binary.LittleEndian.AppendUint32(f, uint32(n))
+	}
+	var zeros [8]byte
+	for _, part := range [...][]byte{c.def, c.rep, column.Bytes(c.ends), c.data} {
+		f = append(append(f, part...), zeros[:padded(len(part))-len(part)]...)
+	}
+	return f
+}
+
+// cutChunk takes the first column off a fragment.
+func (f Fragment) cutChunk(l *leaf) (chunk, Fragment) {
+	header := column.View[uint32](f[:chunkHeaderSize])
+	c := chunk{levels: int(header[0]), values: int(header[1])}
+	f = f[chunkHeaderSize:]
+	cut := func(n int) []byte {
+		part := f[:n]
+		f = f[padded(n):]
+		return part
+	}
+	if header[3] == 1 {
+		c.def = cut(c.levels)
+	}
+	if l.maxRep > 0 {
+		c.rep = cut(c.levels)
+	}
+	if l.width == 0 {
+		c.ends = column.View[uint32](cut(4 * c.values))
+	}
+	c.data = cut(int(header[2]))
+	return c, f
+}
+
+// value returns the bytes of value i.
+func (c *chunk) value(l *leaf, i int) []byte {
+	switch {
+	case l.width > 0:
+		return c.data[i*l.width:][:l.width]
+	case i == 0:
+		return c.data[:c.ends[0]]
+	default:
+		return c.data[c.ends[i-1]:c.ends[i]]
+	}
+}

@@ -1,0 +1,78 @@
+// Package stage writes rows as partitioned Parquet under a table's staging folder, where no reader looks.
+//
+// Each attempt has a folder of its own. One that was given up on can go on writing there and harms nothing, because
+// nothing refers to it.
+package stage
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/millrace-io/millrace/internal/store"
+)
+
+// Root holds the staging folders.
+const Root = "_millrace/staging"
+
+// File is a staged data file.
+type File struct {
+	Path   string `json:"path"`   // where it belongs in the table
+	Staged string `json:"staged"` // its name in the staging folder
+	Size   int64  `json:"size"`
+	Rows   int64  `json:"rows"`
+}
+
+// NewID names an attempt's folder, and with it the commit that it may become.
+func NewID(run string) string {
+	var random [5]byte
+	rand.Read(random[:])
+	return run + "-" + hex.EncodeToString(random[:])
+}
+
+// RunOf returns the run that an ID belongs to.
+func RunOf(id string) string {
+	run, _, _ := strings.Cut(id, "-")
+	return run
+}
+
+// Path is the path of a name in a staging folder, or of the folder itself.
+func Path(id, name string) string { return path.Join(Root, id, name) }
+
+// ManifestPath is where a staging folder lists its files. A folder without that list cannot be committed.
+func ManifestPath(id string) string { return Path(id, ".manifest") }
+
+// ReadManifest returns the files of a staging folder.
+func ReadManifest(ctx context.Context, table store.Store, id string) ([]File, error) {
+	data, err := store.ReadFile(ctx, table, ManifestPath(id))
+	if err != nil {
+		return nil, err
+	}
+	var files []File
+	if err := json.Unmarshal(data, &files); err != nil {
+		return nil, fmt.Errorf("read %s/%s: %w", table.Location(), ManifestPath(id), err)
+	}
+	return files, nil
+}
+
+// WriteManifest lists a staging folder's files, which must be durable by then.
+func WriteManifest(ctx context.Context, table store.Store, id string, files []File) error {
+	data, err := json.Marshal(files)
+	if err != nil {
+		return err
+	}
+	return store.WriteFile(ctx, table, ManifestPath(id), data)
+}
+
+// Moves are the moves that put staged files in place.
+func Moves(id string, files []File) []store.Move {
+	moves := make([]store.Move, len(files))
+	for i, f := range files {
+		moves[i] = store.Move{From: Path(id, f.Staged), To: f.Path, Size: f.Size}
+	}
+	return moves
+}

@@ -1,0 +1,96 @@
+package store
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+)
+
+// walker follows symbolic links, but never so that a file is met under two names: a second name would be a second
+// identity, and the file's rows would be taken twice.
+type walker struct {
+	local
+	filter Filter
+	visit  func(Info) error
+	seen   map[string]bool // what was reached through links, by its real path
+}
+
+func (l local) Walk(ctx context.Context, filter Filter, visit func(Info) error) error {
+	w := walker{l, filter, visit, map[string]bool{}}
+	return w.folder(ctx, "", followLinks(l.root), false)
+}
+
+func (w *walker) folder(ctx context.Context, dir, actual string, linked bool) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(actual)
+	if os.IsNotExist(err) && dir != "" {
+		return nil // removed since its parent was read
+	}
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		name, target := path.Join(dir, e.Name()), filepath.Join(actual, e.Name())
+		if e.Type()&fs.ModeSymlink != 0 {
+			err = w.link(ctx, name, target)
+		} else if w.filter(name, e.IsDir()) {
+			err = w.entry(ctx, name, target, e.IsDir(), linked)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *walker) link(ctx context.Context, name, link string) error {
+	stat, err := os.Stat(link)
+	if err != nil {
+		if w.filter(name, true) {
+			return &fs.PathError{Op: "follow the link", Path: link, Err: err.(*fs.PathError).Err}
+		}
+		return nil
+	}
+	if !w.filter(name, stat.IsDir()) {
+		return nil
+	}
+	return w.entry(ctx, name, followLinks(link), stat.IsDir(), true)
+}
+
+func (w *walker) entry(ctx context.Context, name, actual string, dir, linked bool) error {
+	if linked {
+		if w.seen[actual] || w.hasOwnName(actual, dir) {
+			return nil
+		}
+		w.seen[actual] = true
+	}
+	if dir {
+		return w.folder(ctx, name, actual, linked)
+	}
+	stat, err := os.Stat(actual)
+	switch {
+	case os.IsNotExist(err):
+		return nil
+	case err != nil:
+		return err
+	case !stat.Mode().IsRegular():
+		return nil
+	default:
+		return w.visit(infoOf(name, stat))
+	}
+}
+
+// hasOwnName reports whether the walk reaches a real path without any link.
+func (w *walker) hasOwnName(actual string, dir bool) bool {
+	name, inside := Within(followLinks(w.root), actual)
+	for ; inside && name != "" && name != "."; name, dir = path.Dir(name), true {
+		if !w.filter(name, dir) {
+			return false
+		}
+	}
+	return inside
+}
