@@ -1,0 +1,125 @@
+// Package deadletter keeps a copy of each file that was given up on, with a report beside it.
+package deadletter
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/millrace-io/millrace/internal/discover"
+	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/store"
+)
+
+const (
+	reportSuffix = ".error.json"
+	maxName      = 230 // leaves room for a number and the report's suffix
+)
+
+// report is the JSON beside a copy.
+type report struct {
+	ledger.File
+	Source string `json:"source"`
+	Table  string `json:"table"`
+	protocol.Failure
+	Time time.Time `json:"time"`
+}
+
+// Copy puts a file and its report in the dead-letter folder, and returns the copy's location. It may be repeated.
+// If the file is no longer the version that failed, the error is [discover.ErrChanged].
+//
+// A copy of other bytes is never overwritten, since it may be the only one left.
+func Copy(ctx context.Context, source, folder store.Store, in protocol.DeadLetterInput) (string, error) {
+	file, err := discover.Open(ctx, source, in.File)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	mine := report{in.File, in.Job.Source.Root, in.Job.Table.Location, in.Failure, time.Now().UTC()}
+	name, err := claim(ctx, folder, nameFor(in.Job, in.File.Path), mine)
+	if err != nil {
+		return "", err
+	}
+	out, err := folder.Create(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	defer out.Abort()
+	if _, err := io.Copy(out, io.NewSectionReader(file, 0, in.File.Size)); err != nil {
+		return "", err
+	}
+	if err := discover.Unchanged(ctx, source, in.File); err != nil {
+		if copied, _ := store.Exists(ctx, folder, name); !copied {
+			_ = folder.Remove(ctx, name+reportSuffix) // a report alone misleads, but harms nothing
+		}
+		return "", err
+	}
+	return folder.Location() + "/" + name, out.Commit()
+}
+
+// claim takes the first name that is free, or is this version's already, by writing its report.
+func claim(ctx context.Context, folder store.Store, base string, mine report) (string, error) {
+	text, err := json.MarshalIndent(mine, "", "  ")
+	if err != nil {
+		return "", err
+	}
+	text = append(text, '\n')
+	for n, name := 2, base; ; n, name = n+1, fmt.Sprintf("%s.%d", base, n) {
+		var theirs report
+		data, err := store.ReadFile(ctx, folder, name+reportSuffix)
+		if err == nil {
+			if json.Unmarshal(data, &theirs) == nil && theirs.File == mine.File && theirs.Source == mine.Source {
+				return name, store.WriteFile(ctx, folder, name+reportSuffix, text)
+			}
+			continue
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			return "", err
+		}
+		if taken, err := store.Exists(ctx, folder, name); err != nil {
+			return "", err
+		} else if taken {
+			continue
+		}
+		if err := folder.CreateIfAbsent(ctx, name+reportSuffix, text); !errors.Is(err, fs.ErrExist) {
+			return name, err
+		}
+	}
+}
+
+// insideTable keeps the table's readers off a copy: Spark trips on "=", and DuckDB on the ending.
+var insideTable = strings.NewReplacer("=", "%3D", ".parquet", "%2Eparquet")
+
+func nameFor(job protocol.Job, file ledger.Path) string {
+	name := string(file)
+	if _, inside := store.Within(job.Table.Location, job.DeadLetter); inside {
+		name = insideTable.Replace(name)
+	}
+	parts := strings.Split(name, "/")
+	for i, part := range parts {
+		if len(part) > maxName {
+			parts[i] = fmt.Sprintf("%s%.4x", fault.Clip(part, maxName-16), sha256.Sum256([]byte(part)))
+		}
+	}
+	return strings.Join(parts, "/")
+}
+
+// RemoveSource completes a move, once the copy is made and the ledger knows of it. A file that has changed stays.
+func RemoveSource(ctx context.Context, source store.Store, file ledger.File) error {
+	err := discover.Unchanged(ctx, source, file)
+	if errors.Is(err, discover.ErrChanged) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return source.Remove(ctx, string(file.Path))
+}

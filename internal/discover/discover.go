@@ -1,0 +1,152 @@
+// Package discover finds a source's files and says what state each is in.
+package discover
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/store"
+)
+
+// unfinished are the endings, in lower case, of what a writer will rename when it is done.
+var unfinished = []string{".tmp", ".writing", ".tmp.avro", "._copying_", ".inprogress"}
+
+// Found is a matching file.
+type Found struct {
+	ledger.File
+	ModTime time.Time
+}
+
+// FileOf is the version of a file that the store shows.
+func FileOf(info store.Info) ledger.File {
+	return ledger.File{Path: ledger.Path(info.Path), Size: info.Size, Version: info.Version}
+}
+
+// CheckSource returns an error unless a source is a folder.
+func CheckSource(ctx context.Context, source store.Store) error {
+	info, err := source.Stat(ctx, "")
+	switch {
+	case err != nil:
+		return fmt.Errorf("read the source folder: %w", err)
+	case !info.Dir:
+		return fmt.Errorf("the source %s is not a folder: give the folder that holds it, with --include to pick the file",
+			source.Location())
+	}
+	return nil
+}
+
+// List returns a job's matching files, in no order, and counts the visible ones that do not match.
+func List(ctx context.Context, source store.Store, job protocol.Job) (files []Found, other int, err error) {
+	if err := CheckSource(ctx, source); err != nil {
+		return nil, 0, err
+	}
+	var own []string
+	for _, location := range []string{job.Table.Location, job.DeadLetter} {
+		if inside, ok := store.Within(source.Location(), location); ok {
+			own = append(own, inside)
+		}
+	}
+	filter := func(name string, dir bool) bool {
+		switch {
+		case ignored(path.Base(name)), slices.Contains(own, name), matchesAny(job.Exclude, name):
+			return false
+		case dir || wanted(job.Include, name):
+			return true
+		}
+		other++
+		return false
+	}
+	err = source.Walk(ctx, filter, func(info store.Info) error {
+		files = append(files, Found{FileOf(info), info.ModTime})
+		return nil
+	})
+	if err != nil {
+		return nil, 0, fmt.Errorf("list the source: %w", err)
+	}
+	return files, other, nil
+}
+
+func ignored(name string) bool {
+	lower := strings.ToLower(name)
+	return store.Hidden(name) || slices.ContainsFunc(unfinished, func(end string) bool { return strings.HasSuffix(lower, end) })
+}
+
+// wanted narrows Avro files by the patterns. A pattern also takes files with no ending, and with the ending it names.
+func wanted(include []string, name string) bool {
+	ending := path.Ext(name)
+	isAvro := strings.EqualFold(ending, ".avro")
+	if len(include) == 0 {
+		return isAvro
+	}
+	lowered := strings.TrimSuffix(name, ending) + strings.ToLower(ending)
+	return slices.ContainsFunc(include, func(pattern string) bool {
+		return (isAvro || ending == "" || strings.Contains(path.Base(pattern), ".")) &&
+			(matches(pattern, name) || matches(pattern, lowered))
+	})
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, name) })
+}
+
+// matches tries a pattern with a "/" on the path under the source, and one without on the name alone.
+func matches(pattern, name string) bool {
+	if !strings.Contains(pattern, "/") {
+		name = path.Base(name)
+	}
+	return doublestar.MatchUnvalidated(strings.Trim(pattern, "/"), name)
+}
+
+// Sort compares files with a table's ledger. It returns those that are ready to be taken, in the job's order.
+func Sort(files []Found, job protocol.Job, now time.Time, state ledger.State, pages ledger.PageReader,
+) ([]Found, protocol.Census, error) {
+	type known struct{ settled, dead, changed bool }
+	index, marks := make(map[ledger.Path]int, len(files)), make([]known, len(files))
+	for i, f := range files {
+		index[f.Path] = i
+	}
+	err := state.Scan(0, pages, func(e ledger.Entry) {
+		if i, listed := index[e.Path]; listed && e.Source == job.Source.ID {
+			marks[i] = known{e.Settles(files[i].File), e.Status == ledger.Dead, e.File != files[i].File}
+		}
+	})
+	if err != nil {
+		return nil, protocol.Census{}, err
+	}
+	var census protocol.Census
+	var pending []Found
+	for i, f := range files {
+		switch mark := marks[i]; {
+		case mark.settled && mark.dead:
+			census.Dead++
+		case mark.settled && mark.changed:
+			if census.Changed++; census.Changed <= protocol.MaxListed {
+				census.ChangedFiles = append(census.ChangedFiles, f.Path)
+			}
+		case mark.settled:
+			census.Consumed++
+		case job.MinAge > 0 && now.Sub(f.ModTime) < job.MinAge:
+			census.TooYoung++
+		default:
+			pending = append(pending, f)
+			census.Pending++
+			census.PendingBytes += f.Size
+		}
+	}
+	slices.SortFunc(pending, func(a, b Found) int {
+		if job.ByPath {
+			return cmp.Compare(a.Path, b.Path)
+		}
+		return cmp.Or(a.ModTime.Compare(b.ModTime), cmp.Compare(a.Path, b.Path))
+	})
+	return pending, census, nil
+}

@@ -1,0 +1,145 @@
+package foreign
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/parallel"
+	"github.com/millrace-io/millrace/internal/pq"
+	"github.com/millrace-io/millrace/internal/schema"
+	"github.com/millrace-io/millrace/internal/stage"
+	"github.com/millrace-io/millrace/internal/store"
+)
+
+const footerReaders = 8
+
+// Table is what the files in a folder say about it.
+type Table struct {
+	Keys   []string
+	Schema schema.Type
+	Own    string // one of the files that Millrace wrote, if there is any
+}
+
+// Inspect reads every folder name and every footer. It returns nil if there is no data file.
+// skip is a location to leave out.
+func Inspect(ctx context.Context, table store.Store, skip string) (*Table, error) {
+	if there, err := store.Exists(ctx, table, ""); err != nil || !there {
+		return nil, err
+	}
+	skipped, _ := store.Within(table.Location(), skip)
+	var files []store.Info
+	visible := func(name string, _ bool) bool { return !store.Hidden(path.Base(name)) && name != skipped }
+	err := table.Walk(ctx, visible, func(info store.Info) error {
+		if info.Size > 0 { // Hive and its kin leave empty files as marks
+			files = append(files, info)
+		}
+		return nil
+	})
+	if err != nil || len(files) == 0 {
+		return nil, err
+	}
+	t := &Table{Keys: keysOf(files[0].Path)}
+	for _, f := range files {
+		if keys := keysOf(f.Path); slices.Contains(keys, "") {
+			return nil, refuse(table, "%s is in a folder that is not named key=value", f.Path)
+		} else if !slices.Equal(keys, t.Keys) {
+			return nil, refuse(table, "%s and %s have different partition keys", files[0].Path, f.Path)
+		}
+		if stage.IsOutput(path.Base(f.Path)) {
+			t.Own = f.Path
+		}
+	}
+	if t.Schema, err = mergeFooters(ctx, table, files); err != nil {
+		return nil, err
+	}
+	t.Schema.Fields = slices.DeleteFunc(t.Schema.Fields, func(f schema.Type) bool {
+		return slices.ContainsFunc(t.Keys, func(key string) bool { return strings.EqualFold(key, f.Name) })
+	})
+	if t.Schema.EncodedSize() > schema.MaxEncodedSize {
+		return nil, refuse(table, "its %d columns are more than a schema of %d KB holds", t.Schema.Leaves(), schema.MaxEncodedSize>>10)
+	}
+	return t, nil
+}
+
+func refuse(table store.Store, format string, args ...any) error {
+	return fault.Settingsf("the files already in %s do not make a table that Millrace can add to: %s",
+		table.Location(), fmt.Sprintf(format, args...))
+}
+
+// keysOf returns the keys of a file's folders, with "" for a folder that has none.
+func keysOf(file string) []string {
+	folders := strings.Split(file, "/")
+	keys := make([]string, len(folders)-1)
+	for i := range keys {
+		if key, _, ok := strings.Cut(folders[i], "="); ok {
+			keys[i] = key
+		}
+	}
+	return keys
+}
+
+func mergeFooters(ctx context.Context, table store.Store, files []store.Info) (schema.Type, error) {
+	var mu sync.Mutex
+	distinct, prints := map[string]schema.Type{}, make([]string, len(files))
+	err := parallel.For(len(files), footerReaders, func(i int) error {
+		row, err := readFooter(ctx, table, files[i])
+		if err != nil {
+			return err
+		}
+		prints[i] = schema.Fingerprint(&row)
+		mu.Lock()
+		defer mu.Unlock()
+		distinct[prints[i]] = row
+		return ctx.Err()
+	})
+	merged := schema.Of(schema.Struct)
+	for i := 0; err == nil && i < len(files); i++ {
+		row, first := distinct[prints[i]]
+		if !first {
+			continue
+		}
+		delete(distinct, prints[i])
+		if c := schema.FindClash(merged, row); c != nil {
+			err = refuse(table, "column %q is %s in %s but %s in files before it", c.Column, c.B, files[i].Path, c.A)
+		}
+		merged = schema.Evolve(merged, row, true)
+	}
+	return merged, err
+}
+
+// watchedReader tells a store that fails from a file that is no Parquet.
+type watchedReader struct {
+	io.ReaderAt
+	err error
+}
+
+func (w *watchedReader) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := w.ReaderAt.ReadAt(p, offset)
+	if n < len(p) {
+		w.err = err
+	}
+	return n, err
+}
+
+func readFooter(ctx context.Context, table store.Store, file store.Info) (schema.Type, error) {
+	in, err := table.Open(ctx, file.Path)
+	if err != nil {
+		return schema.Type{}, err
+	}
+	defer in.Close()
+	watched := &watchedReader{ReaderAt: in}
+	row, err := pq.ReadSchema(watched, file.Size)
+	switch {
+	case watched.err != nil:
+		return row, watched.err
+	case err != nil:
+		return row, refuse(table, "%s: %v", file.Path, err)
+	}
+	return row, nil
+}

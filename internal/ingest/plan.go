@@ -1,0 +1,66 @@
+// Package ingest is the work of an ingest run, apart from Temporal: it decides what is pending and what shape the rows
+// take, and stages one file. The activities and --dry-run both go through it.
+package ingest
+
+import (
+	"context"
+	"time"
+
+	"github.com/millrace-io/millrace/internal/adopt"
+	"github.com/millrace-io/millrace/internal/discover"
+	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/store"
+)
+
+// Stores are the places that a job touches.
+type Stores struct{ Source, Table store.Store }
+
+// StoresOf opens a job's stores.
+func StoresOf(job protocol.Job) Stores {
+	return Stores{store.Open(job.Source.Root), store.Open(job.Table.Location)}
+}
+
+// Ledger is a table's state, with the way to its pages.
+type Ledger struct {
+	ledger.State
+	Read ledger.PageReader
+}
+
+// Plan is what a run would do.
+type Plan struct {
+	Pending   []discover.Found
+	Census    protocol.Census
+	Shape     protocol.Shape
+	Moved     bool
+	Unmatched []adopt.Line
+}
+
+// MakePlan lists a job's source and compares it with the ledger. It writes nothing.
+func MakePlan(ctx context.Context, s Stores, in protocol.ListInput, l Ledger) (Plan, error) {
+	var plan Plan
+	job := in.Job
+	if err := l.CheckSource(job.Source); err != nil {
+		if !job.SourceMoved {
+			return plan, fault.Settingsf("%v", err)
+		}
+		plan.Moved = true
+	}
+	files, other, err := discover.List(ctx, s.Source, job)
+	if err == nil && in.Adoption != nil {
+		job.MinAge = 0
+		files, plan.Unmatched, err = adopt.Pick(files, job.Source.Root, *in.Adoption)
+	}
+	if err != nil {
+		return plan, err
+	}
+	if plan.Pending, plan.Census, err = discover.Sort(files, job, time.Now(), l.State, l.Read); err != nil {
+		return plan, err
+	}
+	plan.Census.Other = other
+	if in.Adoption == nil {
+		plan.Shape, err = shapeOf(ctx, s, job, l.State, plan.Pending)
+	}
+	return plan, err
+}

@@ -1,0 +1,110 @@
+package ledger
+
+import (
+	"fmt"
+
+	"github.com/millrace-io/millrace/internal/schema"
+)
+
+// Outcome is what became of a commit.
+type Outcome string
+
+// The outcomes. Only a committed commit changed the table.
+const (
+	Committed Outcome = "committed" // now or before: asking again is harmless
+	Taken     Outcome = "taken"     // another commit settled one of its files first
+	Stale     Outcome = "stale"     // the table's schema changed meanwhile: stage the rows again
+	Lost      Outcome = "lost"      // its staged files are gone: stage them again
+	Refused   Outcome = "refused"   // it cannot be done, and neither can others like it
+)
+
+// Verdict is the answer to a commit.
+type Verdict struct {
+	Outcome Outcome `json:"outcome"`
+	Reason  string  `json:"reason,omitempty"`
+}
+
+// Against judges a commit by the last entry of one of its files. It returns nil if the entry is not in its way.
+// "Is this mine?" comes first: a commit that is repeated would otherwise conflict with itself.
+func (c Commit) Against(last Entry, mine Entry) *Verdict {
+	switch {
+	case last.Commit == c.ID:
+		return &Verdict{Outcome: Committed}
+	case last.Status == Dead && mine.Status == Consumed:
+		return nil // rows that were read beat a failure to read them
+	case last.Settles(mine.File):
+		return &Verdict{Taken, fmt.Sprintf("%q is already %s", mine.Path, last.Status)}
+	default:
+		return nil
+	}
+}
+
+// Recheck is a commit's file that was found pending before the last fold, so that a page may know better.
+type Recheck struct {
+	Commit int `json:"commit"` // an index in [Plan.Accepted]
+	Entry  int `json:"entry"`
+}
+
+// Plan is a group of commits, judged in order.
+type Plan struct {
+	Accepted []Commit
+	Rechecks []Recheck
+	Verdicts []Verdict // one for each commit; they hold only once the accepted commits are published
+}
+
+// Plan judges commits. known holds verdicts, by commit ID, that an attempt to publish them came back with.
+func (s State) Plan(commits []Commit, known map[string]Verdict) Plan {
+	last := make(map[Key]Entry, len(s.Recent))
+	for _, e := range s.Recent {
+		last[e.Key()] = e
+	}
+	var plan Plan
+	for _, c := range commits {
+		verdict := s.judge(c, last)
+		if v, ok := known[c.ID]; ok && verdict == nil {
+			verdict = &v
+		}
+		if verdict != nil {
+			plan.Verdicts = append(plan.Verdicts, *verdict)
+			continue
+		}
+		for i, e := range c.Entries {
+			if _, recent := last[Key{c.Source.ID, e.Path}]; !recent && c.Checked < s.Folded {
+				plan.Rechecks = append(plan.Rechecks, Recheck{len(plan.Accepted), i})
+			}
+		}
+		plan.Accepted, plan.Verdicts = append(plan.Accepted, c), append(plan.Verdicts, Verdict{Outcome: Committed})
+		s = s.with(c)
+		for _, e := range s.Recent[len(s.Recent)-len(c.Entries):] {
+			last[e.Key()] = e
+		}
+	}
+	return plan
+}
+
+// judge returns nil for a commit that is new and may be published.
+func (s State) judge(c Commit, last map[Key]Entry) *Verdict {
+	for _, e := range c.Entries {
+		if before, ok := last[Key{c.Source.ID, e.Path}]; ok {
+			if v := c.Against(before, e); v != nil {
+				return v
+			}
+		}
+	}
+	if c.Checked > s.Head {
+		return &Verdict{Refused, "the table was replaced by an older copy during the run"}
+	}
+	if err := s.CheckSource(c.Source); err != nil && !c.Moved {
+		return &Verdict{Refused, err.Error()}
+	}
+	if c.Rows == nil {
+		return nil
+	}
+	if err := s.CheckLayout(c.Rows.Layout); err != nil {
+		return &Verdict{Refused, err.Error()}
+	}
+	if now := schema.Fingerprint(s.Schema); c.Rows.Writes == now || c.Rows.Base == now && c.Rows.Schema != nil {
+		return nil
+	}
+	return &Verdict{Stale, "the table's schema changed while the file was read"}
+}

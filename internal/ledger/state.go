@@ -1,0 +1,157 @@
+package ledger
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/millrace-io/millrace/internal/schema"
+)
+
+// A table is folded when its recent entries or its receipts pass these. With a schema and one more group of commits,
+// the state then stays well under Temporal's payload limit.
+const (
+	maxRecentSize = 128 << 10
+	maxReceipts   = 500
+)
+
+// Position is a point in a table's log.
+type Position struct {
+	UUID   string `json:"uuid"`
+	Head   int64  `json:"head"`   // the number of the last receipt
+	Tip    string `json:"tip"`    // that receipt's ID, which depends on all before it
+	Folded int64  `json:"folded"` // the last receipt whose entries are in pages
+}
+
+// Layout is how a table is partitioned.
+type Layout struct {
+	Terms []string `json:"terms"`
+	Zone  string   `json:"zone,omitempty"` // empty if no term depends on it
+}
+
+// Equal reports whether two layouts give every row the same folder.
+func (l Layout) Equal(o Layout) bool { return slices.Equal(l.Terms, o.Terms) && l.Zone == o.Zone }
+
+func (l Layout) String() string {
+	switch {
+	case len(l.Terms) == 0:
+		return "nothing"
+	case l.Zone == "":
+		return strings.Join(l.Terms, ",")
+	default:
+		return fmt.Sprintf("%s in %s", strings.Join(l.Terms, ","), l.Zone)
+	}
+}
+
+// Source is a folder that a table takes files from.
+type Source struct {
+	ID   string `json:"id"`
+	Root string `json:"root"`
+}
+
+// State is all that a table remembers.
+type State struct {
+	Position
+	Layout  *Layout      `json:"layout,omitempty"` // set by the first rows, like Schema
+	Schema  *schema.Type `json:"schema,omitempty"`
+	Sources []Source     `json:"sources,omitempty"`
+	Pages   []PageRef    `json:"pages,omitempty"`  // oldest first; a later entry for a file replaces an earlier one
+	Recent  []Entry      `json:"recent,omitempty"` // newer than any page, oldest first
+}
+
+// Commit is one change of a table: all of it happens, or none.
+type Commit struct {
+	ID      string  `json:"id"` // the staging ID, if it has staged files
+	Source  Source  `json:"source"`
+	Moved   bool    `json:"moved,omitempty"` // the user says that the source's root has changed
+	Entries []Entry `json:"entries,omitempty"`
+	Checked int64   `json:"checked"` // the head at which the entries' files were found pending
+	Rows    *Rows   `json:"rows,omitempty"`
+}
+
+// Rows describes the staged files of a commit.
+type Rows struct {
+	Layout Layout       `json:"layout"`
+	Base   string       `json:"base"`             // the fingerprint of the table's schema that they were cast for
+	Writes string       `json:"writes"`           // the fingerprint of the schema that they have
+	Schema *schema.Type `json:"schema,omitempty"` // that schema, if it is not the base
+}
+
+// Size is the length of a value of this package as JSON.
+func Size[T Commit | File | []Entry](v T) int {
+	data, _ := json.Marshal(v) // none of the three holds anything that cannot be encoded
+	return len(data)
+}
+
+// NextTip is the ID of the receipt that follows with these commits.
+func (p Position) NextTip(commits []Commit) string {
+	h := sha256.New()
+	h.Write([]byte(p.Tip))
+	for _, c := range commits {
+		h.Write([]byte(" " + c.ID))
+	}
+	return hex.EncodeToString(h.Sum(nil)[:12])
+}
+
+// Apply returns the state after the next receipt. The commits must have been accepted.
+func (s State) Apply(commits []Commit) State {
+	s.Head, s.Tip = s.Head+1, s.NextTip(commits)
+	for _, c := range commits {
+		s = s.with(c)
+	}
+	return s
+}
+
+func (s State) with(c Commit) State {
+	if s.rootOf(c.Source.ID) != c.Source.Root {
+		others := slices.DeleteFunc(slices.Clone(s.Sources), func(o Source) bool { return o.ID == c.Source.ID })
+		s.Sources = append(others, c.Source)
+	}
+	if c.Rows != nil {
+		s.Layout = &c.Rows.Layout
+		if c.Rows.Schema != nil {
+			s.Schema = c.Rows.Schema
+		}
+	}
+	s.Recent = slices.Clip(s.Recent)
+	for _, e := range c.Entries {
+		e.Source, e.Commit = c.Source.ID, c.ID
+		s.Recent = append(s.Recent, e)
+	}
+	return s
+}
+
+func (s State) rootOf(id string) string {
+	for _, source := range s.Sources {
+		if source.ID == id {
+			return source.Root
+		}
+	}
+	return ""
+}
+
+// CheckSource refuses a root other than the recorded one: its files may be those consumed, or others of the same names.
+func (s State) CheckSource(source Source) error {
+	if root := s.rootOf(source.ID); root != "" && root != source.Root {
+		return fmt.Errorf("the table's source %q is %s, not %s: pass --source-moved if these are the same files in a "+
+			"new place, or --source-id NAME if they are other files", source.ID, root, source.Root)
+	}
+	return nil
+}
+
+// CheckLayout refuses a change of partitioning.
+func (s State) CheckLayout(layout Layout) error {
+	if s.Layout != nil && !s.Layout.Equal(layout) {
+		return fmt.Errorf("the table is partitioned by %s, which cannot be changed to %s: ingest into a new table instead",
+			s.Layout, layout)
+	}
+	return nil
+}
+
+// NeedsFold reports whether the recent entries are due to be archived.
+func (s State) NeedsFold() bool {
+	return s.Head-s.Folded >= maxReceipts || Size(s.Recent) >= maxRecentSize
+}

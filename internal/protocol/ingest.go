@@ -1,0 +1,200 @@
+package protocol
+
+import (
+	"time"
+
+	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/schema"
+)
+
+// Job is an ingest's settings, checked, with every default filled in and every location resolved.
+type Job struct {
+	Table          Table         `json:"table"`
+	Source         ledger.Source `json:"source"`
+	SourceMoved    bool          `json:"sourceMoved,omitempty"`
+	PartitionBy    []string      `json:"partitionBy,omitempty"` // empty for the table's own
+	Timezone       string        `json:"timezone,omitempty"`    // empty for the table's own, or else UTC
+	Include        []string      `json:"include,omitempty"`
+	Exclude        []string      `json:"exclude,omitempty"`
+	MinAge         time.Duration `json:"minAge"`
+	ByPath         bool          `json:"byPath,omitempty"`
+	MaxFiles       int           `json:"maxFiles,omitempty"` // 0 for all
+	Concurrency    int           `json:"concurrency"`
+	MaxAttempts    int           `json:"maxAttempts"`
+	StopAfter      int           `json:"stopAfter"`
+	DeadLetter     string        `json:"deadLetter"`
+	DeadLetterMove bool          `json:"deadLetterMove,omitempty"`
+	FileSize       int64         `json:"fileSize"`
+	Memory         int64         `json:"memory"`
+	Widen          bool          `json:"widen,omitempty"`
+	SourceColumn   string        `json:"sourceColumn,omitempty"`
+}
+
+// Adoption picks the files that an earlier job loaded.
+type Adoption struct {
+	List    string    `json:"list,omitempty"`    // a text file of paths, on the machine of the run
+	OldRoot string    `json:"oldRoot,omitempty"` // what those paths start with, if not the source
+	Before  time.Time `json:"before,omitzero"`
+}
+
+// IngestInput starts an Ingest or an Adopt workflow, and carries it through continue-as-new.
+type IngestInput struct {
+	Format   int       `json:"format"`
+	Job      Job       `json:"job"`
+	Adoption *Adoption `json:"adoption,omitempty"` // for Adopt
+	Sweep    []string  `json:"sweep,omitempty"`    // the keys of orphaned runs
+	Resume   *Run      `json:"resume,omitempty"`
+}
+
+// Run is how far a run has come.
+type Run struct {
+	Shape  Shape        `json:"shape"`
+	Queue  Queue        `json:"queue"`
+	Result IngestResult `json:"result"`
+	Streak Streak       `json:"streak"`
+	Untidy bool         `json:"untidy,omitempty"` // it may have left something in staging
+}
+
+// Streak counts files in a row that failed for one cause.
+type Streak struct {
+	Cause string `json:"cause,omitempty"`
+	Count int    `json:"count,omitempty"`
+}
+
+// Shape is what a run's files are cast to and partitioned by.
+type Shape struct {
+	Layout ledger.Layout `json:"layout"`
+	Schema *schema.Type  `json:"schema,omitempty"` // the table's, or that of the files that another tool wrote there
+	Base   string        `json:"base,omitempty"`   // the fingerprint of the schema in the ledger
+}
+
+// Queue is the pending files: a page of them, and where the rest are.
+type Queue struct {
+	Files   []ledger.File `json:"files,omitempty"`
+	Checked int64         `json:"checked"` // the head at which Files were pending
+	Rest    *Cursor       `json:"rest,omitempty"`
+}
+
+// Cursor points into a listing that was spilled to staging.
+type Cursor struct {
+	ID      string `json:"id"`
+	Offset  int64  `json:"offset"`
+	Checked int64  `json:"checked"` // the head at which the listing was made
+}
+
+// Census counts a source's matching files by state, as a run found them.
+type Census struct {
+	Pending      int           `json:"pending"`
+	PendingBytes int64         `json:"pendingBytes"`
+	TooYoung     int           `json:"tooYoung"`
+	Consumed     int           `json:"consumed"`
+	Dead         int           `json:"dead"`
+	Changed      int           `json:"changed"`                // since they were consumed
+	ChangedFiles []ledger.Path `json:"changedFiles,omitempty"` // the first few
+	Other        int           `json:"other"`                  // files that do not match, and are not hidden
+}
+
+// ListInput asks for a job's pending files.
+type ListInput struct {
+	Job      Job       `json:"job"`
+	Adoption *Adoption `json:"adoption,omitempty"`
+}
+
+// ListResult is the start of a run.
+type ListResult struct {
+	Shape  Shape  `json:"shape"`
+	Queue  Queue  `json:"queue"`
+	Census Census `json:"census"`
+	Moved  bool   `json:"moved,omitempty"` // the source's new root has yet to be committed
+}
+
+// ReadInput asks for the next page of a listing.
+type ReadInput struct {
+	Table  Table  `json:"table"`
+	Source string `json:"source"`
+	Cursor Cursor `json:"cursor"`
+}
+
+// ReadResult is that page.
+type ReadResult struct {
+	Queue Queue `json:"queue"`
+	Taken int   `json:"taken,omitempty"` // files left out because they have been settled since the listing
+}
+
+// ProcessInput asks for one file to be staged.
+type ProcessInput struct {
+	Job    Job         `json:"job"`
+	File   ledger.File `json:"file"`
+	Shape  Shape       `json:"shape"`
+	Memory int64       `json:"memory"` // this file's share
+	Faults int         `json:"faults,omitempty"`
+}
+
+// ProcessResult refers to a file's staged rows.
+type ProcessResult struct {
+	Changed bool         `json:"changed,omitempty"` // the file is not the one listed, or is gone; nothing is staged
+	ID      string       `json:"id,omitempty"`
+	Rows    int64        `json:"rows"`
+	Files   int          `json:"files"`
+	Bytes   int64        `json:"bytes"`
+	Writes  string       `json:"writes,omitempty"` // the fingerprint of the staged files' schema
+	Schema  *schema.Type `json:"schema,omitempty"` // that schema, if it is not the one given
+}
+
+// Heartbeat is what ProcessFile tells Temporal, and its own next attempt.
+type Heartbeat struct {
+	Rows     int64 `json:"rows"`
+	Bytes    int64 `json:"bytes"`
+	Faults   int   `json:"faults,omitempty"`   // attempts that failed through the file
+	Setbacks int   `json:"setbacks,omitempty"` // attempts that failed through the surroundings
+}
+
+// Failure is why a file is given up on.
+type Failure struct {
+	fault.File
+	Attempts int `json:"attempts"`
+}
+
+// DeadLetterInput asks for a file to be copied to the dead-letter folder, or, after that, removed from its source.
+type DeadLetterInput struct {
+	Job     Job         `json:"job"`
+	File    ledger.File `json:"file"`
+	Failure Failure     `json:"failure"`
+}
+
+// DeadLetterResult says where the copy is.
+type DeadLetterResult struct {
+	Changed bool   `json:"changed,omitempty"` // the file is not the one that failed; nothing was copied
+	Copy    string `json:"copy,omitempty"`
+}
+
+// MaxListed is how many files of one kind a result names.
+const MaxListed = 20
+
+// Trouble is a file that a run did not consume.
+type Trouble struct {
+	Path  ledger.Path `json:"path"`
+	Cause string      `json:"cause"`
+	Copy  string      `json:"copy,omitempty"`
+}
+
+// IngestResult is what a run did, or has done so far.
+type IngestResult struct {
+	Found        Census    `json:"found"`
+	Files        int       `json:"files"` // consumed or adopted
+	Rows         int64     `json:"rows"`
+	BytesRead    int64     `json:"bytesRead"`
+	FilesWritten int       `json:"filesWritten"`
+	BytesWritten int64     `json:"bytesWritten"`
+	Dead         int       `json:"dead"`
+	DeadFiles    []Trouble `json:"deadFiles,omitempty"`
+	Unreadable   int       `json:"unreadable"`
+	Unread       []Trouble `json:"unreadableFiles,omitempty"`
+	Waiting      int       `json:"waiting"` // changed or vanished during the run
+	Taken        int       `json:"taken"`   // by another run
+	Stopped      string    `json:"stopped,omitempty"`
+}
+
+// Pending is how many of the files found pending still are.
+func (r IngestResult) Pending() int { return r.Found.Pending - r.Files - r.Dead - r.Taken }

@@ -1,0 +1,79 @@
+// Package protocol holds the names and the messages that cross Temporal.
+//
+// Open histories hold all of it, so a name never changes and a message only ever gains fields.
+package protocol
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+)
+
+// Workflows.
+const (
+	TableWorkflow  = "millrace.Table"
+	PageWorkflow   = "millrace.Page"
+	IngestWorkflow = "millrace.Ingest"
+	AdoptWorkflow  = "millrace.Adopt"
+)
+
+// Activities of a run.
+const (
+	OpenTable    = "millrace.OpenTable"
+	ListPending  = "millrace.ListPending"
+	ReadPending  = "millrace.ReadPending"
+	ProcessFile  = "millrace.ProcessFile"
+	DeadLetter   = "millrace.DeadLetter"
+	RemoveSource = "millrace.RemoveSource"
+	Commit       = "millrace.Commit"
+)
+
+// Activities of the Table workflow.
+const (
+	Sync    = "millrace.Sync"
+	Publish = "millrace.Publish"
+)
+
+// Updates and queries.
+const (
+	OpenUpdate    = "open"
+	CommitUpdate  = "commit"
+	StateQuery    = "state"
+	PageQuery     = "page"
+	ProgressQuery = "progress"
+)
+
+// Types of application error. An error of any other type is a fault of the surroundings.
+const (
+	ErrSettings   = "Settings"   // the user must change something
+	ErrNameTaken  = "NameTaken"  // the name is bound to another location
+	ErrFile       = "FileFault"  // its details are a [Failure]
+	ErrUnreadable = "Unreadable" // this one file cannot be read, through no fault of its own
+	ErrBlocked    = "Blocked"    // the table cannot be brought up to date or changed
+	ErrDraining   = "Draining"   // the Table workflow is about to continue as new: ask again
+	ErrStopped    = "Stopped"    // a run could not finish; its details are an [IngestResult]
+)
+
+// RunLogMessage is the line that a run logs when it has taken files.
+const RunLogMessage = "ingested"
+
+// TableID is the ID of a table's workflow, and the task queue of that workflow and of scheduled runs.
+func TableID(name string) string { return "millrace/" + name }
+
+// PageID is the ID of a page's workflow.
+func PageID(name, page string) string { return TableID(name) + "/page/" + page }
+
+// IngestScheduleID is the ID of a table's ingest schedule, and the start of its runs' IDs.
+func IngestScheduleID(name string) string { return TableID(name) + "/ingest" }
+
+// OneOffID is the ID of a one-off run, and its task queue, which only the process that started it polls.
+func OneOffID(name, token string) string { return TableID(name) + "/run/" + token }
+
+// IsOneOff reports whether a workflow is a one-off run on a table.
+func IsOneOff(name, workflowID string) bool { return strings.HasPrefix(workflowID, OneOffID(name, "")) }
+
+// RunKey is what a run's staging IDs start with.
+func RunKey(workflowID string) string {
+	sum := sha256.Sum256([]byte(workflowID))
+	return hex.EncodeToString(sum[:4])
+}
