@@ -1,0 +1,130 @@
+// Package cli is the millrace command. Importing it links the Temporal server.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/millrace-io/millrace/internal/fault"
+)
+
+// Exit statuses.
+const (
+	exitDone     = 0
+	exitFailed   = 1
+	exitUsage    = 2
+	exitDeadFile = 3
+)
+
+var (
+	errDeadFiles   = errors.New("files were dead-lettered") // and the summary has said so
+	errInterrupted = errors.New("interrupted; what was not committed stays pending")
+)
+
+// app is what all commands share.
+type app struct {
+	stateDir, address, namespace string
+	json, verbose                bool
+	log                          *slog.Logger
+	started                      bool // the command line was understood
+}
+
+// Main runs a command line, without the program's name, and returns the exit status.
+func Main(args []string) int {
+	// After the first signal, which asks for a clean stop, a second one ends the process at once.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+
+	a := &app{}
+	root := a.command()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return exitDone
+	case errors.Is(err, errDeadFiles):
+		return exitDeadFile
+	case errors.Is(err, context.Canceled):
+		err = errInterrupted
+	}
+	note("millrace: %s", plain(err.Error()))
+	if !a.started {
+		note("Run '%s --help' for usage.", cmd.CommandPath())
+	}
+	if !a.started || fault.IsSettings(err) {
+		return exitUsage
+	}
+	return exitFailed
+}
+
+func (a *app) command() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "millrace",
+		Short: "Ingest Avro files into Hive-partitioned Parquet, exactly once, on Temporal",
+		Long: `Millrace ingests each new Avro file exactly once into Hive-partitioned Parquet.
+It runs on Temporal, and starts a Temporal server of its own unless --address names one.
+
+Exit status: 0 done; 1 could not finish; 2 wrong usage or settings;
+3 finished, but a file was dead-lettered.`,
+		Example: `  millrace demo
+  millrace ingest ./landing ./readings --partition-by 'dt=day(timestamp)'
+  millrace serve -c millrace.yaml`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			level := slog.LevelInfo
+			if a.verbose {
+				level = slog.LevelDebug
+			}
+			a.log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			a.started = err == nil
+			return err
+		},
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.stateDir, "state-dir", "", "`folder` of the embedded Temporal server (default ~/.local/state/millrace)")
+	flags.StringVar(&a.address, "address", "", "`host:port` of an existing Temporal cluster to use instead")
+	flags.StringVar(&a.namespace, "namespace", "", "Temporal `namespace` (default \"default\")")
+	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
+	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show Temporal's own logs")
+	root.AddCommand(a.ingestCommand(), a.serveCommand(), a.demoCommand(), a.adoptCommand())
+	return root
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "(unknown)"
+}
+
+// sourceAndTable checks the arguments of ingest and adopt.
+func sourceAndTable(_ *cobra.Command, args []string) error {
+	if len(args) != 2 {
+		return fmt.Errorf("expected two arguments, SOURCE and TABLE, but got %d", len(args))
+	}
+	return nil
+}
+
+// limitMemory makes the collector keep the process near what the jobs may use, and lets it rest below that.
+// GOMEMLIMIT and GOGC win if they are set.
+func limitMemory(jobs int64) {
+	const temporalAndRuntime = 128 << 20
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(jobs + temporalAndRuntime)
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(300)
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/contrib/envconfig"
+	sdkworker "go.temporal.io/sdk/worker"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/millrace-io/millrace/internal/devserver"
+	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/worker"
+)
+
+// connection is a Temporal client, with the server and the workers that this process runs for it.
+type connection struct {
+	client.Client
+	namespace string
+	address   string
+	server    *devserver.Server // nil for an existing cluster
+	workers   []sdkworker.Worker
+
+	// alive ends, with the cause, when the server or a worker is lost for good. An interrupt does not end it.
+	alive context.Context
+	lose  context.CancelCauseFunc
+}
+
+// connect uses the cluster that a flag, Temporal's environment variables or its profile names, in that order, and
+// otherwise the state folder's server. An explicit --state-dir wins over the environment.
+func (a *app) connect(ctx context.Context, embedded devserver.Options) (_ *connection, err error) {
+	var options client.Options
+	if a.address != "" || a.stateDir == "" {
+		if options, err = envconfig.LoadDefaultClientOptions(); err != nil {
+			return nil, fault.Settingsf("read Temporal's client settings: %v", err)
+		}
+	}
+	c := &connection{namespace: cmp.Or(a.namespace, options.Namespace, "default"), address: cmp.Or(a.address, options.HostPort)}
+	c.alive, c.lose = context.WithCancelCause(context.WithoutCancel(ctx))
+	if c.address == "" {
+		embedded.Namespace, embedded.Log = c.namespace, a.log
+		if embedded.StateDir, err = a.stateFolder(); err != nil {
+			return nil, err
+		}
+		if c.server, err = devserver.Open(ctx, embedded); err != nil {
+			return nil, err
+		}
+		c.address = c.server.Address
+		options = client.Options{ConnectionOptions: client.ConnectionOptions{GrpcCompression: &client.GrpcCompressionNone{}}}
+		go func() {
+			if err := c.server.Watch(c.alive); err != nil {
+				c.lose(err)
+			}
+		}()
+	}
+	options.HostPort, options.Namespace = c.address, c.namespace
+	options.Logger = sdkLogger{a.log, embedded.Schedules, c.alive}
+	if c.Client, err = client.DialContext(ctx, options); err != nil {
+		err = fmt.Errorf("connect to Temporal at %s: %w", c.address, err)
+	} else {
+		err = c.ensureNamespace(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, c.close())
+	}
+	return c, nil
+}
+
+func (a *app) stateFolder() (string, error) {
+	if a.stateDir != "" {
+		return a.stateDir, nil
+	}
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "millrace"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", fault.Settingsf("there is no home folder to keep Temporal's state in: give --state-dir")
+	}
+	return filepath.Join(home, ".local", "state", "millrace"), nil
+}
+
+// ensureNamespace creates a missing namespace only in a server that is Millrace's own.
+func (c *connection) ensureNamespace(ctx context.Context) error {
+	_, err := c.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: c.namespace})
+	switch _, missing := errors.AsType[*serviceerror.NamespaceNotFound](err); {
+	case !missing:
+		return nil // any other trouble shows at the first real call, and a narrow role may not describe at all
+	case c.server == nil:
+		return fault.Settingsf("the Temporal at %s has no namespace %q: create it, or give --namespace", c.address, c.namespace)
+	}
+	_, err = c.WorkflowService().RegisterNamespace(ctx, &workflowservice.RegisterNamespaceRequest{
+		Namespace: c.namespace, WorkflowExecutionRetentionPeriod: durationpb.New(devserver.Retention),
+	})
+	return err
+}
+
+var skipChecksum = sync.OnceFunc(func() { sdkworker.SetBinaryChecksum("millrace " + version()) }) //nolint:staticcheck // else the SDK hashes the whole binary at every start
+
+// poll starts a worker for each task queue.
+func (c *connection) poll(queues ...string) error {
+	skipChecksum()
+	for _, queue := range queues {
+		w := sdkworker.New(c.Client, queue, sdkworker.Options{
+			Plugins: []sdkworker.Plugin{worker.Plugin()}, WorkerStopTimeout: 3 * time.Second, OnFatalError: c.lose,
+		})
+		if err := w.Start(); err != nil {
+			return fmt.Errorf("start a worker for %s: %w", queue, err)
+		}
+		c.workers = append(c.workers, w)
+	}
+	return nil
+}
+
+func (c *connection) close() error {
+	lost := c.alive.Err() != nil
+	c.lose(nil)
+	if !lost { // workers that have no server would only wait for it
+		var stopping sync.WaitGroup
+		for _, w := range c.workers {
+			stopping.Go(w.Stop)
+		}
+		stopping.Wait()
+	}
+	if c.Client != nil {
+		c.Close()
+	}
+	if c.server != nil {
+		return c.server.Close()
+	}
+	return nil
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"path"
+
+	"github.com/millrace-io/millrace/internal/ingest"
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/schema"
+)
+
+// maxShown is how many pending files a dry run lists for people. With --json it lists all.
+const maxShown = 50
+
+type preview struct {
+	Table      string             `json:"table"`
+	Location   string             `json:"location"`
+	Found      protocol.Census    `json:"found"`
+	Files      []ledger.File      `json:"files"`
+	Layout     ledger.Layout      `json:"partitioning"`
+	Schema     *schema.Type       `json:"schema"`
+	Partitions []string           `json:"samplePartitions"`
+	Trouble    []protocol.Trouble `json:"wouldFail,omitempty"`
+}
+
+func (a *app) dryRun(ctx context.Context, job protocol.Job) error {
+	stores := ingest.StoresOf(job)
+	plan, err := ingest.PlanFromReceipts(ctx, stores, protocol.ListInput{Job: job})
+	if err != nil {
+		return err
+	}
+	if job.MaxFiles > 0 {
+		plan.Pending = plan.Pending[:min(len(plan.Pending), job.MaxFiles)]
+	}
+	sample := ingest.TakeSample(ctx, stores, job, plan)
+	p := preview{
+		Table: job.Table.Name, Location: job.Table.Location, Found: plan.Census, Files: []ledger.File{},
+		Layout: plan.Shape.Layout, Schema: sample.Schema, Partitions: sample.Folders, Trouble: sample.Trouble,
+	}
+	for _, f := range plan.Pending {
+		p.Files = append(p.Files, f.File)
+	}
+	noteChanged(p.Found)
+	if a.json {
+		return sayJSON(p)
+	}
+	p.say()
+	return nil
+}
+
+func (p preview) say() {
+	if len(p.Files) > 0 {
+		say("Pending files, in the order that they would be taken:")
+	}
+	for _, f := range p.Files[:min(len(p.Files), maxShown)] {
+		say("  %s  (%s)", plain(f.Path), size(f.Size))
+	}
+	if more := len(p.Files) - maxShown; more > 0 {
+		say("  and %s more; --json lists all", count(more, "file"))
+	}
+	if p.Schema != nil {
+		say("Schema:")
+		for _, f := range p.Schema.Fields {
+			say("  %s: %s", plain(f.Name), plain(f.String()))
+		}
+	}
+	say("Partitioned by %s", plain(p.Layout.String()))
+	for _, folder := range p.Partitions {
+		say("  %s/", plain(path.Join(p.Location, folder)))
+	}
+	if len(p.Trouble) > 0 {
+		say("Would fail, going by the header and the first block:")
+	}
+	for _, f := range p.Trouble {
+		say("  %s: %s", plain(f.Path), plain(f.Cause))
+	}
+	var rest tally
+	rest.add(p.Found.Pending-len(p.Files), "more pending")
+	rest.addCensus(p.Found)
+	say("%s: would ingest %s%s; nothing was written", p.Table, count(len(p.Files), "file"), rest)
+}

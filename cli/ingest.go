@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/settings"
+	"github.com/millrace-io/millrace/pipeline"
+)
+
+func (a *app) ingestCommand() *cobra.Command {
+	table := pipeline.Table{Ingest: &pipeline.Ingest{}}
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use:   "ingest SOURCE TABLE",
+		Short: "Take the new Avro files of a folder into a table, then exit",
+		Long: `Ingest takes each Avro file under SOURCE that TABLE has not taken yet, exactly once.
+A file that keeps failing is copied to the dead-letter folder, and the others go on.
+
+Partition terms, separated by commas:
+  column   key=column   key=a.b                   a column's own value
+  key=year|month|day|hour(column)                 2024, 2024-05, 2024-05-20, 2024-05-20-10
+  key=minutes(column, 15)                         2024-05-20-10-45
+  key=format(column, yyyyMMdd)                    20240520
+A time column holds timestamps, dates, ISO text or epoch milliseconds. For other
+epoch numbers add the unit (s, us, ns), as in key=day(column, s).`,
+		Example: `  # Everything new, by hour and sensor
+  millrace ingest ./landing ./readings --partition-by 'ts_hour=hour(timestamp),sensor=sensor_name'
+
+  # The classic layout, in Berlin time, one file a run
+  millrace ingest ./landing ./events --partition-by 'dt=format(ts, yyyyMMdd),hour=format(ts, HH)' \
+      --timezone Europe/Berlin --max-files 1
+
+  # Look first
+  millrace ingest ./landing ./readings --partition-by 'dt=day(timestamp)' --dry-run`,
+		Args: sourceAndTable,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			table.Ingest.Source, table.Location = args[0], args[1]
+			job, err := settings.Job(cmd.Context(), table)
+			switch {
+			case err != nil:
+				return err
+			case dryRun:
+				return a.dryRun(cmd.Context(), job)
+			}
+			return a.ingest(cmd.Context(), job, table.Name != "")
+		},
+	}
+	in, flags := table.Ingest, cmd.Flags()
+	in.MinAge, in.FileSize, in.Memory = new(pipeline.DefaultMinAge), pipeline.DefaultFileSize, pipeline.DefaultMemory
+	in.MaxAttempts, in.StopAfter = pipeline.DefaultMaxAttempts, pipeline.DefaultStopAfter
+	flags.SortFlags = false
+	flags.StringArrayVar((*[]string)(&table.PartitionBy), "partition-by", nil, "partition `terms` (default: the table's own, or none)")
+	flags.StringVar(&table.Timezone, "timezone", "", "time `zone` of the partition terms (default: the table's own, or UTC)")
+	flags.BoolVar(&dryRun, "dry-run", false, "show the pending files, the schema and sample partitions, and write nothing")
+	flags.Var(text{in.MinAge}, "min-age", "leave files modified within this `duration` for a later run")
+	flags.StringVar(&in.Order, "order", "mtime", "take files by `mtime|path`, oldest or first one first")
+	flags.Var(positive{&in.MaxFiles}, "max-files", "take at most `n` files (default: all)")
+	flags.Var(positive{&in.Concurrency}, "concurrency", "read `n` files at once; 1 commits them in order (default: up to 4)")
+	flags.Var(positive{&in.MaxAttempts}, "max-attempts", "dead-letter a file after `n` failures of its own")
+	flags.Var(positive{&in.StopAfter}, "stop-after", "stop when `n` files in a row fail for one cause")
+	flags.StringVar(&in.DeadLetter, "dead-letter", "", "`folder` for failed files (default TABLE/_millrace/dead-letter)")
+	flags.BoolVar(&in.DeadLetterMove, "dead-letter-move", false, "move failed files there instead of copying; needs a folder outside the table")
+	flags.Var(text{&in.FileSize}, "file-size", "start a new Parquet file at about this `size`")
+	flags.Var(text{&in.Memory}, "memory", "`size` of the memory for rows; the rest is spilled to disk")
+	flags.BoolVar(&in.Widen, "widen", false, "let an int column become long")
+	flags.StringVar(&in.SourceColumn, "source-column", "", "add a column of this `name` with each row's source file")
+	flags.StringVar(&in.Format, "format", "avro", "`format` of the source files")
+	sourceFlags(flags, &table)
+	return cmd
+}
+
+// sourceFlags are the flags that say which files and which table are meant.
+func sourceFlags(flags *pflag.FlagSet, table *pipeline.Table) {
+	in := table.Ingest
+	flags.StringArrayVar((*[]string)(&in.Include), "include", nil, "take only files that match this `glob`; may be repeated")
+	flags.StringArrayVar((*[]string)(&in.Exclude), "exclude", nil, "leave out files and folders that match this `glob`; may be repeated")
+	flags.StringVar(&table.Name, "name", "", "the table's `name` in Temporal (default: that of its folder)")
+	flags.StringVar(&in.SourceID, "source-id", "", "`name` of this source, if the table has several")
+	flags.BoolVar(&in.SourceMoved, "source-moved", false, "SOURCE is the table's source in a new place")
+}
+
+func (a *app) ingest(ctx context.Context, job protocol.Job, named bool) error {
+	o, err := a.runOnce(ctx, protocol.IngestWorkflow, protocol.IngestInput{Job: job}, named)
+	if o == nil {
+		return err
+	}
+	noteTrouble(o)
+	if a.json {
+		err = cmp.Or(err, sayJSON(o))
+	} else {
+		sayIngested(o)
+	}
+	if err == nil && o.Dead > 0 {
+		return errDeadFiles
+	}
+	return err
+}
+
+// text is a flag for a size or a duration.
+type text struct {
+	value interface {
+		encoding.TextMarshaler
+		encoding.TextUnmarshaler
+	}
+}
+
+func (t text) Set(s string) error { return t.value.UnmarshalText([]byte(s)) }
+func (text) Type() string         { return "text" }
+
+func (t text) String() string {
+	s, _ := t.value.MarshalText() // neither type fails
+	return string(s)
+}
+
+// positive is a flag for a count. In the settings 0 means the default, which nobody who types 0 expects.
+type positive struct{ n *int }
+
+func (positive) Type() string     { return "int" }
+func (p positive) String() string { return strconv.Itoa(*p.n) }
+
+func (p positive) Set(s string) (err error) {
+	if *p.n, err = strconv.Atoi(s); err != nil || *p.n < 1 {
+		return fmt.Errorf("it must be a whole number of at least 1")
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/millrace-io/millrace/internal/protocol"
+)
+
+// say prints a line of a command's result.
+func say(format string, args ...any) { fmt.Printf(format+"\n", args...) }
+
+// note prints a line that is not part of the result.
+func note(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
+
+func sayJSON(result any) error {
+	out := json.NewEncoder(os.Stdout)
+	out.SetEscapeHTML(false)
+	return out.Encode(result)
+}
+
+// plain keeps a file's name, or text from within a file, from steering the terminal.
+func plain[T ~string](text T) string {
+	var out strings.Builder
+	for _, r := range string(text) {
+		if unicode.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+func count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(int64(n)) + " " + noun
+}
+
+func size(bytes int64) string { return strings.Replace(humanize.IBytes(uint64(bytes)), "iB", "B", 1) }
+
+// tally lists the counts that are not 0.
+type tally []string
+
+func (t *tally) add(n int, what string) {
+	if n > 0 {
+		*t = append(*t, humanize.Comma(int64(n))+" "+what)
+	}
+}
+
+// addCensus accounts for the files that a run found and had no work for.
+func (t *tally) addCensus(c protocol.Census) {
+	t.add(c.TooYoung, "younger than --min-age")
+	t.add(c.Consumed, "consumed before")
+	t.add(c.Changed, "changed since consumed")
+	t.add(c.Dead, "dead-lettered before")
+	if c.Pending+c.TooYoung+c.Consumed+c.Changed+c.Dead == 0 {
+		t.add(c.Other, "other files do not end in .avro or match --include")
+	}
+}
+
+func (t tally) String() string {
+	if len(t) == 0 {
+		return ""
+	}
+	return "; " + strings.Join(t, ", ")
+}
+
+func noteChanged(c protocol.Census) {
+	for _, path := range c.ChangedFiles {
+		note("changed since it was consumed, and not read again: %s", plain(path))
+	}
+}
+
+// sayIngested sums a run up in one line.
+func sayIngested(o *outcome) {
+	var rest tally
+	rest.add(o.Dead, "dead-lettered")
+	rest.add(o.Taken, "taken by another run")
+	rest.add(o.Pending, "still pending")
+	rest.addCensus(o.Found)
+	switch {
+	case o.Files > 0:
+		say("%s: ingested %s, %s, into %s (%s) in %.1fs, %s rows/s%s", o.Table, count(o.Files, "file"), count(o.Rows, "row"),
+			count(o.FilesWritten, "Parquet file"), size(o.BytesWritten), o.Seconds, humanize.Comma(int64(float64(o.Rows)/o.Seconds)), rest)
+	case o.Found.Pending > 0:
+		say("%s: ingested 0 files%s", o.Table, rest)
+	case o.Stopped == "":
+		say("%s: nothing to do%s", o.Table, rest)
+	}
+}
+
+// noteTrouble names the files that need a look.
+func noteTrouble(o *outcome) {
+	noteChanged(o.Found)
+	for _, f := range o.DeadFiles {
+		note("dead-lettered %s: %s\n  copy: %s", plain(f.Path), plain(f.Cause), plain(f.Copy))
+	}
+	if more := o.Dead - len(o.DeadFiles); more > 0 {
+		note("and %d more; each has its report in the dead-letter folder", more)
+	}
+	for _, f := range o.Unread {
+		note("still pending %s: %s", plain(f.Path), plain(f.Cause))
+	}
+}

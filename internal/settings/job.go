@@ -1,0 +1,170 @@
+// Package settings checks what the user asked for, and turns it into the job and the schedule that Temporal is given.
+// Every error is a [fault.Settings].
+package settings
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/receipts"
+	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/pipeline"
+)
+
+const (
+	maxName        = 100
+	maxConcurrency = 32
+	minFileSize    = 1 << 10
+	minShare       = 16 << 20 // of memory, for each file being read
+
+	// Each file uses every core, so by default only a few are read at once: enough to fill the waits for the disk.
+	usualConcurrency = 4
+	usualShare       = 128 << 20
+)
+
+var notInName = regexp.MustCompile(`[^\pL\pN._-]`)
+
+// Job checks a table's ingest settings and fills in the defaults.
+func Job(ctx context.Context, t pipeline.Table) (protocol.Job, error) {
+	job, err := newJob(ctx, t)
+	if err != nil {
+		return job, fault.Settingsf("%v", err)
+	}
+	return job, nil
+}
+
+func newJob(ctx context.Context, t pipeline.Table) (protocol.Job, error) {
+	in := t.Ingest
+	if in == nil {
+		return protocol.Job{}, fmt.Errorf("there is no ingest, so nothing to do")
+	}
+	job := protocol.Job{
+		Table:       protocol.Table{Name: t.Name},
+		Source:      ledger.Source{ID: cmp.Or(in.SourceID, "default")},
+		SourceMoved: in.SourceMoved, Timezone: t.Timezone, Include: in.Include, Exclude: in.Exclude,
+		MinAge: time.Duration(*cmp.Or(in.MinAge, new(pipeline.DefaultMinAge))), ByPath: in.Order == "path", MaxFiles: in.MaxFiles,
+		MaxAttempts: cmp.Or(in.MaxAttempts, pipeline.DefaultMaxAttempts), StopAfter: cmp.Or(in.StopAfter, pipeline.DefaultStopAfter),
+		FileSize: int64(cmp.Or(in.FileSize, pipeline.DefaultFileSize)), Memory: int64(cmp.Or(in.Memory, pipeline.DefaultMemory)),
+		DeadLetterMove: in.DeadLetterMove, Widen: in.Widen, SourceColumn: in.SourceColumn,
+	}
+	job.Concurrency = cmp.Or(in.Concurrency, int(min(max(job.Memory/usualShare, 1), usualConcurrency)))
+	spec, err := partition.Parse(t.PartitionBy, t.Timezone)
+	if err != nil {
+		return job, err
+	}
+	job.PartitionBy = spec.Strings()
+	if err := checkValues(job, *in); err != nil {
+		return job, err
+	}
+	if err := resolve(&job, t); err != nil {
+		return job, err
+	}
+	if job.Table.Name == "" {
+		job.Table.Name = defaultName(ctx, job.Table.Location)
+	}
+	return job, checkPlaces(job)
+}
+
+func checkValues(job protocol.Job, in pipeline.Ingest) error {
+	for _, name := range []string{job.Table.Name, job.Source.ID} {
+		if notInName.MatchString(name) || len(name) > maxName {
+			return fmt.Errorf("%q cannot be a name: use up to %d letters, digits, dots, dashes and underscores", name, maxName)
+		}
+	}
+	for _, pattern := range slices.Concat(in.Include, in.Exclude) {
+		if pattern == "" || !doublestar.ValidatePattern(pattern) {
+			return fmt.Errorf("%q is not a pattern such as 'sensor-*' or '2024/**'", pattern)
+		}
+	}
+	switch {
+	case in.Format != "" && in.Format != "avro":
+		return fmt.Errorf("format %q is not supported: it can be avro", in.Format)
+	case in.Order != "" && in.Order != "mtime" && in.Order != "path":
+		return fmt.Errorf("order %q is unknown: it can be mtime or path", in.Order)
+	case job.MinAge < 0, job.MaxFiles < 0, job.MaxAttempts < 0, job.StopAfter < 0:
+		return fmt.Errorf("min-age, max-files, max-attempts and stop-after cannot be negative")
+	case job.Concurrency < 1 || job.Concurrency > maxConcurrency:
+		return fmt.Errorf("concurrency must be between 1 and %d", maxConcurrency)
+	case job.FileSize < minFileSize:
+		return fmt.Errorf("file-size must be at least 1KB: give a unit, as in 128MB")
+	case job.Memory/int64(job.Concurrency) < minShare:
+		return fmt.Errorf("memory must be at least %dMB for a concurrency of %d", job.Concurrency*minShare>>20, job.Concurrency)
+	case strings.HasPrefix(job.SourceColumn, "-"):
+		return fmt.Errorf("source-column needs the new column's name, as in --source-column source_file")
+	}
+	return nil
+}
+
+func resolve(job *protocol.Job, t pipeline.Table) (err error) {
+	if job.Table.Location, err = store.Resolve(t.Location); err != nil {
+		return fmt.Errorf("the table's location: %w", err)
+	}
+	if job.Source.Root, err = store.Resolve(t.Ingest.Source); err != nil {
+		return fmt.Errorf("the source: %w", err)
+	}
+	deadLetter := cmp.Or(t.Ingest.DeadLetter, path.Join(job.Table.Location, receipts.Folder, "dead-letter"))
+	if job.DeadLetter, err = store.Resolve(deadLetter); err != nil {
+		return fmt.Errorf("the dead-letter folder: %w", err)
+	}
+	return nil
+}
+
+func checkPlaces(job protocol.Job) error {
+	if under, inside := store.Within(job.Table.Location, job.Source.Root); inside && !store.Hidden(under) {
+		return fmt.Errorf("the source %s lies in the table %s: keep the two apart", job.Source.Root, job.Table.Location)
+	}
+	if _, inside := store.Within(job.DeadLetter, job.Source.Root); inside {
+		return fmt.Errorf("the source lies in the dead-letter folder %s: keep the two apart", job.DeadLetter)
+	}
+	if _, inside := store.Within(job.DeadLetter, job.Table.Location); inside {
+		return fmt.Errorf("the table lies in the dead-letter folder %s: keep the two apart", job.DeadLetter)
+	}
+	under, inside := store.Within(job.Table.Location, job.DeadLetter)
+	own, isOwn := store.Within(receipts.Folder, under)
+	switch {
+	case !inside:
+		return nil
+	case !store.Hidden(under) || strings.Contains(under, "="):
+		return fmt.Errorf(`the table's readers would trip on the dead-letter folder %s: put it outside the table, `+
+			`or start its name with "_"`, job.DeadLetter)
+	case isOwn && !strings.HasPrefix(own, "dead-letter"):
+		return fmt.Errorf("%s is for Millrace's own files: put the dead-letter folder elsewhere", job.DeadLetter)
+	case job.DeadLetterMove:
+		return fmt.Errorf("dead-letter-move needs a dead-letter folder outside the table, " +
+			"or deleting the table would delete the only copy")
+	}
+	return nil
+}
+
+// defaultName is the name that the table was made under, or else its folder's.
+func defaultName(ctx context.Context, location string) string {
+	name := path.Base(location)
+	if first, err := (receipts.Log{Table: store.Open(location)}).Identity(ctx); err == nil && first.Name != "" {
+		name = first.Name
+	}
+	return tidyName(name, maxName)
+}
+
+// OtherName is a name for a table whose default name another table has.
+func OtherName(location string) string {
+	sum := sha256.Sum256([]byte(location))
+	return fmt.Sprintf("%s-%x", tidyName(path.Base(location), maxName-9), sum[:4])
+}
+
+func tidyName(name string, limit int) string {
+	name = notInName.ReplaceAllString(name, "_")
+	return strings.ToValidUTF8(name[:min(len(name), limit)], "")
+}

@@ -1,0 +1,67 @@
+// Package pipeline holds Millrace's settings, as a settings file and the command line spell them.
+//
+// A zero value means the default. docs/settings.md describes each setting.
+package pipeline
+
+import "time"
+
+// Settings is a settings file.
+type Settings struct {
+	Tables []Table `yaml:"tables"`
+
+	// Where Temporal is. A flag of the same name wins.
+	StateDir  string `yaml:"state_dir"`
+	Address   string `yaml:"address"`
+	Namespace string `yaml:"namespace"`
+	IP        string `yaml:"ip"`
+	Port      *int   `yaml:"port"`
+	UIPort    *int   `yaml:"ui_port"`
+}
+
+// Table is one table and what feeds it.
+type Table struct {
+	Name        string  `yaml:"name"`
+	Location    string  `yaml:"location"`
+	PartitionBy List    `yaml:"partition_by"`
+	Timezone    string  `yaml:"timezone"`
+	Ingest      *Ingest `yaml:"ingest"`
+}
+
+// Ingest takes the files of a folder into a table.
+type Ingest struct {
+	Source      string `yaml:"source"`
+	SourceID    string `yaml:"source_id"`
+	SourceMoved bool   `yaml:"source_moved"`
+
+	// When a schedule runs it: one of the two, or else every minute.
+	Every Duration `yaml:"every"`
+	Cron  string   `yaml:"cron"`
+
+	Format   string    `yaml:"format"`
+	Include  List      `yaml:"include"`
+	Exclude  List      `yaml:"exclude"`
+	MinAge   *Duration `yaml:"min_age"` // nil for the default, since 0 takes every file at once
+	Order    string    `yaml:"order"`
+	MaxFiles int       `yaml:"max_files"`
+
+	Concurrency    int    `yaml:"concurrency"`
+	MaxAttempts    int    `yaml:"max_attempts"`
+	StopAfter      int    `yaml:"stop_after"`
+	DeadLetter     string `yaml:"dead_letter"`
+	DeadLetterMove bool   `yaml:"dead_letter_move"`
+
+	FileSize     Size   `yaml:"file_size"`
+	Memory       Size   `yaml:"memory"`
+	Widen        bool   `yaml:"widen"`
+	SourceColumn string `yaml:"source_column"`
+}
+
+// The defaults of an ingest.
+const (
+	DefaultEvery       = Duration(time.Minute)
+	DefaultMinAge      = Duration(time.Minute)
+	DefaultMaxAttempts = 3
+	DefaultStopAfter   = 20
+	DefaultFileSize    = Size(128 << 20)
+	DefaultMemory      = Size(512 << 20)
+)

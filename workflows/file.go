@@ -1,0 +1,223 @@
+package workflows
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/schema"
+)
+
+const (
+	// maxStagings is how often a file is staged for commits that come back stale or lost.
+	maxStagings = 5
+
+	// maxCause is how much of a cause the ledger and a run's result keep. The report beside the copy has all of it.
+	maxCause = 600
+)
+
+// file is one source file on its way through a window.
+type file struct {
+	*window
+	ledger.File
+	checked int64
+	number  int
+	slot    bool // it counts in reading
+	suspect bool // a worker died while reading it
+	crashes int  // how often one did while reading nothing else
+}
+
+// take brings a file to its end: consumed, dead-lettered, or still pending.
+func (f *file) take(ctx workflow.Context) ending {
+	var verdict ledger.Verdict
+	for range maxStagings {
+		shape, staged, err := f.stage(ctx)
+		switch {
+		case err != nil:
+			return f.failed(ctx, err)
+		case staged.Changed:
+			f.Result.Waiting++
+			return ending{}
+		}
+		verdict, err = f.commitRows(ctx, shape, staged)
+		if verdict.Outcome == ledger.Committed {
+			return ending{consumed: true}
+		}
+		f.Untidy = true
+		if verdict.Outcome == ledger.Taken {
+			f.Result.Taken++
+			return ending{}
+		}
+		if err == nil && f.awaitTurn(ctx) {
+			err = f.refreshSchema(ctx)
+		}
+		if f.fail(err); f.halted(ctx) {
+			return ending{}
+		}
+	}
+	f.fail(fmt.Errorf("%q was staged %d times and could not be committed: %s", f.Path, maxStagings, verdict.Reason))
+	return ending{}
+}
+
+// awaitTurn reports false if the run ends first.
+func (f *file) awaitTurn(ctx workflow.Context) bool {
+	await(ctx, func() bool { return f.turn == f.number || f.halted(ctx) })
+	return !f.halted(ctx)
+}
+
+// stage runs ProcessFile. A worker's death may be anyone's doing, so it counts against the file only when the file
+// was the only one being read, which it is from the first death on.
+func (f *file) stage(ctx workflow.Context) (protocol.Shape, protocol.ProcessResult, error) {
+	for {
+		alone := f.suspect
+		f.acquire(ctx, alone)
+		in := protocol.ProcessInput{Job: *f.job, File: f.File, Shape: f.Shape, Memory: f.share(), Faults: f.crashes}
+		staged, err := call[protocol.ProcessResult](ctx, perFile, protocol.ProcessFile, string(f.Path), in)
+		f.release(alone)
+		if timeout, ok := errors.AsType[*temporal.TimeoutError](err); !ok || timeout.TimeoutType() != enumspb.TIMEOUT_TYPE_HEARTBEAT {
+			return in.Shape, staged, err
+		}
+		f.suspect, f.Untidy = true, true
+		if alone {
+			f.crashes++
+		}
+		if f.crashes >= f.job.MaxAttempts {
+			cause := fault.Filef(fault.Crash, "the worker died or froze each time that it read this file and no other")
+			return in.Shape, staged, temporal.NewNonRetryableApplicationError(cause.Error(), protocol.ErrFile, nil,
+				protocol.Failure{File: *cause, Attempts: f.crashes})
+		}
+	}
+}
+
+func (f *file) acquire(ctx workflow.Context, alone bool) {
+	switch {
+	case f.slot:
+		return
+	case alone:
+		f.alone++
+		await(ctx, func() bool { return f.reading == 0 })
+	default:
+		await(ctx, f.slotFree)
+	}
+	f.slot, f.reading = true, f.reading+1
+}
+
+func (f *file) release(alone bool) {
+	f.slot, f.reading = false, f.reading-1
+	if alone {
+		f.alone--
+	}
+}
+
+// commitRows returns no verdict and no error if the run ends before the commit is sent.
+func (f *file) commitRows(ctx workflow.Context, shape protocol.Shape, staged protocol.ProcessResult) (ledger.Verdict, error) {
+	c := ledger.Commit{
+		ID: staged.ID, Source: f.job.Source, Checked: f.checked,
+		Entries: []ledger.Entry{{File: f.File, Status: ledger.Consumed, Rows: staged.Rows}},
+	}
+	if staged.Files > 0 {
+		c.Rows = &ledger.Rows{Layout: shape.Layout, Base: shape.Base, Writes: staged.Writes}
+		if staged.Writes != f.Shape.Base && f.awaitTurn(ctx) && staged.Writes != f.Shape.Base {
+			if shape.Base != f.Shape.Base {
+				return ledger.Verdict{Outcome: ledger.Stale, Reason: "an earlier file changed the table's schema"}, nil
+			}
+			c.Rows.Schema = cmp.Or(staged.Schema, shape.Schema)
+		}
+	}
+	if f.halted(ctx) {
+		return ledger.Verdict{}, nil
+	}
+	verdict, err := f.commit(ctx, c)
+	if verdict.Outcome != ledger.Committed {
+		return verdict, err
+	}
+	if c.Rows != nil && c.Rows.Schema != nil {
+		f.Shape.Schema, f.Shape.Base = c.Rows.Schema, c.Rows.Writes
+	}
+	r := &f.Result
+	r.Files, r.Rows, r.BytesRead = r.Files+1, r.Rows+staged.Rows, r.BytesRead+f.Size
+	r.FilesWritten, r.BytesWritten = r.FilesWritten+staged.Files, r.BytesWritten+staged.Bytes
+	return verdict, nil
+}
+
+func (f *file) refreshSchema(ctx workflow.Context) error {
+	opened, err := call[protocol.OpenResult](ctx, patient, protocol.OpenTable, "", protocol.OpenInput{Table: f.job.Table})
+	if err == nil && opened.Schema != nil {
+		f.Shape.Schema, f.Shape.Base = opened.Schema, schema.Fingerprint(opened.Schema)
+	}
+	return err
+}
+
+// failed acts on whose fault it was that a file could not be staged.
+func (f *file) failed(ctx workflow.Context, err error) ending {
+	var failure protocol.Failure
+	app, _ := errors.AsType[*temporal.ApplicationError](err)
+	trouble := protocol.Trouble{Path: f.Path, Cause: fault.Clip(messageOf(err), maxCause)}
+	example := fmt.Sprintf("%q: %s", f.Path, trouble.Cause)
+	switch kind := typeOf(err); {
+	case ctx.Err() != nil:
+		f.Untidy = true
+	case kind == protocol.ErrUnreadable:
+		f.Result.Unreadable++
+		f.Result.Unread = listed(f.Result.Unread, trouble)
+		return ending{cause: kind, example: example}
+	case kind == protocol.ErrFile && app.Details(&failure) == nil:
+		if !f.awaitTurn(ctx) {
+			break
+		}
+		dead, err := f.deadLetter(ctx, failure, trouble)
+		if f.fail(err); dead {
+			return ending{cause: string(failure.Kind) + " " + failure.Column, example: example}
+		}
+	default:
+		f.Untidy = true
+		f.fail(fmt.Errorf("%s; the file stays pending", example))
+	}
+	return ending{}
+}
+
+// deadLetter copies, commits and removes, in that order: a file is never recorded as dead without its copy, nor gone
+// from its source without both.
+func (f *file) deadLetter(ctx workflow.Context, failure protocol.Failure, trouble protocol.Trouble) (bool, error) {
+	in := protocol.DeadLetterInput{Job: *f.job, File: f.File, Failure: failure}
+	copied, err := call[protocol.DeadLetterResult](ctx, brief, protocol.DeadLetter, string(f.Path), in)
+	if err != nil {
+		return false, fmt.Errorf("%q could not be dead-lettered, and stays pending: %s", f.Path, messageOf(err))
+	}
+	if copied.Changed {
+		f.Result.Waiting++
+		return false, nil
+	}
+	c := f.newCommit(ctx, f.checked)
+	c.Entries = []ledger.Entry{{File: f.File, Status: ledger.Dead, Cause: trouble.Cause}}
+	verdict, err := f.commit(ctx, c)
+	if verdict.Outcome == ledger.Taken {
+		f.Result.Taken++
+	}
+	if verdict.Outcome != ledger.Committed {
+		return false, err
+	}
+	trouble.Copy = copied.Copy
+	f.Result.Dead++
+	f.Result.DeadFiles = listed(f.Result.DeadFiles, trouble)
+	if f.job.DeadLetterMove {
+		if _, err := call[any](uncancelled(ctx), brief, protocol.RemoveSource, string(f.Path), in); err != nil {
+			return true, fmt.Errorf("%q is dead-lettered, but could not be removed from the source: %s", f.Path, messageOf(err))
+		}
+	}
+	return true, nil
+}
+
+func listed(list []protocol.Trouble, t protocol.Trouble) []protocol.Trouble {
+	if len(list) == protocol.MaxListed {
+		return list
+	}
+	return append(list, t)
+}

@@ -1,0 +1,216 @@
+package workflows
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/protocol"
+)
+
+const (
+	// tableEvents is low because every one-off run is a new process, which replays them.
+	tableEvents = 400
+
+	// maxOutruns is how often one group of commits may lose the race for a receipt's number.
+	maxOutruns = 20
+)
+
+// table serves requests one after another, so nothing else changes the table while it decides.
+type table struct {
+	protocol.TableInput
+	queue    []*request
+	draining bool
+}
+
+// request is an update that waits for its answer: an open, or else commits.
+type request struct {
+	open     *protocol.OpenInput
+	commit   protocol.CommitInput
+	done     bool
+	opened   protocol.OpenResult
+	verdicts []ledger.Verdict
+	err      error
+}
+
+func tableWorkflow(ctx workflow.Context, in protocol.TableInput) error {
+	if err := checkFormat(in.Format); err != nil {
+		return err
+	}
+	t := &table{TableInput: in}
+	if err := t.listen(ctx); err != nil {
+		return err
+	}
+	for {
+		t.draining = t.draining || historyFull(ctx, tableEvents)
+		if err := workflow.Await(ctx, func() bool { return len(t.queue) > 0 || t.draining }); err != nil {
+			return err
+		}
+		if len(t.queue) > 0 {
+			t.serve(ctx)
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			continue
+		}
+		await(ctx, func() bool { return workflow.AllHandlersFinished(ctx) || len(t.queue) > 0 })
+		if len(t.queue) == 0 {
+			return workflow.NewContinueAsNewError(ctx, protocol.TableWorkflow, t.TableInput)
+		}
+	}
+}
+
+func (t *table) listen(ctx workflow.Context) error {
+	open := func(ctx workflow.Context, in protocol.OpenInput) (protocol.OpenResult, error) {
+		r := t.ask(ctx, &request{open: &in})
+		return r.opened, r.err
+	}
+	commit := func(ctx workflow.Context, in protocol.CommitInput) (protocol.CommitResult, error) {
+		r := t.ask(ctx, &request{commit: in})
+		return protocol.CommitResult{Verdicts: r.verdicts}, r.err
+	}
+	// If the workflow is cancelled, those who wait ask again, and so start it anew.
+	options := workflow.UpdateHandlerOptions{UnfinishedPolicy: workflow.HandlerUnfinishedPolicyAbandon}
+	openOptions, commitOptions := options, options
+	openOptions.Validator = func(protocol.OpenInput) error { return t.admit() }
+	commitOptions.Validator = func(protocol.CommitInput) error { return t.admit() }
+	return errors.Join(
+		workflow.SetQueryHandler(ctx, protocol.StateQuery, func() (protocol.TableInput, error) { return t.TableInput, nil }),
+		workflow.SetUpdateHandlerWithOptions(ctx, protocol.OpenUpdate, open, openOptions),
+		workflow.SetUpdateHandlerWithOptions(ctx, protocol.CommitUpdate, commit, commitOptions),
+	)
+}
+
+func (t *table) admit() error {
+	if t.draining {
+		return temporal.NewApplicationError("the table's workflow is about to continue as new", protocol.ErrDraining)
+	}
+	return nil
+}
+
+func (t *table) ask(ctx workflow.Context, r *request) *request {
+	t.queue = append(t.queue, r)
+	await(ctx, func() bool { return r.done })
+	return r
+}
+
+// serve answers the first request, and with it all commits to the same table that wait right behind it.
+func (t *table) serve(ctx workflow.Context) {
+	first := t.queue[0]
+	var commits []ledger.Commit
+	count := 1
+	var verdicts []ledger.Verdict
+	var err error
+	if first.open != nil {
+		if err = t.sync(ctx, *first.open); err == nil && t.Location == first.open.Table.Location && t.State != nil {
+			first.opened = protocol.OpenResult{UUID: t.State.UUID, Schema: t.State.Schema}
+		}
+	} else {
+		commits, count = t.group()
+		verdicts, err = t.commit(ctx, first.commit.Table, commits)
+	}
+	if ctx.Err() != nil {
+		return
+	}
+	for _, r := range t.queue[:count] {
+		if r.done, r.err = true, err; err == nil {
+			r.verdicts, verdicts = verdicts[:len(r.commit.Commits)], verdicts[len(r.commit.Commits):]
+		}
+	}
+	t.queue = t.queue[count:]
+}
+
+func (t *table) group() (commits []ledger.Commit, requests int) {
+	size := 0
+	for _, r := range t.queue {
+		for _, c := range r.commit.Commits {
+			size += ledger.Size(c)
+		}
+		if requests > 0 && (r.open != nil || r.commit.Table != t.queue[0].commit.Table || size > protocol.MaxGroupSize) {
+			break
+		}
+		commits, requests = append(commits, r.commit.Commits...), requests+1
+	}
+	return commits, requests
+}
+
+// sync replaces the state by what the receipts say.
+func (t *table) sync(ctx workflow.Context, open protocol.OpenInput) error {
+	in := protocol.SyncInput{OpenInput: open, Bound: t.Location}
+	if t.State != nil {
+		in.Position, in.Pages, in.Fold = &t.State.Position, t.State.Pages, t.State.NeedsFold()
+	}
+	result, err := call[protocol.SyncResult](ctx, brief, protocol.Sync, "", in)
+	if kind := typeOf(err); kind == protocol.ErrSettings || kind == protocol.ErrNameTaken {
+		return temporal.NewNonRetryableApplicationError(messageOf(err), kind, nil)
+	}
+	if err != nil {
+		return t.block(err)
+	}
+	if t.Blocked = ""; !result.Unchanged {
+		t.Location, t.State = open.Table.Location, result.State
+	}
+	return nil
+}
+
+func (t *table) block(err error) error {
+	t.Blocked = messageOf(err)
+	return temporal.NewNonRetryableApplicationError("the table is blocked: "+t.Blocked, protocol.ErrBlocked, nil)
+}
+
+func (t *table) is(meant protocol.Table) bool {
+	return t.State != nil && t.State.UUID == meant.UUID && t.Location == meant.Location
+}
+
+// commit publishes what can be published of a group. No verdict is given before that, since one may rest on another
+// commit of the group.
+func (t *table) commit(ctx workflow.Context, meant protocol.Table, commits []ledger.Commit) ([]ledger.Verdict, error) {
+	known := map[string]ledger.Verdict{}
+	behind := !t.is(meant) || t.Blocked != "" || t.State.NeedsFold()
+	for _, c := range commits {
+		behind = behind || c.Checked > t.State.Head // a reset takes the state back
+	}
+	for outruns := 0; outruns <= maxOutruns; {
+		if behind {
+			if err := t.sync(ctx, protocol.OpenInput{Table: meant}); err != nil {
+				return nil, err
+			}
+		}
+		if !t.is(meant) {
+			return nil, temporal.NewNonRetryableApplicationError(
+				meant.Location+": the table was deleted or replaced during the run", protocol.ErrBlocked, nil)
+		}
+		plan := t.State.Plan(commits, known)
+		if len(plan.Accepted) == 0 {
+			return plan.Verdicts, nil
+		}
+		result, err := t.publish(ctx, plan)
+		switch behind = result.Outrun; {
+		case err != nil:
+			return nil, t.block(err)
+		case result.Outrun:
+			outruns++
+			clear(known)
+		case len(result.Verdicts) > 0:
+			maps.Copy(known, result.Verdicts)
+		default:
+			next := t.State.Apply(plan.Accepted)
+			t.State = &next
+			return plan.Verdicts, nil
+		}
+	}
+	return nil, temporal.NewApplicationError(
+		fmt.Sprintf("another Temporal wrote to %s first, %d times in a row", meant.Location, maxOutruns), "")
+}
+
+func (t *table) publish(ctx workflow.Context, plan ledger.Plan) (protocol.PublishResult, error) {
+	in := protocol.PublishInput{Location: t.Location, Position: t.State.Position, Commits: plan.Accepted, Rechecks: plan.Rechecks}
+	if len(plan.Rechecks) > 0 {
+		in.Pages = t.State.Pages
+	}
+	return call[protocol.PublishResult](ctx, brief, protocol.Publish, fmt.Sprintf("receipt %d", t.State.Head+1), in)
+}
