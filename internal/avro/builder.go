@@ -50,10 +50,7 @@ func (b *builder) appendBit(set bool) {
 }
 
 // endText closes the string that was appended to data.
-func (b *builder) endText(data []byte) {
-	b.data = data
-	b.offsets = append(b.offsets, int32(len(data)))
-}
+func (b *builder) endText() { b.offsets = append(b.offsets, int32(len(b.data))) }
 
 func (b *builder) appendNull() {
 	switch b.op {

@@ -3,10 +3,13 @@ package avro
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"unicode/utf8"
 
 	"github.com/millrace-io/millrace/internal/fault"
 )
+
+const highBits = 0x8080808080808080
 
 // cursor reads Avro's primitives from a block. It panics with a [fault.File], which [Decoder.Decode] recovers:
 // that keeps error values out of the innermost loop.
@@ -18,6 +21,24 @@ type cursor struct {
 func fail(kind fault.Kind, format string, args ...any) { panic(fault.Filef(kind, format, args...)) }
 
 func (c *cursor) long() int64 {
+	if len(c.buf)-c.pos < 8 {
+		return c.longByBytes()
+	}
+	// A number of up to eight bytes is read as one word: cut it at its last byte, then close up the seven-bit groups.
+	u := binary.LittleEndian.Uint64(c.buf[c.pos:])
+	ends := ^u & highBits
+	if ends == 0 {
+		return c.longByBytes()
+	}
+	c.pos += bits.TrailingZeros64(ends)>>3 + 1
+	u &= (ends ^ (ends - 1)) &^ highBits
+	u = u&0x007f007f007f007f | u&0x7f007f007f007f00>>1
+	u = u&0x00003fff00003fff | u&0x3fff00003fff0000>>2
+	u = u&0x000000000fffffff | u&0x0fffffff00000000>>4
+	return int64(u>>1) ^ -int64(u&1)
+}
+
+func (c *cursor) longByBytes() int64 {
 	var u uint64
 	buf := c.buf
 	for i, shift := c.pos, uint(0); i < len(buf); i, shift = i+1, shift+7 {
@@ -65,10 +86,24 @@ func (c *cursor) raw(n *node) []byte {
 // text reads a string. One that is not UTF-8 would make DuckDB and DataFusion refuse the whole table.
 func (c *cursor) text() []byte {
 	b := c.bytes()
-	if !utf8.Valid(b) {
+	if !isASCII(b) && !utf8.Valid(b) {
 		fail(fault.Corrupt, "the string %q is not UTF-8", b[:min(len(b), 40)])
 	}
 	return b
+}
+
+func isASCII(b []byte) bool {
+	var seen uint64
+	if len(b) < 8 {
+		for _, c := range b {
+			seen |= uint64(c)
+		}
+		return seen&highBits == 0
+	}
+	for seen = binary.LittleEndian.Uint64(b[len(b)-8:]); len(b) > 8; b = b[8:] {
+		seen |= binary.LittleEndian.Uint64(b)
+	}
+	return seen&highBits == 0
 }
 
 func (c *cursor) boolean() bool {

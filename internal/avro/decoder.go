@@ -129,7 +129,8 @@ func (d *Decoder) readRows(first, count, batchSize int64) (row int64, err error)
 	for row = first; row < count && d.size < batchSize; row++ {
 		start := d.pos
 		d.rowLimit = d.size + maxRowSize
-		d.read(d.root)
+		d.read(d.root.kids)
+		d.root.n++
 		d.size += cells + int64(d.pos-start)
 		if d.pos == start && count > maxEmptyRows {
 			return row, fault.Filef(fault.Limit, "the block claims %d rows of no bytes, over the limit of %d", count, maxEmptyRows)
@@ -146,41 +147,52 @@ func (d *Decoder) charge(count, each int64) {
 	d.size += count * each
 }
 
-func (d *Decoder) read(b *builder) {
-	d.at = b
+// read appends one value to each of the columns. It takes several, so that a record's fields cost no call each.
+func (d *Decoder) read(columns []*builder) {
+	for _, b := range columns {
+		d.at = b
+		switch b.op {
+		case opNull:
+		case opBoolean:
+			b.appendBit(d.boolean())
+		case opInt:
+			b.i32 = append(b.i32, d.int())
+		case opLong:
+			b.i64 = append(b.i64, d.long())
+		case opFloat:
+			b.f32 = append(b.f32, d.float())
+		case opDouble:
+			b.f64 = append(b.f64, d.double())
+		case opString:
+			b.data = append(b.data, d.text()...)
+			b.endText()
+		case opBytes, opFixed:
+			b.data = append(b.data, d.raw(b.avro)...)
+			b.endText()
+		case opRecord:
+			d.read(b.kids)
+		case opOptional:
+			if b.branches[d.index(len(b.branches), "union branch")] < 0 {
+				b.kids[0].appendNull()
+			} else {
+				d.read(b.kids)
+			}
+		case opArray, opMap:
+			d.readItems(b)
+		case opInteger, opReal, opUnion:
+			if !d.readUnion(b) {
+				b.appendNull()
+				continue
+			}
+		default:
+			d.readLogical(b)
+		}
+		b.n++
+	}
+}
+
+func (d *Decoder) readLogical(b *builder) {
 	switch b.op {
-	case opNull:
-	case opBoolean:
-		b.appendBit(d.boolean())
-	case opInt:
-		b.i32 = append(b.i32, d.int())
-	case opLong:
-		b.i64 = append(b.i64, d.long())
-	case opFloat:
-		b.f32 = append(b.f32, d.float())
-	case opDouble:
-		b.f64 = append(b.f64, d.double())
-	case opString:
-		b.endText(append(b.data, d.text()...))
-	case opBytes, opFixed:
-		b.endText(append(b.data, d.raw(b.avro)...))
-	case opRecord:
-		for _, kid := range b.kids {
-			d.read(kid)
-		}
-	case opOptional:
-		if b.branches[d.index(len(b.branches), "union branch")] < 0 {
-			b.kids[0].appendNull()
-		} else {
-			d.read(b.kids[0])
-		}
-	case opArray, opMap:
-		d.readItems(b)
-	case opInteger, opReal, opUnion:
-		if !d.readUnion(b) {
-			b.appendNull()
-			return
-		}
 	case opDecimal:
 		b.dec = append(b.dec, decimalOf(d.raw(b.avro), b.typ))
 	case opDuration:
@@ -188,20 +200,13 @@ func (d *Decoder) read(b *builder) {
 			kid.i64 = append(kid.i64, int64(binary.LittleEndian.Uint32(d.take(4))))
 			kid.n++
 		}
+	case opJSON:
+		b.data = d.appendJSON(b.data, b.avro, 0)
+		b.endText()
 	default:
-		d.readAsText(b)
+		b.data = d.appendText(b.data, b.op, b.avro)
+		b.endText()
 	}
-	b.n++
-}
-
-func (d *Decoder) readAsText(b *builder) {
-	var data []byte
-	if b.op == opJSON {
-		data = d.appendJSON(b.data, b.avro, 0)
-	} else {
-		data = d.appendText(b.data, b.op, b.avro)
-	}
-	b.endText(data)
 }
 
 func (d *Decoder) readItems(b *builder) {
@@ -212,9 +217,7 @@ func (d *Decoder) readItems(b *builder) {
 	for count := d.count(); count > 0; count = d.count() {
 		d.charge(count, cells*cellSize)
 		for range count {
-			for _, kid := range b.kids {
-				d.read(kid)
-			}
+			d.read(b.kids)
 		}
 		d.at = b
 	}
@@ -237,7 +240,7 @@ func (d *Decoder) readUnion(b *builder) bool {
 	default:
 		for i, kid := range b.kids {
 			if i == member {
-				d.read(kid)
+				d.read(b.kids[i : i+1])
 			} else {
 				kid.appendNull()
 			}

@@ -21,7 +21,6 @@ func (l *Layout) properties(columns [][]chunk) *parquet.WriterProperties {
 		parquet.WithCompression(compress.Codecs.Zstd),
 		parquet.WithCompressionLevel(1),
 		parquet.WithDictionaryDefault(false),
-		parquet.WithBatchSize(stepSize),
 	}
 	stored := pqschema.NewSchema(l.root)
 	uses := map[string]int{} // a column "a.b" and the field b of a struct a have one path, and so one setting
@@ -63,7 +62,7 @@ func rises[T int32 | int64](chunks []chunk) bool {
 
 // repeats reports whether a dictionary of the whole row group is likely to be much smaller than its values.
 func repeats(l *leaf, chunks []chunk) bool {
-	const slots = 1 << 20 // so many that two values seldom share one
+	const slots = 1 << 19 // so many that two values seldom share one
 	var seen [slots / 64]uint64
 	seed := maphash.MakeSeed()
 	sampled, total := 0, 0

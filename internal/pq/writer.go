@@ -1,21 +1,15 @@
 package pq
 
 import (
-	"fmt"
 	"io"
 	"runtime"
 
-	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 
-	"github.com/millrace-io/millrace/internal/column"
 	"github.com/millrace-io/millrace/internal/parallel"
 )
 
 const (
-	// stepSize is about how many levels go to the encoder at once.
-	stepSize = 8192
-
 	// A row group's columns are encoded side by side if it is large enough to gain by it, and narrow enough that an
 	// encoder for each column takes little room.
 	parallelFromSize    = 4 << 20
@@ -93,13 +87,12 @@ func (w *Writer) writeRowGroup(fragments []Fragment) (err error) {
 	if err != nil {
 		return err
 	}
-	var s scratch
 	for i := range leaves {
 		out, err := group.NextColumn()
 		if err != nil {
 			return err
 		}
-		if err := s.writeColumn(out, &leaves[i], columns[i]); err != nil {
+		if err := writeColumn(out, &leaves[i], columns[i]); err != nil {
 			return err
 		}
 	}
@@ -116,89 +109,10 @@ func (w *Writer) writeSideBySide(columns [][]chunk) error {
 		if err != nil {
 			return err
 		}
-		return new(scratch).writeColumn(out, &w.layout.leaves[i], columns[i])
+		return writeColumn(out, &w.layout.leaves[i], columns[i])
 	})
 	if err != nil {
 		return err
 	}
 	return group.Close()
-}
-
-// scratch holds levels and values in the form that the encoders take.
-type scratch struct {
-	def, rep []int16
-	data     []byte
-	arrays   []parquet.ByteArray
-	fixed    []parquet.FixedLenByteArray
-}
-
-// writeColumn joins small chunks, since each call of an encoder has a price. Chunks end between rows, as pages must.
-func (s *scratch) writeColumn(out file.ColumnChunkWriter, l *leaf, chunks []chunk) error {
-	for i := range chunks {
-		s.add(l, &chunks[i])
-		if len(s.def) < stepSize && i < len(chunks)-1 {
-			continue
-		}
-		if err := s.write(out, l); err != nil {
-			return err
-		}
-		s.def, s.rep, s.data, s.arrays, s.fixed = s.def[:0], s.rep[:0], s.data[:0], s.arrays[:0], s.fixed[:0]
-	}
-	return nil
-}
-
-func (s *scratch) add(l *leaf, c *chunk) {
-	if c.def == nil {
-		start := len(s.def)
-		s.def = append(s.def, make([]int16, c.levels)...)
-		for i, all := 0, s.def[start:]; i < len(all); i++ {
-			all[i] = int16(l.maxDef)
-		}
-	}
-	for _, level := range c.def {
-		s.def = append(s.def, int16(level))
-	}
-	for _, level := range c.rep {
-		s.rep = append(s.rep, int16(level))
-	}
-	switch l.physical {
-	case parquet.Types.ByteArray:
-		for i := range c.values {
-			s.arrays = append(s.arrays, c.value(l, i))
-		}
-	case parquet.Types.FixedLenByteArray:
-		for i := range c.values {
-			s.fixed = append(s.fixed, c.value(l, i))
-		}
-	default:
-		s.data = append(s.data, c.data...)
-	}
-}
-
-func (s *scratch) write(out file.ColumnChunkWriter, l *leaf) (err error) {
-	def, rep := s.def, s.rep
-	if l.maxRep == 0 {
-		rep = nil
-	}
-	switch out := out.(type) {
-	case *file.BooleanColumnChunkWriter:
-		_, err = out.WriteBatch(column.View[bool](s.data), def, rep)
-	case *file.Int32ColumnChunkWriter:
-		_, err = out.WriteBatch(column.View[int32](s.data), def, rep)
-	case *file.Int64ColumnChunkWriter:
-		_, err = out.WriteBatch(column.View[int64](s.data), def, rep)
-	case *file.Int96ColumnChunkWriter:
-		_, err = out.WriteBatch(column.View[parquet.Int96](s.data), def, rep)
-	case *file.Float32ColumnChunkWriter:
-		_, err = out.WriteBatch(column.View[float32](s.data), def, rep)
-	case *file.Float64ColumnChunkWriter:
-		_, err = out.WriteBatch(column.View[float64](s.data), def, rep)
-	case *file.ByteArrayColumnChunkWriter:
-		_, err = out.WriteBatch(s.arrays, def, rep)
-	case *file.FixedLenByteArrayColumnChunkWriter:
-		_, err = out.WriteBatch(s.fixed, def, rep)
-	default:
-		err = fmt.Errorf("no encoder for the Parquet type %s", l.physical)
-	}
-	return err
 }
