@@ -62,7 +62,7 @@ func (p preview) say() {
 	if p.Schema != nil {
 		say("Schema:")
 		for _, f := range p.Schema.Fields {
-			say("  %s: %s", plain(f.Name), plain(f.String()))
+			say("  %s: %s%s", plain(f.Name), plain(f.String()), map[bool]string{true: "  (in folder names only)"}[f.InFolder])
 		}
 	}
 	say("Partitioned by %s", plain(p.Layout.String()))

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"regexp"
@@ -51,7 +52,7 @@ var durationText = regexp.MustCompile(`^(?:(\d{1,5})d)?(\d.*)?$`)
 func (d *Duration) UnmarshalText(text []byte) error {
 	if m := durationText.FindStringSubmatch(strings.ReplaceAll(string(text), " ", "")); m != nil && m[0] != "" {
 		days, _ := strconv.Atoi(m[1]) // none is 0
-		rest, err := time.ParseDuration("0" + m[2])
+		rest, err := time.ParseDuration(cmp.Or(m[2], "0"))
 		if total := time.Duration(days)*24*time.Hour + rest; err == nil && total >= 0 {
 			*d = Duration(total)
 			return nil

@@ -1,16 +1,13 @@
 package avro
 
 import (
+	"bufio"
 	"bytes"
 	"compress/bzip2"
-	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"io"
-	"slices"
 
 	"github.com/klauspost/compress/flate"
-	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
 
@@ -31,88 +28,91 @@ func codecNamed(name string) (codec, error) {
 	}
 }
 
-// inflater decompresses one block after another into the same buffer.
+// inflater reads the rows of one block after another, as bytes. Its errors are final: io.EOF, the store's own, or a
+// fault of the file.
 type inflater struct {
-	in    bytes.Reader
-	out   []byte
-	flate io.ReadCloser
-	zstd  *zstd.Decoder
+	codec codec
+	in    blockBytes
+	buf   *bufio.Reader // over in
+	out   io.Reader
+
+	snappy snappyReader
+	flate  io.ReadCloser
+	zstd   *zstd.Decoder
 }
 
-// inflate returns a block's rows as bytes, good until the next call.
-func (z *inflater) inflate(b *Block) ([]byte, error) {
-	if b.codec == "null" || b.Rows == 0 && len(b.Data) == 0 {
-		return b.Data, nil
-	}
-	var err error
-	if b.codec == "snappy" {
-		err = z.unsnap(b)
-	} else {
-		err = z.stream(b)
-	}
-	if err != nil && fault.AsFile(err) == nil {
-		err = fault.Filef(fault.Corrupt, "the %s data is damaged: %v", b.codec, err)
-	}
-	return z.out, err
+// blockBytes remembers the store's error, which a codec would pass off as damage.
+type blockBytes struct {
+	from io.Reader
+	left int64
+	err  error
 }
 
-func (z *inflater) unsnap(b *Block) error {
-	end := len(b.Data) - crc32.Size
-	if end < 0 {
-		return errors.New("it has no checksum")
+func (b *blockBytes) Read(p []byte) (int, error) {
+	n, err := b.from.Read(p)
+	if b.left -= int64(n); err != nil && b.left > 0 {
+		if b.err = err; errors.Is(err, io.EOF) {
+			b.err = io.ErrUnexpectedEOF
+		}
 	}
-	size, err := s2.DecodedLen(b.Data[:end])
-	if err != nil {
+	return n, err
+}
+
+func (z *inflater) start(b *Block) (err error) {
+	z.codec, z.in = b.codec, blockBytes{from: bytes.NewReader(b.held), left: b.Size}
+	if b.left != nil {
+		z.in.from = io.NewSectionReader(b.left, 0, b.Size)
+	}
+	if b.codec == "null" || b.Rows == 0 && b.Size == 0 {
+		z.out = &z.in
+		return nil
+	}
+	if z.buf == nil {
+		z.buf = bufio.NewReaderSize(nil, 64<<10)
+	}
+	z.buf.Reset(&z.in)
+	if z.out, err = z.open(b); errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return z.blame(err)
+}
+
+func (z *inflater) Read(p []byte) (int, error) {
+	n, err := z.out.Read(p)
+	return n, z.blame(err)
+}
+
+func (z *inflater) blame(err error) error {
+	switch {
+	case z.in.err != nil:
+		return z.in.err
+	case err == nil, err == io.EOF, fault.AsFile(err) != nil: //nolint:errorlint // io.Reader's end is this very value
 		return err
+	default:
+		return fault.Filef(fault.Corrupt, "the %s data is damaged: %v", z.codec, err)
 	}
-	if int64(size) > b.limit {
-		return blockTooLarge(b.limit)
-	}
-	out, err := s2.Decode(slices.Grow(z.out[:0], size)[:size], b.Data[:end])
-	if err != nil {
-		return err
-	}
-	z.out = out
-	if crc32.ChecksumIEEE(out) != binary.BigEndian.Uint32(b.Data[end:]) {
-		return errors.New("its checksum does not match")
-	}
-	return nil
 }
 
-func (z *inflater) stream(b *Block) error {
-	z.in.Reset(b.Data)
-	defer z.in.Reset(nil)
-	r, err := z.open(b.codec)
-	if err != nil {
-		return err
-	}
-	out := bytes.NewBuffer(z.out[:0])
-	n, err := out.ReadFrom(io.LimitReader(r, b.limit+1))
-	z.out = out.Bytes()
-	if n > b.limit {
-		return blockTooLarge(b.limit)
-	}
-	return err
-}
-
-func (z *inflater) open(c codec) (io.Reader, error) {
-	switch c {
+func (z *inflater) open(b *Block) (io.Reader, error) {
+	switch b.codec {
+	case "snappy":
+		return &z.snappy, z.snappy.start(z.buf, b.Size)
 	case "deflate":
 		if r, ok := z.flate.(flate.Resetter); ok {
-			return z.flate, r.Reset(&z.in, nil)
+			return z.flate, r.Reset(z.buf, nil)
 		}
-		z.flate = flate.NewReader(&z.in)
+		z.flate = flate.NewReader(z.buf)
 		return z.flate, nil
 	case "zstandard":
 		if z.zstd != nil {
-			return z.zstd, z.zstd.Reset(&z.in)
+			return z.zstd, z.zstd.Reset(z.buf)
 		}
 		var err error
-		z.zstd, err = zstd.NewReader(&z.in, zstd.WithDecoderConcurrency(1)) // starts no goroutine, so needs no Close
+		z.zstd, err = zstd.NewReader(z.buf, zstd.WithDecoderConcurrency(1)) // starts no goroutine, so needs no Close
 		return z.zstd, err
 	case "bzip2":
-		return bzip2.NewReader(&z.in), nil
+		return bzip2.NewReader(z.buf), nil
 	default:
-		return xz.NewReader(&z.in)
+		return xz.NewReader(z.buf)
 	}
 }

@@ -4,13 +4,16 @@ import (
 	"bytes"
 	"encoding/hex"
 	"errors"
+	"hash/crc32"
 	"io"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace-io/millrace/internal/avro"
+	"github.com/millrace-io/millrace/internal/column"
 	"github.com/millrace-io/millrace/internal/fault"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
@@ -76,7 +79,6 @@ func TestEveryFlippedByteOfASnappyBlockIsAnError(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	huge := kit.Encode(string(make([]byte, blockLimit)))
 	for want, file := range map[string]kit.Raw{
 		"before 1.3":              kit.Raw("Obj\x00 and so on"),
 		`it starts with "PAR1"`:   kit.Raw("PAR1...."),
@@ -89,9 +91,55 @@ func TestRefusals(t *testing.T) {
 	} {
 		assert.Contains(t, faultOf(t, file).Cause, want)
 	}
-	for _, codec := range []string{"null", "deflate", "snappy", "zstandard", "xz"} {
-		assert.Equal(t, fault.Limit, faultOf(t, kit.Encode(kit.Header(`"string"`, codec), kit.Block(codec, huge))).Kind, codec)
+}
+
+// largeBlock is 40 MB of rows, some random and some repeated, one of them larger than the decoder's window.
+func largeBlock() (rows []kit.Raw, sum uint32) {
+	random := rand.NewChaCha8([32]byte{})
+	for i := range 20_000 {
+		value := bytes.Repeat([]byte{byte(i), 1, 2}, 650)
+		if i == 777 {
+			value = make([]byte, 3<<20)
+		}
+		_, _ = random.Read(value[:len(value)/(1+i%9)/2])
+		rows, sum = append(rows, kit.Encode(i, value)), crc32.Update(sum, crc32.IEEETable, value)
 	}
+	return rows, sum
+}
+
+func TestALargeBlockIsReadAsAStream(t *testing.T) {
+	rows, want := largeBlock()
+	for _, codec := range []string{"null", "deflate", "snappy", "zstandard"} {
+		header := kit.Header(kit.Record("R", "i:long", "b:bytes"), codec)
+		file, sum := kit.Encode(header, kit.Block(codec, rows...), kit.Block(codec)), uint32(0)
+		read := func(in io.ReaderAt) error {
+			_, err := decodeFrom(in, len(file), func(b avro.Batch) error {
+				sum = crc32.Update(sum, crc32.IEEETable, column.StringsOf(b.Rows.Children()[1]).Data)
+				return nil
+			})
+			return err
+		}
+		require.NoError(t, read(bytes.NewReader(file)), codec)
+		assert.Equal(t, want, sum, codec)
+
+		assert.ErrorIs(t, read(gap{file, len(file) / 2}), io.ErrClosedPipe, codec)
+		if file[len(file)/2] ^= 1; codec == "snappy" || codec == "zstandard" {
+			assert.NotNil(t, fault.AsFile(read(bytes.NewReader(file))), codec)
+		}
+	}
+}
+
+// gap is a store that cannot read one byte of a file.
+type gap struct {
+	data []byte
+	at   int
+}
+
+func (g gap) ReadAt(p []byte, offset int64) (int, error) {
+	if int(offset) <= g.at && g.at < int(offset)+len(p) {
+		return 0, io.ErrClosedPipe
+	}
+	return bytes.NewReader(g.data).ReadAt(p, offset)
 }
 
 type failingReader struct {

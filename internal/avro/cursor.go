@@ -2,8 +2,10 @@ package avro
 
 import (
 	"encoding/binary"
+	"io"
 	"math"
 	"math/bits"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/millrace-io/millrace/internal/fault"
@@ -11,11 +13,41 @@ import (
 
 const highBits = 0x8080808080808080
 
-// cursor reads Avro's primitives from a block. It panics with a [fault.File], which [Decoder.Decode] recovers:
-// that keeps error values out of the innermost loop.
+// windowSize is how much of a block is decompressed at once. Most blocks are smaller, so their checksums are verified
+// before their rows are read.
+const windowSize = 1 << 20
+
+// cursor reads Avro's primitives from a block, through a window. What it returns is good until its next call.
+// It panics with a [fault.File] or a [readError], which [Decoder.Decode] recovers: that keeps error values out of the
+// innermost loop.
 type cursor struct {
-	buf []byte
-	pos int
+	buf    []byte
+	pos    int
+	passed int64     // bytes of the block before buf
+	more   io.Reader // nil once buf holds the block's end
+}
+
+// readError is an error of the reader behind a cursor.
+type readError struct{ error }
+
+func (c *cursor) offset() int64 { return c.passed + int64(c.pos) }
+
+// need reports whether n more bytes are there, and moves the window on if it must.
+func (c *cursor) need(n int) bool {
+	if len(c.buf)-c.pos >= n || c.more == nil {
+		return len(c.buf)-c.pos >= n
+	}
+	c.buf, c.pos, c.passed = append(c.buf[:0], c.buf[c.pos:]...), 0, c.offset()
+	for len(c.buf) < max(n, windowSize) && c.more != nil {
+		c.buf = slices.Grow(c.buf, 32<<10) // it grows with what arrives, not with what a value claims
+		got, err := c.more.Read(c.buf[len(c.buf):cap(c.buf)])
+		if c.buf = c.buf[:len(c.buf)+got]; err == io.EOF { //nolint:errorlint // io.Reader's end is this very value
+			c.more = nil
+		} else if err != nil {
+			panic(readError{err})
+		}
+	}
+	return len(c.buf) >= n
 }
 
 func fail(kind fault.Kind, format string, args ...any) { panic(fault.Filef(kind, format, args...)) }
@@ -39,6 +71,7 @@ func (c *cursor) long() int64 {
 }
 
 func (c *cursor) longByBytes() int64 {
+	c.need(binary.MaxVarintLen64)
 	var u uint64
 	buf := c.buf
 	for i, shift := c.pos, uint(0); i < len(buf); i, shift = i+1, shift+7 {
@@ -66,11 +99,20 @@ func (c *cursor) int() int32 {
 
 func (c *cursor) take(n int64) []byte {
 	if uint64(n) > uint64(len(c.buf)-c.pos) {
-		fail(fault.Corrupt, "a value claims %d bytes where the block has %d left", n, len(c.buf)-c.pos)
+		c.fetch(n)
 	}
 	start := c.pos
 	c.pos += int(n)
 	return c.buf[start:c.pos]
+}
+
+func (c *cursor) fetch(n int64) {
+	if n > maxRowSize && c.more != nil {
+		fail(fault.Limit, "a value claims %d bytes, over the limit of %d MB", n, maxRowSize>>20)
+	}
+	if n < 0 || !c.need(int(n)) {
+		fail(fault.Corrupt, "a value claims %d bytes where the block has %d left", n, len(c.buf)-c.pos)
+	}
 }
 
 func (c *cursor) bytes() []byte { return c.take(c.long()) }

@@ -31,6 +31,8 @@ type Decoder struct {
 	at       *builder // the column being read, for messages
 	size     int64    // of the batch so far
 	rowLimit int64    // the size at which the row being read is too large
+	rowStart int64
+	row      int64 // within its block
 	largest  int64
 }
 
@@ -44,8 +46,8 @@ func (p *Program) Decoder() *Decoder {
 
 // Release gives the decoder's buffers to the next user.
 func (d *Decoder) Release() {
-	d.buf = nil
-	if d.largest <= maxPooled && cap(d.inflater.out) <= maxPooled {
+	d.inflater.in = blockBytes{}
+	if max(int(d.largest), cap(d.buf), cap(d.inflater.snappy.out)) <= maxPooled {
 		d.program.decoders.Put(d)
 	}
 }
@@ -90,58 +92,79 @@ func (d *Decoder) Decode(blocks []Block, batchSize int, emit func(Batch) error) 
 	begin()
 	for i := range blocks {
 		block := &blocks[i]
-		data, err := d.inflater.inflate(block)
-		if err != nil {
-			return fault.At(err, block.Number, block.Offset)
-		}
-		d.cursor = cursor{buf: data}
-		for done := int64(0); done < block.Rows; {
+		err := d.guard(func() { d.start(block) })
+		for err == nil && d.row < block.Rows {
 			starts = append(starts, blockStart{d.root.n, block})
-			if done, err = d.readRows(done, block.Rows, int64(batchSize)); err != nil {
-				return fault.At(err, block.Number, block.Offset)
-			}
-			if d.size >= int64(batchSize) {
+			if err = d.guard(func() { d.readRows(block.Rows, int64(batchSize)) }); err == nil && d.size >= int64(batchSize) {
 				if err := flush(); err != nil {
 					return err
 				}
 			}
 		}
-		if left := len(d.buf) - d.pos; left > 0 {
-			err := fault.Filef(fault.Corrupt, "%d bytes are left over after the block's %d rows", left, block.Rows)
+		if err == nil {
+			err = d.guard(d.finish)
+		}
+		if err != nil {
 			return fault.At(err, block.Number, block.Offset)
 		}
 	}
 	return flush()
 }
 
-// readRows reads on from row first until the block ends or the batch is full, and returns the next row.
-func (d *Decoder) readRows(first, count, batchSize int64) (row int64, err error) {
+// guard turns the cursor's panics into errors.
+func (d *Decoder) guard(read func()) (err error) {
 	defer func() {
 		switch p := recover().(type) {
 		case nil:
+		case readError:
+			err = p.error
 		case *fault.File:
-			err = fault.Filef(p.Kind, "row %d, column %q: %s", row+1, d.at.path, p.Cause)
+			if err = p; d.at != nil {
+				err = fault.Filef(p.Kind, "row %d, column %q: %s", d.row+1, d.at.path, p.Cause)
+			}
 		default:
 			panic(p)
 		}
 	}()
-	cells := int64(d.root.cells) * cellSize
-	for row = first; row < count && d.size < batchSize; row++ {
-		start := d.pos
-		d.rowLimit = d.size + maxRowSize
-		d.read(d.root.kids)
-		d.root.n++
-		d.size += cells + int64(d.pos-start)
-		if d.pos == start && count > maxEmptyRows {
-			return row, fault.Filef(fault.Limit, "the block claims %d rows of no bytes, over the limit of %d", count, maxEmptyRows)
-		}
-	}
-	return row, nil
+	d.at = nil
+	read()
+	return nil
 }
 
-// charge accounts for memory that the bytes read do not show.
+func (d *Decoder) start(block *Block) {
+	if err := d.inflater.start(block); err != nil {
+		panic(readError{err})
+	}
+	d.cursor, d.row = cursor{buf: d.buf[:0], more: &d.inflater}, 0
+	d.need(1)
+}
+
+// finish reads the block to its very end, where the checksum of a large one is verified.
+func (d *Decoder) finish() {
+	if d.need(1) {
+		fail(fault.Corrupt, "%d bytes are left over after the block's %d rows", len(d.buf)-d.pos, d.row)
+	}
+}
+
+// readRows reads on until the block ends or the batch is full.
+func (d *Decoder) readRows(count, batchSize int64) {
+	cells := int64(d.root.cells) * cellSize
+	for ; d.row < count && d.size < batchSize; d.row++ {
+		d.rowStart, d.rowLimit = d.offset(), d.size+maxRowSize
+		d.read(d.root.kids)
+		d.root.n++
+		length := d.offset() - d.rowStart
+		if length == 0 && count > maxEmptyRows {
+			fail(fault.Limit, "the block claims %d rows of no bytes, over the limit of %d", count, maxEmptyRows)
+		}
+		d.charge(0, 0)
+		d.size += cells + length
+	}
+}
+
+// charge accounts for memory that the bytes read do not show, and checks the size of the row so far.
 func (d *Decoder) charge(count, each int64) {
-	if count > maxRowSize || count*each > d.rowLimit-d.size {
+	if count > maxRowSize || count*each > d.rowLimit-d.size-(d.offset()-d.rowStart) {
 		fail(fault.Limit, "the row would take more than %d MB once decoded", maxRowSize>>20)
 	}
 	d.size += count * each
@@ -218,6 +241,7 @@ func (d *Decoder) readItems(b *builder) {
 		d.charge(count, cells*cellSize)
 		for range count {
 			d.read(b.kids)
+			d.charge(0, 0)
 		}
 		d.at = b
 	}

@@ -14,10 +14,8 @@ import (
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 
-const blockLimit = 1 << 20
-
 func decodeFrom(in io.ReaderAt, size int, emit func(avro.Batch) error) (schema.Type, error) {
-	r, err := avro.NewReader(in, int64(size), blockLimit)
+	r, err := avro.NewReader(in, int64(size))
 	if err != nil {
 		return schema.Type{}, err
 	}

@@ -70,10 +70,7 @@ func (d *Decoder) appendBranch(dst []byte, n *node, depth int) []byte {
 	if members < 2 || branch.kind == "null" {
 		return d.appendJSON(dst, branch, depth)
 	}
-	name := branch.name
-	if name == "" {
-		name = branch.kind
-	}
+	name := branch.branchName()
 	d.charge(int64(len(name)), 1)
 	dst = append(appendQuoted(append(dst, '{'), name, false), ':')
 	return append(d.appendJSON(dst, branch, depth+1), '}')

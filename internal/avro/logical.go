@@ -35,7 +35,10 @@ func decimalOf(raw []byte, t schema.Type) decimal128.Num {
 }
 
 // numbers is scratch space for decimals of any size.
-type numbers struct{ value, modulus big.Int }
+type numbers struct {
+	value, modulus big.Int
+	speller        column.Speller
+}
 
 func (n *numbers) appendDecimal(dst, raw []byte, scale int) []byte {
 	if len(raw) > maxDecimalBytes || scale > maxDecimalScale || scale < -maxDecimalScale {
@@ -46,7 +49,7 @@ func (n *numbers) appendDecimal(dst, raw []byte, scale int) []byte {
 	if len(raw) > 0 && raw[0] >= 0x80 {
 		n.value.Sub(&n.value, n.modulus.Lsh(n.modulus.SetInt64(1), uint(8*len(raw))))
 	}
-	return column.AppendDecimal(dst, &n.value, scale)
+	return n.speller.Append(dst, &n.value, scale)
 }
 
 // appendText reads an enum, a UUID or a decimal as the text that it is stored as.

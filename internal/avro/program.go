@@ -1,7 +1,6 @@
 package avro
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"sync"
@@ -166,7 +165,7 @@ func (c *compiler) compileUnion(s *step, depth int) error {
 			continue
 		}
 		s.branches = append(s.branches, len(members))
-		members = append(members, field{fmt.Sprintf("member%d", len(members)), b})
+		members = append(members, field{schema.Member(len(members)), b})
 	}
 	switch {
 	case len(members) <= 1:
@@ -185,7 +184,12 @@ func (c *compiler) compileUnion(s *step, depth int) error {
 		s.op, s.typ = opReal, schema.Of(schema.Double)
 	default:
 		s.op, s.typ = opUnion, schema.Of(schema.Struct)
-		return c.addFields(s, members, depth)
+		if err := c.addFields(s, members, depth); err != nil {
+			return err
+		}
+		for i, m := range members {
+			s.typ.Fields[i].Origin = m.typ.branchName()
+		}
 	}
 	return nil
 }

@@ -13,6 +13,10 @@ import (
 const (
 	syncSize      = 16
 	maxHeaderSize = 16 << 20
+
+	// maxHeld is the largest block that is read whole. A larger one stays in the file, and is read as it is decoded:
+	// some writers, such as Polars, put all of a file's rows in one block.
+	maxHeld = 1 << 20
 )
 
 // Block is one block of a file, still compressed.
@@ -20,27 +24,29 @@ type Block struct {
 	Number int64 // counted from 1
 	Offset int64 // of its first byte in the file
 	Rows   int64
-	Data   []byte
-	codec  codec
-	limit  int64
+	Size   int64
+
+	codec codec
+	held  []byte
+	left  *io.SectionReader // if it is not held
 }
 
 // Reader cuts a container file into blocks.
 type Reader struct {
 	Program *Program
 
-	in       *bufio.Reader
-	size     int64
-	offset   int64
-	blocks   int64
-	codec    codec
-	sync     [syncSize]byte
-	maxBlock int64
+	in     *bufio.Reader
+	size   int64
+	offset int64
+	blocks int64
+	codec  codec
+	sync   [syncSize]byte
+	file   io.ReaderAt
 }
 
-// NewReader reads the header of a file of size bytes. No block may pass maxBlock bytes, compressed or not.
-func NewReader(file io.ReaderAt, size, maxBlock int64) (*Reader, error) {
-	r := &Reader{in: bufio.NewReaderSize(io.NewSectionReader(file, 0, size), 16<<10), size: size, maxBlock: maxBlock}
+// NewReader reads the header of a file of size bytes.
+func NewReader(file io.ReaderAt, size int64) (*Reader, error) {
+	r := &Reader{in: bufio.NewReaderSize(io.NewSectionReader(file, 0, size), 16<<10), size: size, file: file}
 	if err := r.readMagic(); err != nil {
 		return nil, err
 	}
@@ -101,11 +107,11 @@ func (r *Reader) readMetadata() (map[string][]byte, error) {
 			}
 		}
 		for range count {
-			key, err := r.sized(maxHeaderSize-r.offset, where)
+			key, err := r.headerBytes()
 			if err != nil {
 				return nil, err
 			}
-			if meta[string(key)], err = r.sized(maxHeaderSize-r.offset, where); err != nil {
+			if meta[string(key)], err = r.headerBytes(); err != nil {
 				return nil, err
 			}
 		}
@@ -118,7 +124,7 @@ func (r *Reader) Next() (Block, error) {
 		return Block{}, io.EOF
 	}
 	r.blocks++
-	b := Block{Number: r.blocks, Offset: r.offset, codec: r.codec, limit: r.maxBlock}
+	b := Block{Number: r.blocks, Offset: r.offset, codec: r.codec}
 	err := r.readBlock(&b)
 	return b, fault.At(err, b.Number, b.Offset)
 }
@@ -131,8 +137,17 @@ func (r *Reader) readBlock(b *Block) (err error) {
 	if b.Rows < 0 {
 		return fault.Filef(fault.Corrupt, "a block claims %d rows", b.Rows)
 	}
-	if b.Data, err = r.sized(r.maxBlock, where); err != nil {
+	if b.Size, err = r.length(where); err != nil {
 		return err
+	}
+	if b.Size > maxHeld {
+		b.left, r.offset = io.NewSectionReader(r.file, r.offset, b.Size), r.offset+b.Size
+		r.in.Reset(io.NewSectionReader(r.file, r.offset, r.size-r.offset))
+	} else {
+		b.held = make([]byte, b.Size)
+		if err := r.fill(b.held, where); err != nil {
+			return err
+		}
 	}
 	var marker [syncSize]byte
 	if err := r.fill(marker[:], "a sync marker"); err != nil {
@@ -175,25 +190,28 @@ func (r *Reader) long(where string) (int64, error) {
 	return 0, fault.Filef(fault.Corrupt, "a number in %s has more than 64 bits", where)
 }
 
-// sized reads a length and that many bytes.
-func (r *Reader) sized(limit int64, where string) ([]byte, error) {
+// length reads the number of bytes that follow.
+func (r *Reader) length(where string) (int64, error) {
 	n, err := r.long(where)
 	switch {
 	case err != nil:
-		return nil, err
+		return 0, err
 	case n < 0:
-		return nil, fault.Filef(fault.Corrupt, "%s claims a length of %d", where, n)
+		return 0, fault.Filef(fault.Corrupt, "%s claims a length of %d", where, n)
 	case n > r.size-r.offset:
-		return nil, r.truncated(where)
-	case n > limit && r.blocks == 0:
-		return nil, fault.Filef(fault.Limit, "the header is larger than %d MB", maxHeaderSize>>20)
-	case n > limit:
-		return nil, blockTooLarge(limit)
+		return 0, r.truncated(where)
 	}
-	buf := make([]byte, n)
-	return buf, r.fill(buf, where)
+	return n, nil
 }
 
-func blockTooLarge(limit int64) error {
-	return fault.Filef(fault.Limit, "a block holds more than %d MB; a larger --memory raises the limit", limit>>20)
+func (r *Reader) headerBytes() ([]byte, error) {
+	n, err := r.length("the header")
+	if err != nil {
+		return nil, err
+	}
+	if r.offset+n > maxHeaderSize {
+		return nil, fault.Filef(fault.Limit, "the header is larger than %d MB", maxHeaderSize>>20)
+	}
+	buf := make([]byte, n)
+	return buf, r.fill(buf, "the header")
 }

@@ -7,6 +7,7 @@ package avro
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -28,6 +29,9 @@ type node struct {
 	precision int
 	scale     int
 }
+
+// branchName is what tells a type from the others in a union.
+func (n *node) branchName() string { return cmp.Or(n.name, n.kind) }
 
 type field struct {
 	name string

@@ -172,7 +172,7 @@ func TestRowsCostNoAllocation(t *testing.T) {
 			"wide:"+decimal(50, 2), `u:["int","string"]`)
 		row := kit.Encode(1, 1, "text", 2, "a", "b", 0, []byte{1}, []byte{1}, 0, 5)
 		file := kit.Encode(kit.Header(schema, "null"), rows, bytes.Repeat(row, rows), kit.Raw(kit.Sync))
-		r, err := avro.NewReader(bytes.NewReader(file), int64(len(file)), blockLimit)
+		r, err := avro.NewReader(bytes.NewReader(file), int64(len(file)))
 		require.NoError(t, err)
 		block, err := r.Next()
 		require.NoError(t, err)

@@ -19,9 +19,9 @@ func New(from, to schema.Type) Func { return compile(from, to, "") }
 
 func compile(from, to schema.Type, path string) Func {
 	switch {
-	case from.Named("").Equal(to.Named("")):
+	case from.Equal(to):
 		return func(d arrow.ArrayData) (arrow.ArrayData, *fault.File) { return d, nil }
-	case from.Kind == to.Kind && to.Nested():
+	case from.Alike(to):
 		return compileNested(from, to, path)
 	}
 	convert, target := converterFor(from, to), to.Arrow()

@@ -37,7 +37,7 @@ func converterFor(from, to schema.Type) converter {
 		return fromStrings(from, to)
 	case schema.Date, schema.Time, schema.Timestamp:
 		// A writer that adds a logical type to a field still writes the same numbers.
-		if integer || from.Kind == to.Kind && from.Local == to.Local {
+		if integer && from.Unit == to.Unit || from.Kind == to.Kind && (from.Local == to.Local || to.Kind == schema.Time) {
 			return fromIntegers(from, to)
 		}
 	}
@@ -130,7 +130,7 @@ func fromReals[F float32 | float64](to schema.Type) converter {
 }
 
 func fromDecimals(from, to schema.Type) converter {
-	spell := func(v decimal128.Num) string { return string(column.AppendDecimal(nil, v.BigInt(), from.Scale)) }
+	spell := func(v decimal128.Num) string { return string(new(column.Speller).Append(nil, v.BigInt(), from.Scale)) }
 	switch to.Kind {
 	case schema.Decimal:
 		return each(func(v decimal128.Num) (decimal128.Num, bool) { return rescale(v, from.Scale, to) }, spell)

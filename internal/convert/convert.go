@@ -3,6 +3,7 @@
 package convert
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -29,7 +30,6 @@ type Rules struct {
 	Schema       *schema.Type // the table's; nil if it has none yet
 	Widen        bool
 	SourceColumn string
-	MaxBlock     int64
 }
 
 // File is a source file whose header has been read and found to suit the rules.
@@ -42,11 +42,12 @@ type File struct {
 	row     schema.Type // the file's columns, then the source column if there is one
 	extra   bool
 	binding *partition.Binding
+	cast    cast.Func
 }
 
 // Open reads a file's header. name is what the source column holds.
 func Open(in io.ReaderAt, size int64, name string, rules Rules) (*File, error) {
-	reader, err := avro.NewReader(in, size, rules.MaxBlock)
+	reader, err := avro.NewReader(in, size)
 	if err != nil {
 		return nil, err
 	}
@@ -57,18 +58,40 @@ func Open(in io.ReaderAt, size int64, name string, rules Rules) (*File, error) {
 		}
 		f.row.Fields, f.extra = append(slices.Clip(f.row.Fields), schema.Of(schema.String).Named(extra)), true
 	}
-	if f.binding, err = rules.Partitions.Bind(f.row); err != nil {
+	if f.row, err = rules.Partitions.Mark(f.row); err != nil {
 		return nil, err
 	}
-	f.Schema = f.binding.Stored
-	if rules.Schema != nil {
-		f.Schema = schema.Evolve(*rules.Schema, f.Schema, rules.Widen)
+	f.Schema = schema.Evolve(*cmp.Or(rules.Schema, new(schema.Of(schema.Struct))), f.row, rules.Widen)
+	if f.binding, err = rules.Partitions.Bind(f.row, f.Schema); err != nil {
+		return nil, err
 	}
+	f.cast = cast.New(f.row, f.Schema)
 	if size := f.Schema.EncodedSize(); size > schema.MaxEncodedSize {
 		return nil, fault.Filef(fault.Limit, "the table's schema would have %d columns and take %d KB; the limit is %d KB",
 			f.Schema.Leaves(), size>>10, schema.MaxEncodedSize>>10)
 	}
 	return f, nil
+}
+
+// route casts a batch and groups its rows by folder.
+func (f *File) route(b avro.Batch, router *partition.Router) (arrow.ArrayData, []partition.Group, error) {
+	rows := f.withSource(b.Rows)
+	stored, misfit := f.cast(rows)
+	if misfit != nil {
+		return nil, nil, b.Locate(misfit)
+	}
+	groups, err := router.Route(rows, stored)
+	return stored, groups, b.Locate(err)
+}
+
+// batchSize shrinks a size in bytes of the file's own columns, so that a batch stays within it with the table's.
+func (f *File) batchSize(size int64) int {
+	own := f.reader.Program.Schema().Leaves()
+	cells := max(f.Schema.Leaves(), own)
+	if f.extra {
+		cells += len(f.name) / 8
+	}
+	return max(int(size)/cells*own, 1)
 }
 
 // withSource adds the source column to a batch.
@@ -111,36 +134,25 @@ func (f *File) Stage(ctx context.Context, t Target) (files []stage.File, err err
 	return nil, err
 }
 
-// SampleFolders returns the partitions of the file's first rows, at most limit, or the fault in those rows. It writes nothing.
-func (f *File) SampleFolders(limit int) ([]string, error) {
-	var folders []string
-	router, decoder := f.binding.Router(), f.reader.Program.Decoder()
+// SampleFolders returns the partitions of the file's first rows, or the fault in those rows. It writes nothing.
+func (f *File) SampleFolders() (folders []string, err error) {
+	decoder := f.reader.Program.Decoder()
 	defer decoder.Release()
-	for len(folders) == 0 {
-		block, err := f.reader.Next()
-		if errors.Is(err, io.EOF) {
+	for err == nil {
+		var block avro.Block
+		if block, err = f.reader.Next(); err != nil {
 			break
 		}
-		if err != nil {
-			return nil, err
-		}
-		err = decoder.Decode([]avro.Block{block}, maxBatchSize, func(b avro.Batch) error {
-			groups, err := router.Route(f.withSource(b.Rows))
+		err = decoder.Decode([]avro.Block{block}, f.batchSize(maxBatchSize), func(b avro.Batch) error {
+			_, groups, err := f.route(b, f.binding.Router())
 			for _, g := range groups {
-				if len(folders) < limit && !slices.Contains(folders, g.Folder) {
-					folders = append(folders, g.Folder)
-				}
+				folders = append(folders, g.Folder)
 			}
-			if err == nil {
-				if _, misfit := cast.New(f.row, f.Schema)(f.withSource(b.Rows)); misfit != nil {
-					err = misfit
-				}
-			}
-			return b.Locate(err)
+			return cmp.Or(err, io.EOF) // one batch is enough
 		})
-		if err != nil {
-			return nil, err
-		}
 	}
-	return folders, nil
+	if errors.Is(err, io.EOF) {
+		return folders, nil
+	}
+	return nil, err
 }

@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -77,7 +79,7 @@ func (j *job) stage(ctx context.Context, t *testing.T, data []byte) (files []sta
 	t.Helper()
 	j.Partitions, err = partition.Parse(j.terms, "")
 	require.NoError(t, err)
-	j.MaxBlock, j.table = 1<<30, cmp.Or(j.table, &watched{})
+	j.table = cmp.Or(j.table, &watched{})
 	j.table.Store = store.Open(t.TempDir())
 	f, err := convert.Open(bytes.NewReader(data), int64(len(data)), "2022/a.avro", j.Rules)
 	if err != nil {
@@ -260,4 +262,64 @@ func TestAnotherToolsStoredTypesAreKept(t *testing.T) {
 	footer, err := pq.ReadSchema(bytes.NewReader(data), int64(len(data)))
 	require.NoError(t, err)
 	assert.Equal(t, table, footer)
+}
+
+// after is a job for a table whose schema is that of a file.
+func after(t *testing.T, first string, terms ...string) *job {
+	t.Helper()
+	spec, err := partition.Parse(terms, "")
+	require.NoError(t, err)
+	data := kit.File(first)
+	f, err := convert.Open(bytes.NewReader(data), int64(len(data)), "", convert.Rules{Partitions: spec})
+	require.NoError(t, err)
+	return &job{terms: terms, Rules: convert.Rules{Schema: &f.Schema}}
+}
+
+func TestAUnionsMembersKeepTheirBranches(t *testing.T) {
+	created, updated, deleted := kit.Record("Created", "id:int"), kit.Record("Updated", "id:int"), kit.Record("Deleted", "id:int")
+	three := kit.File("["+created+","+updated+","+deleted+"]", kit.Encode(1, 10), kit.Encode(2, 20))
+	rows, _ := after(t, "["+created+","+deleted+"]").rows(t, three)
+	assert.Equal(t, []kit.Row{
+		{"value": kit.Row{"member0": nil, "member1": nil, "member2": kit.Row{"id": 10}}},
+		{"value": kit.Row{"member0": nil, "member1": kit.Row{"id": 20}, "member2": nil}},
+	}, rows)
+
+	_, err := after(t, `["null",`+created+"]").stage(t.Context(), t, three)
+	assert.ErrorContains(t, err, "in the file but struct<id: int> in the table")
+}
+
+func TestNamesThatDifferOnlyInCaseStayApart(t *testing.T) {
+	rows, _ := after(t, kit.Record("R", "id:int", "ID:int")).rows(t, kit.File(kit.Record("R", "ID:int", "id:int"), kit.Encode(1, 2)))
+	assert.Equal(t, []kit.Row{{"id": 2, "ID_2": 1}}, rows)
+}
+
+func TestAPartitionColumnKeepsItsType(t *testing.T) {
+	j := after(t, kit.Record("R", "k:int", "n:int"), "k")
+	files, err := j.stage(t.Context(), t, kit.File(kit.Record("R", "k:double", "n:int"), kit.Encode(1.0, 2)))
+	require.NoError(t, err)
+	assert.Equal(t, "k=1", path.Dir(files[0].Path))
+	assert.Equal(t, []kit.Row{{"n": 2}}, kit.ReadParquet(t, j.pathOf(files[0])))
+
+	_, err = j.stage(t.Context(), t, kit.File(kit.Record("R", "k:string"), kit.Encode("abc")))
+	assert.ErrorContains(t, err, `column "k" is string in the file but int in the table`)
+}
+
+func TestAColumnWithNaNHasNoStatisticsToPruneItBy(t *testing.T) {
+	rows := slices.Repeat([]kit.Raw{kit.Encode(1.0)}, 100_000)
+	rows[70_000] = kit.Encode(math.NaN())
+	j := job{memory: 1 << 20}
+	files, err := j.stage(t.Context(), t, kit.File(`"double"`, rows...))
+	require.NoError(t, err)
+	require.Len(t, files, 2)
+	assert.EqualValues(t, len(rows), files[0].Rows+files[1].Rows)
+	assert.LessOrEqual(t, files[0].Rows, int64(70_000))
+	for i, f := range files {
+		assert.Len(t, kit.ReadParquet(t, j.pathOf(f)), int(f.Rows))
+		r, err := file.OpenParquetFile(j.pathOf(f), false)
+		require.NoError(t, err)
+		chunk, _ := r.MetaData().RowGroup(0).ColumnChunk(0)
+		set, _ := chunk.StatsSet()
+		assert.Equal(t, i == 0, set)
+		require.NoError(t, r.Close())
+	}
 }

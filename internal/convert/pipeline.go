@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/millrace-io/millrace/internal/avro"
-	"github.com/millrace-io/millrace/internal/cast"
 	"github.com/millrace-io/millrace/internal/column"
 	"github.com/millrace-io/millrace/internal/parallel"
 	"github.com/millrace-io/millrace/internal/partition"
@@ -34,7 +33,6 @@ type pipeline struct {
 	file     *File
 	sink     *stage.Sink
 	progress func(rows, bytes int64)
-	cast     cast.Func
 	room     *semaphore.Weighted // for blocks that have been read
 	roomSize int64
 }
@@ -51,7 +49,7 @@ type task struct {
 
 func newPipeline(f *File, sink *stage.Sink, progress func(rows, bytes int64)) *pipeline {
 	room := sink.Memory / 16
-	return &pipeline{f, sink, progress, cast.New(f.row, f.Schema), semaphore.NewWeighted(room), room}
+	return &pipeline{f, sink, progress, semaphore.NewWeighted(room), room}
 }
 
 func (p *pipeline) run(ctx context.Context) error {
@@ -65,7 +63,7 @@ func (p *pipeline) run(ctx context.Context) error {
 	for range workers {
 		running.Go(func() { p.work(ctx, todo) })
 	}
-	rows := int64(0)
+	var rows, read int64
 	for t := range ordered {
 		for pieces := range t.pieces {
 			if err := p.sink.Add(pieces); err != nil {
@@ -74,20 +72,27 @@ func (p *pipeline) run(ctx context.Context) error {
 			for _, piece := range pieces {
 				rows += piece.Rows
 			}
+			p.report(rows, read)
 		}
-		for _, err := range []error{t.err, t.after} {
-			if err != nil && !errors.Is(err, io.EOF) {
-				return err
-			}
+		if t.err != nil {
+			return t.err
 		}
-		if p.progress != nil {
-			p.progress(rows, t.end)
+		if t.after != nil && !errors.Is(t.after, io.EOF) {
+			return t.after
 		}
+		read = t.end
+		p.report(rows, read)
 		if t.after != nil {
 			return nil
 		}
 	}
 	return ctx.Err() // the reader stops short of the file's end for no other reason
+}
+
+func (p *pipeline) report(rows, bytes int64) {
+	if p.progress != nil {
+		p.progress(rows, bytes)
+	}
 }
 
 func (p *pipeline) read(ctx context.Context, todo, ordered chan<- *task) {
@@ -110,7 +115,7 @@ func (p *pipeline) fill(t *task) error {
 		if err != nil {
 			return err
 		}
-		t.blocks, t.weight = append(t.blocks, block), t.weight+int64(len(block.Data))+blockOverhead
+		t.blocks, t.weight = append(t.blocks, block), t.weight+block.Size+blockOverhead
 	}
 	return nil
 }
@@ -127,13 +132,13 @@ func send[T any](ctx context.Context, to chan<- T, value T) bool {
 func (p *pipeline) work(ctx context.Context, todo <-chan *task) {
 	decoder, router, shredder := p.file.reader.Program.Decoder(), p.file.binding.Router(), p.sink.Layout.Shredder()
 	defer decoder.Release()
-	batchSize := int(min(maxBatchSize, p.sink.Memory/32))
+	batchSize := p.file.batchSize(min(maxBatchSize, p.sink.Memory/32))
 	for t := range todo {
 		t.err = parallel.Catch(func() error {
 			return decoder.Decode(t.blocks, batchSize, func(b avro.Batch) error {
 				pieces, err := p.split(b, router, shredder)
 				if err != nil {
-					return b.Locate(err)
+					return err
 				}
 				send(ctx, t.pieces, pieces)
 				return ctx.Err()
@@ -145,16 +150,10 @@ func (p *pipeline) work(ctx context.Context, todo <-chan *task) {
 	}
 }
 
-// split routes by the file's own values, before the cast: a cast may drop what says which unit a time is in.
 func (p *pipeline) split(b avro.Batch, router *partition.Router, shredder *pq.Shredder) ([]stage.Piece, error) {
-	rows := p.file.withSource(b.Rows)
-	groups, err := router.Route(rows)
+	stored, groups, err := p.file.route(b, router)
 	if err != nil {
 		return nil, err
-	}
-	stored, misfit := p.cast(rows)
-	if misfit != nil {
-		return nil, misfit
 	}
 	shredder.Load(stored)
 	perPiece := max(p.sink.PieceSize()/int64(column.Size(stored)/stored.Len()+1), 1)

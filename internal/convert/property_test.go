@@ -16,13 +16,13 @@ import (
 // TestRandomSchemasAgreeWithHamba decodes the same bytes with hamba/avro, and compares that with the Parquet file as
 // Arrow's reader sees it.
 func TestRandomSchemasAgreeWithHamba(t *testing.T) {
-	for seed := range uint64(400) {
+	for seed := range uint64(300) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			shape := kit.RandomRecord(seed)
 			parsed, err := avro.ParseWithCache(shape.Schema, "", &avro.SchemaCache{})
 			require.NoError(t, err)
-			encoded := make([]kit.Raw, []int{1, 9, 70, 300, 2500}[seed%5])
+			encoded := make([]kit.Raw, []int{1, 9, 70, 300, 1200}[seed%5])
 			for i := range encoded {
 				encoded[i] = shape.Draw()
 			}

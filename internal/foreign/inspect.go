@@ -11,6 +11,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/parallel"
+	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/pq"
 	"github.com/millrace-io/millrace/internal/schema"
 	"github.com/millrace-io/millrace/internal/stage"
@@ -22,6 +23,7 @@ const footerReaders = 8
 // Table is what the files in a folder say about it.
 type Table struct {
 	Keys   []string
+	Values [][]string // of each key, as they are on disk
 	Schema schema.Type
 	Own    string // one of the files that Millrace wrote, if there is any
 }
@@ -45,11 +47,15 @@ func Inspect(ctx context.Context, table store.Store, skip string) (*Table, error
 		return nil, err
 	}
 	t := &Table{Keys: keysOf(files[0].Path)}
+	t.Values = make([][]string, len(t.Keys))
 	for _, f := range files {
 		if keys := keysOf(f.Path); slices.Contains(keys, "") {
 			return nil, refuse(table, "%s is in a folder that is not named key=value", f.Path)
 		} else if !slices.Equal(keys, t.Keys) {
 			return nil, refuse(table, "%s and %s have different partition keys", files[0].Path, f.Path)
+		}
+		for i, folder := range strings.Split(f.Path, "/")[:len(t.Keys)] {
+			t.Values[i] = append(t.Values[i], strings.TrimPrefix(folder, t.Keys[i]+"="))
 		}
 		if stage.IsOutput(path.Base(f.Path)) {
 			t.Own = f.Path
@@ -58,13 +64,30 @@ func Inspect(ctx context.Context, table store.Store, skip string) (*Table, error
 	if t.Schema, err = mergeFooters(ctx, table, files); err != nil {
 		return nil, err
 	}
-	t.Schema.Fields = slices.DeleteFunc(t.Schema.Fields, func(f schema.Type) bool {
-		return slices.ContainsFunc(t.Keys, func(key string) bool { return strings.EqualFold(key, f.Name) })
-	})
 	if t.Schema.EncodedSize() > schema.MaxEncodedSize {
 		return nil, refuse(table, "its %d columns are more than a schema of %d KB holds", t.Schema.Leaves(), schema.MaxEncodedSize>>10)
 	}
 	return t, nil
+}
+
+// Admit returns an error unless files partitioned by a spec would fit in with the table's.
+func (t *Table) Admit(table store.Store, spec partition.Spec) error {
+	if !slices.Equal(t.Keys, spec.Keys()) {
+		return fault.Settingsf("the folders in %s have the partition keys [%s], but --partition-by gives [%s]",
+			table.Location(), strings.Join(t.Keys, ", "), strings.Join(spec.Keys(), ", "))
+	}
+	for i, term := range spec.Terms {
+		for _, value := range slices.Compact(slices.Sorted(slices.Values(t.Values[i]))) {
+			if !term.Suits(value) {
+				return fault.Settingsf("%s has the folder %s=%s, which %s would spell otherwise: use format() with its pattern",
+					table.Location(), term.Key, value, term)
+			}
+		}
+		if t.Schema.Find(term.Key) >= 0 && !term.IsColumn() {
+			return refuse(table, "they hold the key %q as a column too, which %s cannot fill", term.Key, term)
+		}
+	}
+	return nil
 }
 
 func refuse(table store.Store, format string, args ...any) error {
@@ -108,7 +131,7 @@ func mergeFooters(ctx context.Context, table store.Store, files []store.Info) (s
 		if c := schema.FindClash(merged, row); c != nil {
 			err = refuse(table, "column %q is %s in %s but %s in files before it", c.Column, c.B, files[i].Path, c.A)
 		}
-		merged = schema.Evolve(merged, row, true)
+		merged = schema.Combine(merged, row)
 	}
 	return merged, err
 }

@@ -40,7 +40,7 @@ func TakeSample(ctx context.Context, s Stores, job protocol.Job, plan Plan) Samp
 		var folders []string
 		file, reader, err := open(ctx, s, protocol.ProcessInput{Job: job, File: f.File, Shape: plan.Shape})
 		if err == nil {
-			folders, err = file.SampleFolders(maxSampleFolders)
+			folders, err = file.SampleFolders()
 			_ = reader.Close() // only read from
 		}
 		if err != nil {

@@ -16,9 +16,6 @@ import (
 	"github.com/millrace-io/millrace/internal/store"
 )
 
-// minBlockLimit is the largest Avro block that is read whatever the memory setting.
-const minBlockLimit = 256 << 20
-
 var (
 	// ErrUnreadable marks a file that may not be opened. That is no fault of the file, and no reason to stop the rest.
 	ErrUnreadable = errors.New("the file cannot be read")
@@ -51,7 +48,6 @@ func open(ctx context.Context, s Stores, in protocol.ProcessInput) (*convert.Fil
 	}
 	file, err := convert.Open(reader, in.File.Size, string(in.File.Path), convert.Rules{
 		Partitions: spec, Schema: in.Shape.Schema, Widen: in.Job.Widen, SourceColumn: in.Job.SourceColumn,
-		MaxBlock: min(max(in.Job.Memory/2, minBlockLimit), 1<<30),
 	})
 	if err != nil {
 		_ = reader.Close() // only read from

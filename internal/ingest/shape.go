@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
-	"strings"
 
 	"github.com/millrace-io/millrace/internal/discover"
 	"github.com/millrace-io/millrace/internal/fault"
@@ -52,9 +50,10 @@ func shapeOf(ctx context.Context, s Stores, job protocol.Job, state ledger.State
 	if err := state.CheckLayout(shape.Layout); err != nil {
 		return shape, fault.Settingsf("%v", err)
 	}
-	if begun != nil && !slices.Equal(begun.Keys, spec.Keys()) {
-		return shape, fault.Settingsf("the folders in %s have the partition keys [%s], but --partition-by gives [%s]",
-			job.Table.Location, strings.Join(begun.Keys, ", "), strings.Join(spec.Keys(), ", "))
+	if begun != nil {
+		if err := begun.Admit(s.Table, spec); err != nil {
+			return shape, err
+		}
 	}
 	return shape, probe(ctx, s, job, shape, pending)
 }

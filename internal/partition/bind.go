@@ -8,13 +8,13 @@ import (
 	"github.com/millrace-io/millrace/internal/schema"
 )
 
-// Binding is a spec applied to the schema of one file.
+// Binding is a spec applied to the schemas of a file and of its table.
+//
+// A plain key is read from the rows once they are cast, so that its column keeps one type like any other. A time is
+// read from the file's own rows, since a cast to a plain number would lose its unit.
 type Binding struct {
 	spec    Spec
 	columns []boundColumn
-
-	// Stored is the file's schema without the columns that live in folder names alone.
-	Stored schema.Type
 }
 
 type boundColumn struct {
@@ -26,13 +26,11 @@ var timeKinds = []schema.Kind{
 	schema.Timestamp, schema.Date, schema.String, schema.Int, schema.Long, schema.Double, schema.Null,
 }
 
-// Bind finds each term's column in a file's schema.
-func (s Spec) Bind(row schema.Type) (*Binding, error) {
-	b := &Binding{spec: s, Stored: row}
-	inFolder := make([]bool, len(row.Fields))
+// Mark checks that a file's schema has each term's column, and marks the columns that have a key's very name.
+func (s Spec) Mark(row schema.Type) (schema.Type, error) {
+	row.Fields = slices.Clone(row.Fields)
 	for _, t := range s.Terms {
 		route, typ := resolve(row, t.Column)
-		namesake := row.Find(t.Key)
 		var err *fault.File
 		switch {
 		case route == nil:
@@ -42,24 +40,32 @@ func (s Spec) Bind(row schema.Type) (*Binding, error) {
 			err = fault.Filef(fault.Partition, "the partition column %q is %s, not a single value", t.Column, typ)
 		case t.function != "" && !slices.Contains(timeKinds, typ.Kind):
 			err = fault.Filef(fault.Partition, "%s needs a time, but the column %q is %s", t, t.Column, typ)
-		case namesake >= 0 && (t.function != "" || len(route) > 1 || route[0] != namesake):
+		case t.IsColumn():
+			row.Fields[route[0]].InFolder = true
+		case row.Find(t.Key) >= 0:
 			err = fault.Filef(fault.Partition,
-				"the key of %s would hide the column %q, whose values would be lost; give the key another name",
-				t, row.Fields[namesake].Name)
+				"the key of %s would hide the column %q, whose values would be lost; give the key another name", t, t.Key)
 		}
 		if err != nil {
-			return nil, err.In(t.Column, 0)
+			return row, err.In(t.Column, 0)
 		}
-		if namesake >= 0 {
-			inFolder[namesake] = true
+	}
+	return row, nil
+}
+
+// Bind finds the terms' columns in a schema that [Spec.Mark] accepted, and in the table's once it has taken that.
+func (s Spec) Bind(file, table schema.Type) (*Binding, error) {
+	b := &Binding{spec: s}
+	for _, t := range s.Terms {
+		route, typ := resolve(file, t.Column)
+		if t.function == "" {
+			own := typ
+			if route, typ = resolve(table, t.Column); route == nil || typ.Nested() {
+				return nil, fault.Filef(fault.Schema, "the partition column %q is %s in the file, but no single value in the table",
+					t.Column, own).In(t.Column, 0)
+			}
 		}
 		b.columns = append(b.columns, boundColumn{route, typ})
-	}
-	b.Stored.Fields = nil
-	for i, f := range row.Fields {
-		if !inFolder[i] {
-			b.Stored.Fields = append(b.Stored.Fields, f)
-		}
 	}
 	return b, nil
 }

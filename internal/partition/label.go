@@ -118,7 +118,7 @@ func spell(t schema.Type, raw []byte) []byte {
 	case schema.Double:
 		return spellFloat(column.View[float64](raw)[0], 64)
 	case schema.Decimal:
-		return column.AppendDecimal(nil, column.View[decimal128.Num](raw)[0].BigInt(), t.Scale)
+		return new(column.Speller).Append(nil, column.View[decimal128.Num](raw)[0].BigInt(), t.Scale)
 	}
 	n := int64(column.View[int32](raw)[0])
 	if len(raw) == 8 {

@@ -24,14 +24,15 @@ func folders(t *testing.T, terms, zone string, typ Type, values ...string) ([]st
 	spec, err := partition.Parse([]string{terms}, zone)
 	require.NoError(t, err)
 	row := Of(Struct, typ.Named("c"))
-	binding, err := spec.Bind(row)
-	if err != nil {
+	if _, err := spec.Mark(row); err != nil {
 		return nil, err
 	}
+	binding, err := spec.Bind(row, row)
+	require.NoError(t, err)
 	text := `[{"c":` + strings.Join(values, `},{"c":`) + `}]`
 	batch, _, err := array.FromJSON(memory.DefaultAllocator, row.Arrow(), strings.NewReader(text), array.WithUseNumber())
 	require.NoError(t, err)
-	groups, err := binding.Router().Route(batch.Data())
+	groups, err := binding.Router().Route(batch.Data(), batch.Data())
 	got := make([]string, len(values))
 	for _, g := range groups {
 		assert.IsIncreasing(t, g.Rows)
@@ -149,9 +150,10 @@ func TestRowsThatNameNoFolder(t *testing.T) {
 func TestOnlyAColumnWithTheKeysNameLeavesTheFile(t *testing.T) {
 	spec, err := partition.Parse([]string{"region", "sensor=name"}, "")
 	require.NoError(t, err)
-	binding, err := spec.Bind(Of(Struct, Of(String).Named("name"), Of(String).Named("region")))
+	row, err := spec.Mark(Of(Struct, Of(String).Named("name"), Of(String).Named("region")))
 	require.NoError(t, err)
-	assert.Equal(t, "struct<name: string>", binding.Stored.String())
+	assert.False(t, row.Fields[0].InFolder)
+	assert.True(t, row.Fields[1].InFolder)
 }
 
 func TestParse(t *testing.T) {

@@ -65,14 +65,17 @@ func (b *Binding) Router() *Router {
 	return r
 }
 
-// Route groups a batch's rows. The result is good until the next call.
-func (r *Router) Route(batch arrow.ArrayData) ([]Group, error) {
+// Route groups a batch's rows, given as the file has them and as they are cast. The result is good until the next call.
+func (r *Router) Route(batch, cast arrow.ArrayData) ([]Group, error) {
 	n := batch.Len()
 	r.codes, r.ids, r.rows = resize(r.codes, n), resize(r.ids, n), resize(r.rows, n)
 	clear(r.ids)
 	folders := []string{""}
 	for _, l := range r.levels {
 		values := batch
+		if l.term.function == "" {
+			values = cast
+		}
 		for _, i := range l.route {
 			values = column.Children(values)[i]
 		}

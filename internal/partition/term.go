@@ -3,11 +3,12 @@ package partition
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata" // a worker's folders must not depend on what its machine has installed
+	_ "time/tzdata" // for machines that have no zone files
 
 	"github.com/millrace-io/millrace/internal/schema"
 )
@@ -95,6 +96,29 @@ func (s Spec) Strings() []string {
 // UsesZone reports whether the time zone can change a folder's name.
 func (s Spec) UsesZone() bool {
 	return slices.ContainsFunc(s.Terms, func(t Term) bool { return t.function != "" })
+}
+
+// IsColumn reports whether the key is a column of that very name.
+func (t Term) IsColumn() bool { return t.function == "" && strings.EqualFold(t.Key, t.Column) }
+
+// Suits reports whether a folder's value, as it is on disk, looks like those that the term makes.
+func (t Term) Suits(value string) bool {
+	if t.function == "" || value == nullValue {
+		return true
+	}
+	expression := "^"
+	for _, part := range t.pattern.parts {
+		switch {
+		case part.value == nil:
+			expression += regexp.QuoteMeta(string(appendEscaped(nil, []byte(part.literal))))
+		case part.width == 1:
+			expression += `([0-9]|[1-9][0-9]+)`
+		default:
+			expression += fmt.Sprintf(`[0-9]{%d}`, part.width)
+		}
+	}
+	matched, _ := regexp.MatchString(expression+"$", value) // a literal that is no text matches nothing
+	return matched
 }
 
 func (t Term) String() string {

@@ -2,7 +2,9 @@ package pq
 
 import (
 	"hash/maphash"
+	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
@@ -29,6 +31,9 @@ func (l *Layout) properties(columns [][]chunk) *parquet.WriterProperties {
 	}
 	for i := range l.leaves {
 		c, path := &l.leaves[i], stored.Column(i).Path()
+		if hasNaN(c, columns[i]) {
+			options = append(options, parquet.WithStatsFor(path, false))
+		}
 		switch {
 		case uses[path] > 1 || c.physical == parquet.Types.Boolean:
 		case c.physical == parquet.Types.Int64 && rises[int64](columns[i]),
@@ -39,6 +44,16 @@ func (l *Layout) properties(columns [][]chunk) *parquet.WriterProperties {
 		}
 	}
 	return parquet.NewWriterProperties(options...)
+}
+
+// hasNaN reports whether a column must do without statistics: they leave NaN out, so a reader that prunes by them
+// would miss the rows that hold one.
+func hasNaN(l *leaf, chunks []chunk) bool {
+	return slices.ContainsFunc(chunks, func(c chunk) bool {
+		return l.physical == parquet.Types.Double && slices.ContainsFunc(column.View[float64](c.data), math.IsNaN) ||
+			l.physical == parquet.Types.Float &&
+				slices.ContainsFunc(column.View[float32](c.data), func(v float32) bool { return math.IsNaN(float64(v)) })
+	})
 }
 
 // rises reports whether at least nine in ten steps between values go up or nowhere, and not all nowhere.

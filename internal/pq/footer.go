@@ -20,7 +20,9 @@ func ReadSchema(in io.ReaderAt, size int64) (row schema.Type, err error) {
 		if err != nil {
 			return err
 		}
-		row, err = structOf(reader.MetaData().Schema.Root())
+		if row, err = structOf(reader.MetaData().Schema.Root()); err == nil {
+			readHints(row, reader.MetaData())
+		}
 		return err
 	})
 	return row, err
@@ -107,7 +109,7 @@ func leafOf(n *pqschema.PrimitiveNode) (schema.Type, error) {
 	case pqschema.DateLogicalType:
 		return schema.Of(schema.Date), nil
 	case pqschema.TimeLogicalType:
-		return schema.Type{Kind: schema.Time, Unit: unitOf(logical), Storage: schema.Annotated}, nil
+		return schema.Type{Kind: schema.Time, Unit: unitOf(logical), Storage: schema.Annotated, Local: !logical.IsAdjustedToUTC()}, nil
 	case pqschema.TimestampLogicalType:
 		t := schema.Type{Kind: schema.Timestamp, Unit: unitOf(logical), Local: !logical.IsAdjustedToUTC()}
 		if t.Unit == schema.Nanos {

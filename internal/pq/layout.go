@@ -9,6 +9,7 @@ import (
 	"math"
 
 	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
 	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/millrace-io/millrace/internal/schema"
@@ -21,6 +22,7 @@ const placeholder = "_empty"
 type Layout struct {
 	root   *pqschema.GroupNode
 	leaves []leaf
+	footer metadata.KeyValueMetadata
 }
 
 // leaf is one stored column.
@@ -47,6 +49,9 @@ func NewLayout(row schema.Type) (*Layout, error) {
 	if err == nil {
 		l.root, err = pqschema.NewGroupNode("schema", parquet.Repetitions.Required, fields, -1)
 	}
+	if err == nil {
+		l.footer, err = writeHints(row, l.root)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("lay out the Parquet schema: %w", err)
 	}
@@ -55,26 +60,29 @@ func NewLayout(row schema.Type) (*Layout, error) {
 
 func (l *Layout) children(t schema.Type, way []hop) (pqschema.FieldList, error) {
 	way = way[:len(way):len(way)]
-	if len(t.Fields) == 0 {
-		n, err := l.node(schema.Of(schema.Null), placeholder, append(way, hop{child: -1}))
-		return pqschema.FieldList{n}, err
-	}
-	nodes := make(pqschema.FieldList, len(t.Fields))
+	var nodes pqschema.FieldList
 	for i, f := range t.Fields {
 		name := f.Name
-		switch t.Kind {
-		case schema.List:
+		switch {
+		case f.InFolder:
+			continue
+		case t.Kind == schema.List:
 			name = "element"
-		case schema.Map:
+		case t.Kind == schema.Map:
 			name = [...]string{"key", "value"}[i]
 		}
 		h := hop{child: i, repeated: t.Kind != schema.Struct, required: t.Kind == schema.Map && i == 0}
-		var err error
-		if nodes[i], err = l.node(f, name, append(way, h)); err != nil {
+		n, err := l.node(f, name, append(way, h))
+		if err != nil {
 			return nil, err
 		}
+		nodes = append(nodes, n)
 	}
-	return nodes, nil
+	if len(nodes) > 0 {
+		return nodes, nil
+	}
+	n, err := l.node(schema.Of(schema.Null), placeholder, append(way, hop{child: -1}))
+	return pqschema.FieldList{n}, err
 }
 
 func (l *Layout) node(t schema.Type, name string, way []hop) (pqschema.Node, error) {
@@ -168,7 +176,7 @@ func storedType(t schema.Type) (physical parquet.Type, logical pqschema.LogicalT
 		logical = pqschema.DateLogicalType{}
 	case schema.Time:
 		if t.Storage == schema.Annotated {
-			logical = pqschema.NewTimeLogicalType(true, timeUnits[t.Unit])
+			logical = pqschema.NewTimeLogicalType(!t.Local, timeUnits[t.Unit])
 		}
 	case schema.Timestamp:
 		if t.Storage == schema.Int96 {

@@ -1,8 +1,10 @@
 package pq
 
 import (
+	"errors"
 	"io"
 	"runtime"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet/file"
 
@@ -46,6 +48,10 @@ func (l *Layout) NewWriter(out io.Writer) *Writer { return &Writer{layout: l, si
 // Size is the number of bytes written so far.
 func (w *Writer) Size() int64 { return w.sink.written }
 
+// ErrNeedsNewFile says that a row group brings a column's first NaN, and so cannot join a file that has statistics for
+// that column. Nothing was written, and the file can be closed.
+var ErrNeedsNewFile = errors.New("the row group needs a file of its own")
+
 // WriteRowGroup writes fragments, at least one, as a row group.
 func (w *Writer) WriteRowGroup(fragments []Fragment) error {
 	return w.guard(func() error { return w.writeRowGroup(fragments) })
@@ -75,10 +81,13 @@ func (w *Writer) writeRowGroup(fragments []Fragment) (err error) {
 		}
 	}
 	if w.file == nil {
-		options := file.WithWriterProps(w.layout.properties(columns))
-		if w.file, err = file.NewParquetWriterWithError(&w.sink, w.layout.root, options); err != nil {
+		w.file, err = file.NewParquetWriterWithError(&w.sink, w.layout.root,
+			file.WithWriterProps(w.layout.properties(columns)), file.WithWriteMetadata(slices.Clone(w.layout.footer)))
+		if err != nil {
 			return err
 		}
+	} else if w.meetsFirstNaN(columns) {
+		return ErrNeedsNewFile
 	}
 	if size >= parallelFromSize && len(leaves) <= parallelUpToColumns && runtime.GOMAXPROCS(0) > 1 {
 		return w.writeSideBySide(columns)
@@ -97,6 +106,15 @@ func (w *Writer) writeRowGroup(fragments []Fragment) (err error) {
 		}
 	}
 	return group.Close()
+}
+
+func (w *Writer) meetsFirstNaN(columns [][]chunk) bool {
+	for i := range columns {
+		if hasNaN(&w.layout.leaves[i], columns[i]) && w.file.Properties().StatisticsEnabledFor(w.file.Schema.Column(i).Path()) {
+			return true
+		}
+	}
+	return false
 }
 
 func (w *Writer) writeSideBySide(columns [][]chunk) error {

@@ -1,30 +1,35 @@
 package schema
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
-// Match pairs two types of the same nested kind: for each field of to, the index of its field in from, or -1.
-// Names that differ only in letter case are one field, because Spark, Hive and DuckDB cannot tell them apart.
+// Match pairs two types that are alike: for each field of to, the index of its field in from, or -1.
+//
+// A union's members are paired by their branch. Names that differ only in letter case are one field, because Spark,
+// Hive and DuckDB cannot tell them apart.
 func Match(from, to Type) []int {
 	match := make([]int, len(to.Fields))
-	if to.Kind != Struct {
-		for i := range match {
+	for i := range match {
+		if match[i] = -1; to.Kind != Struct {
 			match[i] = i
 		}
-		return match
 	}
-	for i := range match {
-		match[i] = -1
+	key := Type.key
+	if to.Union() && (to.Fields[0].Origin == "" || from.Fields[0].Origin == "") {
+		key = func(f Type) string { return f.Name } // another tool's files do not say what the branches were
 	}
 	taken := make([]bool, len(from.Fields))
-	for _, key := range []func(string) string{strings.Clone, strings.ToLower} {
+	for _, fold := range []func(string) string{strings.Clone, strings.ToLower} {
 		free := make(map[string]int, len(from.Fields))
 		for j := len(from.Fields) - 1; j >= 0; j-- {
 			if !taken[j] {
-				free[key(from.Fields[j].Name)] = j
+				free[fold(key(from.Fields[j]))] = j
 			}
 		}
 		for i, f := range to.Fields {
-			if j, ok := free[key(f.Name)]; ok && match[i] < 0 && !taken[j] {
+			if j, ok := free[fold(key(f))]; ok && match[i] < 0 && !taken[j] {
 				match[i], taken[j] = j, true
 			}
 		}
@@ -36,19 +41,32 @@ func Match(from, to Type) []int {
 // then the file's new ones, at every depth. With widen, an int column becomes long if the file's is.
 // Whether the file's values fit the result is decided value by value, when they are cast.
 func Evolve(table, file Type, widen bool) Type {
+	return evolve(table, file, func(have, want Kind) bool { return widen && have == Int && want == Long })
+}
+
+// Combine returns the schema of a table that already holds files of two schemas which have no [Clash].
+func Combine(a, b Type) Type {
+	return evolve(a, b, func(have, want Kind) bool { return have == Int && want == Long || have == Null })
+}
+
+func evolve(table, file Type, givesWay func(have, want Kind) bool) Type {
+	out := table
 	switch {
-	case widen && table.Kind == Int && file.Kind == Long:
-		return Of(Long).Named(table.Name)
-	case table.Kind != file.Kind || !table.Nested():
+	case givesWay(table.Kind, file.Kind):
+		file.Name, file.Origin, file.InFolder = table.Name, table.Origin, table.InFolder
+		return file
+	case (table.Kind == Int || table.Kind == Long) && table.Unit == "":
+		out.Unit = file.Unit // so that times of another unit are refused from now on
+		return out
+	case !table.Alike(file):
 		return table
 	}
-	out := table
 	out.Fields = make([]Type, 0, len(table.Fields))
 	known := make([]bool, len(file.Fields))
 	for i, j := range Match(file, table) {
 		field := table.Fields[i]
 		if j >= 0 {
-			field, known[j] = Evolve(field, file.Fields[j], widen), true
+			field, known[j] = evolve(field, file.Fields[j], givesWay), true
 		}
 		out.Fields = append(out.Fields, field)
 	}
@@ -57,7 +75,31 @@ func Evolve(table, file Type, widen bool) Type {
 			out.Fields = append(out.Fields, f)
 		}
 	}
+	if out = named(out); !out.Equal(table) {
+		out.Hint = nil
+	}
 	return out
+}
+
+// named gives each field a name that no field before it has in any letter case, at every depth.
+func named(t Type) Type {
+	if len(t.Fields) == 0 {
+		return t
+	}
+	fields, used := make([]Type, len(t.Fields)), map[string]bool{}
+	for i, f := range t.Fields {
+		f = named(f)
+		if t.Union() && f.Origin != "" {
+			f.Name = Member(i)
+		}
+		for n := 2; t.Kind == Struct && used[strings.ToLower(f.Name)]; n++ {
+			f.Origin = f.key()
+			f.Name = fmt.Sprintf("%s_%d", f.Origin, n)
+		}
+		fields[i], used[strings.ToLower(f.Name)] = f, true
+	}
+	t.Fields = fields
+	return t
 }
 
 // Clash is a column that two schemas store differently.
@@ -67,14 +109,14 @@ type Clash struct {
 }
 
 // FindClash returns the first column that two schemas share but store in different types, or nil.
-// An int beside a long is no clash.
+// An int beside a long is no clash, and neither is a column that is all nulls beside any other.
 func FindClash(a, b Type) *Clash { return findClash(a, b, "") }
 
 func findClash(a, b Type, path string) *Clash {
 	switch {
-	case a.Kind == Int && b.Kind == Long, a.Kind == Long && b.Kind == Int:
+	case a.Kind == Int && b.Kind == Long, a.Kind == Long && b.Kind == Int, a.Kind == Null, b.Kind == Null:
 		return nil
-	case !a.SameLeaf(b):
+	case !a.SameLeaf(b), a.Union() != b.Union():
 		return &Clash{path, a, b}
 	}
 	for i, j := range Match(b, a) {

@@ -26,7 +26,7 @@ func TestEvolve(t *testing.T) {
 		"never narrowed":               {Of(Struct, long), Of(Struct, a), true, Of(Struct, long)},
 		"only int is widened":          {Of(Struct, a), Of(Struct, c.Named("a")), true, Of(Struct, a)},
 		"another letter case":          {Of(Struct, a), Of(Struct, a.Named("A")), false, Of(Struct, a)},
-		"both letter cases":            {Of(Struct, a), Of(Struct, b.Named("A"), a), false, Of(Struct, a, b.Named("A"))},
+		"both letter cases":            {Of(Struct, a), Of(Struct, b.Named("A"), a), false, Of(Struct, a, Type{Name: "A_2", Origin: "A", Kind: String})},
 	} {
 		got := Evolve(c.table, c.file, c.widen)
 		assert.Equal(t, c.want.String(), got.String(), name)

@@ -4,11 +4,13 @@
 package schema
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -81,10 +83,18 @@ type Type struct {
 	Fields    []Type  `json:"fields,omitempty"` // a struct's fields, a list's element, or a map's key and value
 	Precision int     `json:"precision,omitempty"`
 	Scale     int     `json:"scale,omitempty"`
-	Unit      Unit    `json:"unit,omitempty"`
-	Local     bool    `json:"local,omitempty"` // a timestamp that is a wall-clock reading, not an instant
+	Unit      Unit    `json:"unit,omitempty"`  // also of an int or a long that has been given times
+	Local     bool    `json:"local,omitempty"` // a timestamp or an annotated time that is not in UTC
 	Storage   Storage `json:"storage,omitempty"`
 	Size      int     `json:"size,omitempty"`
+
+	// Origin is what identifies a field in source files, if not its name: the branch that a union's member holds, or
+	// the name of a field that had to be given another.
+	Origin string `json:"origin,omitempty"`
+	// InFolder marks a column of the table that is in folder names and not in the files.
+	InFolder bool `json:"inFolder,omitempty"`
+	// Hint is the Arrow field, as an IPC schema, that another tool's files declare for a column of the table.
+	Hint []byte `json:"hint,omitempty"`
 }
 
 // MaxEncodedSize bounds a table's schema as JSON, since it travels in Temporal payloads.
@@ -102,12 +112,25 @@ func (t Type) Named(name string) Type {
 // Nested reports whether the type holds other types.
 func (t Type) Nested() bool { return t.Kind == Struct || t.Kind == List || t.Kind == Map }
 
-// Equal reports whether two types are the same in every respect.
-func (t Type) Equal(o Type) bool {
-	return t.Name == o.Name && t.SameLeaf(o) && slices.EqualFunc(t.Fields, o.Fields, Type.Equal)
+// Union reports whether the type is a struct with one field for each branch of a union.
+func (t Type) Union() bool {
+	return t.Kind == Struct && len(t.Fields) > 1 && t.Fields[0].Name == Member(0) && t.Fields[1].Name == Member(1)
 }
 
-// SameLeaf is Equal without regard to the name and to what the types hold.
+// Member is the name that Spark gives a union's branch.
+func Member(i int) string { return "member" + strconv.Itoa(i) }
+
+// Alike reports whether two types are nested in the same way, so that what they hold can be paired.
+func (t Type) Alike(o Type) bool { return t.Nested() && t.Kind == o.Kind && t.Union() == o.Union() }
+
+// Equal reports whether two types hold the same fields in the same order, and store them in the same way.
+func (t Type) Equal(o Type) bool {
+	return t.SameLeaf(o) && slices.EqualFunc(t.Fields, o.Fields, func(a, b Type) bool { return a.key() == b.key() && a.Equal(b) })
+}
+
+func (t Type) key() string { return cmp.Or(t.Origin, t.Name) }
+
+// SameLeaf is Equal without regard to what the types hold.
 func (t Type) SameLeaf(o Type) bool {
 	return t.Kind == o.Kind && t.Precision == o.Precision && t.Scale == o.Scale && t.Unit == o.Unit &&
 		t.Local == o.Local && t.Storage == o.Storage && t.Size == o.Size
@@ -178,7 +201,9 @@ func (t Type) String() string {
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
 	case t.Storage == Int96:
 		return "timestamp-int96"
-	case t.Local:
+	case t.Unit != "" && t.Kind != Time && t.Kind != Timestamp:
+		return fmt.Sprintf("%s (of %s)", t.Kind, t.Unit)
+	case t.Local && t.Kind == Timestamp:
 		return "local-timestamp-" + string(t.Unit)
 	case t.Unit != "":
 		return string(t.Kind) + "-" + string(t.Unit)

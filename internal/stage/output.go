@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"regexp"
@@ -24,6 +25,7 @@ type output struct {
 
 	group     []pq.Fragment
 	groupSize int64
+	groupRows int64
 }
 
 func (o *output) writeAll(spilled []extent, pieces []Piece, last bool) error {
@@ -53,7 +55,7 @@ func (o *output) add(pieces []Piece) error {
 				return err
 			}
 		}
-		o.group, o.groupSize, o.rows = append(o.group, piece.Data), o.groupSize+size, o.rows+piece.Rows
+		o.group, o.groupSize, o.groupRows = append(o.group, piece.Data), o.groupSize+size, o.groupRows+piece.Rows
 	}
 	return o.sink.ctx.Err()
 }
@@ -82,11 +84,17 @@ func (o *output) writeGroup() (err error) {
 		o.parquet = s.Layout.NewWriter(o.file)
 	}
 	before := o.parquet.Size()
-	if err := o.parquet.WriteRowGroup(o.group); err != nil {
+	if err = o.parquet.WriteRowGroup(o.group); errors.Is(err, pq.ErrNeedsNewFile) {
+		if err = o.finishFile(); err == nil {
+			return o.writeGroup()
+		}
+	}
+	if err != nil {
 		return err
 	}
+	o.rows += o.groupRows
 	o.ratio = float64(o.parquet.Size()-before) / float64(o.groupSize)
-	o.group, o.groupSize = nil, 0
+	o.group, o.groupSize, o.groupRows = nil, 0, 0
 	if o.parquet.Size() >= s.FileSize-s.FileSize/8 {
 		return o.finishFile()
 	}
