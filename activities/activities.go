@@ -5,6 +5,7 @@ package activities
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -40,32 +41,48 @@ func Register(r Registry) {
 
 func adapt[In, Result any](work func(context.Context, In) (Result, error)) func(context.Context, In) (Result, error) {
 	return func(ctx context.Context, in In) (Result, error) {
-		defer heartbeat(ctx, func() any { return nil })()
+		ctx, stop := attend(ctx, func() any { return nil })
+		defer stop()
 		result, err := work(ctx, in)
 		return result, classify(ctx, err)
 	}
 }
 
-// heartbeat beats until stop returns. It says that the worker lives, however long one step of the work takes.
-func heartbeat(ctx context.Context, details func() any) (stop func()) {
+var errWorkerStops = errors.New("the worker is stopping")
+
+// attend heartbeats until stop returns, which says that the worker lives however long one step of the work takes.
+//
+// The context ends shortly after the worker is told to stop. The attempt then reports in time that it
+// was cut short; left to the SDK it would fall silent, which looks like a crash.
+func attend(parent context.Context, details func() any) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(parent)
 	ticker, quit, done := time.NewTicker(time.Second), make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
-		for {
+		var graceOver <-chan time.Time
+		for stopping := activity.GetWorkerStopChannel(parent); ; {
 			select {
 			case <-ticker.C:
-				activity.RecordHeartbeat(ctx, details())
+				activity.RecordHeartbeat(parent, details())
+			case <-stopping:
+				stopping, graceOver = nil, time.After(stopGrace)
+			case <-graceOver:
+				cancel(errWorkerStops)
 			case <-quit:
 				return
 			}
 		}
 	}()
-	return func() {
+	return ctx, sync.OnceFunc(func() {
 		ticker.Stop()
 		close(quit)
 		<-done
-	}
+		cancel(nil)
+	})
 }
+
+// stopGrace is how long work may go on once its worker is told to stop.
+const stopGrace = 500 * time.Millisecond
 
 // maxMessage keeps an error that quotes many names from filling a history.
 const maxMessage = 4000
@@ -80,6 +97,8 @@ func classify(ctx context.Context, err error) error {
 	}
 	message := fault.Clip(err.Error(), maxMessage)
 	switch {
+	case errors.Is(context.Cause(ctx), errWorkerStops):
+		return temporal.NewApplicationErrorWithOptions(errWorkerStops.Error(), "", temporal.ApplicationErrorOptions{NextRetryDelay: time.Second})
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case fault.IsSettings(err):

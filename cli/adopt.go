@@ -84,7 +84,12 @@ func (a *app) adopt(ctx context.Context, f adoptFlags) (err error) {
 		return err
 	}
 	result, found := adopted{job.Table.Name, len(plan.Pending), 0, append([]adopt.Line{}, plan.Unmatched...), f.dryRun}, plan.Census
-	if !f.dryRun {
+	// A list that matches nothing is a mistake, and must not count as having said what is loaded.
+	var mistake error
+	if len(plan.Unmatched) > 0 && found.Pending+found.Consumed+found.Changed+found.Dead == 0 {
+		mistake = fault.Settingsf("no line matches a file: if the earlier job knew the source by another path, give that with --old-root")
+	}
+	if !f.dryRun && mistake == nil {
 		o, err := a.runOnce(ctx, protocol.AdoptWorkflow, protocol.IngestInput{Job: job, Adoption: adoption}, f.table.Name != "")
 		if err != nil {
 			return err
@@ -93,10 +98,10 @@ func (a *app) adopt(ctx context.Context, f adoptFlags) (err error) {
 	}
 	result.Already = found.Consumed + found.Changed + found.Dead
 	if a.json {
-		return sayJSON(result)
+		return cmp.Or(sayJSON(result), mistake)
 	}
 	result.say(f.list)
-	return nil
+	return mistake
 }
 
 func (r adopted) say(list string) {
@@ -113,9 +118,6 @@ func (r adopted) say(list string) {
 		rest = append(rest, count(len(r.Unmatched), "line")+" matched nothing")
 	}
 	say("%s: %s %s%s", r.Table, verb, count(r.Adopted, "file"), rest)
-	if len(r.Unmatched) > 0 && r.Adopted+r.Already == 0 {
-		note("If the earlier job knew the source by another path, give that path with --old-root.")
-	}
 }
 
 // copyList takes a copy, since the list is read twice and may be a pipe.

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"time"
 
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
@@ -111,7 +110,7 @@ func (c *connection) poll(queues ...string) error {
 	skipChecksum()
 	for _, queue := range queues {
 		w := sdkworker.New(c.Client, queue, sdkworker.Options{
-			Plugins: []sdkworker.Plugin{worker.Plugin()}, WorkerStopTimeout: 3 * time.Second, OnFatalError: c.lose,
+			Plugins: []sdkworker.Plugin{worker.Plugin()}, OnFatalError: c.lose,
 		})
 		if err := w.Start(); err != nil {
 			return fmt.Errorf("start a worker for %s: %w", queue, err)

@@ -118,7 +118,7 @@ func (a *app) serve(ctx context.Context, tables []pipeline.Table, listen ports, 
 	}
 	for _, s := range all {
 		ready.Tables, memory = append(ready.Tables, s.Job.Table.Name), memory+s.Job.Memory
-		if err := c.poll(worker.TaskQueue(s.Job.Table.Name)); err != nil {
+		if err := c.poll(worker.TaskQueues(s.Job.Table.Name)...); err != nil {
 			return err
 		}
 	}

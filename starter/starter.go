@@ -2,13 +2,16 @@
 package starter
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/millrace-io/millrace/internal/ledger"
@@ -43,7 +46,7 @@ func upsert(ctx context.Context, c client.Client, s settings.Scheduled) error {
 		Overlap:       enumspb.SCHEDULE_OVERLAP_POLICY_SKIP,
 		CatchupWindow: cronCatchUp,
 		Action: &client.ScheduleWorkflowAction{
-			ID: protocol.IngestScheduleID(name), TaskQueue: protocol.TableID(name), Workflow: protocol.IngestWorkflow,
+			ID: protocol.IngestScheduleID(name), TaskQueue: protocol.IngestScheduleID(name), Workflow: protocol.IngestWorkflow,
 			Args:          []any{protocol.IngestInput{Format: ledger.Format, Job: s.Job}},
 			StaticSummary: protocol.RunSummary(s.Job),
 		},
@@ -56,18 +59,41 @@ func upsert(ctx context.Context, c client.Client, s settings.Scheduled) error {
 	if !errors.Is(err, temporal.ErrScheduleAlreadyRunning) {
 		return err
 	}
+	return update(ctx, c, options, s.Job)
+}
+
+// update also cancels a run that is going on with other settings, which could otherwise work through a whole backlog.
+func update(ctx context.Context, c client.Client, options client.ScheduleOptions, job protocol.Job) error {
 	handle, paused := c.ScheduleClient().GetHandle(ctx, options.ID), false
-	err = handle.Update(ctx, client.ScheduleUpdateOptions{
+	var outdated []client.ScheduleWorkflowExecution
+	err := handle.Update(ctx, client.ScheduleUpdateOptions{
 		DoUpdate: func(in client.ScheduleUpdateInput) (*client.ScheduleUpdate, error) {
 			schedule := in.Description.Schedule
+			if !runs(schedule.Action, job) {
+				outdated = in.Description.Info.RunningWorkflows
+			}
 			schedule.Spec, schedule.Action = &options.Spec, options.Action
 			schedule.Policy = &client.SchedulePolicies{Overlap: options.Overlap, CatchupWindow: options.CatchupWindow}
 			paused = schedule.State != nil && schedule.State.Paused
 			return &client.ScheduleUpdate{Schedule: &schedule}, nil
 		},
 	})
+	for i := 0; err == nil && i < len(outdated); i++ {
+		_ = c.CancelWorkflow(ctx, outdated[i].WorkflowID, "") // it may have ended by now
+	}
 	if err != nil || paused || !options.TriggerImmediately {
 		return err
 	}
 	return handle.Trigger(ctx, client.ScheduleTriggerOptions{Overlap: options.Overlap})
+}
+
+// runs reports whether a stored action starts a job.
+func runs(action client.ScheduleAction, job protocol.Job) bool {
+	start, ok := action.(*client.ScheduleWorkflowAction)
+	if !ok || len(start.Args) != 1 {
+		return false
+	}
+	stored, _ := start.Args[0].(*commonpb.Payload)
+	wanted, err := converter.GetDefaultDataConverter().ToPayload(protocol.IngestInput{Format: ledger.Format, Job: job})
+	return err == nil && bytes.Equal(stored.GetData(), wanted.GetData())
 }

@@ -1,8 +1,9 @@
 // Package worker adds Millrace to a Temporal worker.
 //
-//	w := sdkworker.New(c, worker.TaskQueue("readings"), sdkworker.Options{Plugins: []sdkworker.Plugin{worker.Plugin()}})
-//
-// Each table has a task queue of its own, so a process runs one worker for each table that it serves.
+//	for _, queue := range worker.TaskQueues("readings") {
+//		w := sdkworker.New(c, queue, sdkworker.Options{Plugins: []sdkworker.Plugin{worker.Plugin()}})
+//		…
+//	}
 package worker
 
 import (
@@ -17,8 +18,10 @@ import (
 	"github.com/millrace-io/millrace/workflows"
 )
 
-// TaskQueue is the task queue of the table with a name.
-func TaskQueue(table string) string { return protocol.TableID(table) }
+// TaskQueues lists the task queues to poll for the table with a name.
+func TaskQueues(table string) []string {
+	return []string{protocol.TableID(table), protocol.IngestScheduleID(table)}
+}
 
 // Plugin registers Millrace's workflows and activities, all of whose names start with "millrace.".
 func Plugin() sdkworker.Plugin { return plugin{} }
@@ -34,6 +37,8 @@ func (plugin) ConfigureWorker(_ context.Context, o sdkworker.PluginConfigureWork
 	options.MaxHeartbeatThrottleInterval = cmp.Or(options.MaxHeartbeatThrottleInterval, 900*time.Millisecond)
 	// Reading files keeps every core busy, so a workflow task can stand still for longer than the default second.
 	options.DeadlockDetectionTimeout = cmp.Or(options.DeadlockDetectionTimeout, 8*time.Second)
+	// An attempt needs a moment to report that it was cut short.
+	options.WorkerStopTimeout = cmp.Or(options.WorkerStopTimeout, 10*time.Second)
 	return nil
 }
 

@@ -29,7 +29,7 @@ type file struct {
 	ledger.File
 	checked int64
 	number  int
-	slot    bool // it counts in reading
+	slot    bool // it was started with a slot, and still has it
 	suspect bool // a worker died while reading it
 	crashes int  // how often one did while reading nothing else
 }
@@ -56,6 +56,10 @@ func (f *file) take(ctx workflow.Context) ending {
 			return ending{}
 		}
 		if err == nil && f.awaitTurn(ctx) {
+			if historyFull(ctx, runEvents) { // each staging adds copies of the schema to it
+				f.Queue.Checked, f.returned = min(f.Queue.Checked, f.checked), append(f.returned, f.File)
+				return ending{}
+			}
 			err = f.refreshSchema(ctx)
 		}
 		if f.fail(err); f.halted(ctx) {
@@ -72,20 +76,24 @@ func (f *file) awaitTurn(ctx workflow.Context) bool {
 	return !f.halted(ctx)
 }
 
-// stage runs ProcessFile. A worker's death may be anyone's doing, so it counts against the file only when the file
-// was the only one being read, which it is from the first death on.
+// stage runs ProcessFile. A worker's death may be anyone's doing, so it counts against the file only when the worker
+// was reading no other, which the file asks for from the first death on.
 func (f *file) stage(ctx workflow.Context) (protocol.Shape, protocol.ProcessResult, error) {
+	if !f.slot {
+		await(ctx, f.slotFree)
+		f.reading++
+	}
+	defer func() { f.slot, f.reading = false, f.reading-1 }()
 	for {
-		alone := f.suspect
-		f.acquire(ctx, alone)
-		in := protocol.ProcessInput{Job: *f.job, File: f.File, Shape: f.Shape, Memory: f.share(), Faults: f.crashes}
+		in := protocol.ProcessInput{Job: *f.job, File: f.File, Shape: f.Shape, Memory: f.share(), Alone: f.suspect, Crashes: f.crashes}
 		staged, err := call[protocol.ProcessResult](ctx, perFile, protocol.ProcessFile, string(f.Path), in)
-		f.release(alone)
-		if timeout, ok := errors.AsType[*temporal.TimeoutError](err); !ok || timeout.TimeoutType() != enumspb.TIMEOUT_TYPE_HEARTBEAT {
+		timeout, ok := errors.AsType[*temporal.TimeoutError](err)
+		if !ok || timeout.TimeoutType() != enumspb.TIMEOUT_TYPE_HEARTBEAT || f.halted(ctx) {
 			return in.Shape, staged, err
 		}
 		f.suspect, f.Untidy = true, true
-		if alone {
+		var last protocol.Heartbeat
+		if timeout.LastHeartbeatDetails(&last) == nil && last.Alone {
 			f.crashes++
 		}
 		if f.crashes >= f.job.MaxAttempts {
@@ -93,26 +101,9 @@ func (f *file) stage(ctx workflow.Context) (protocol.Shape, protocol.ProcessResu
 			return in.Shape, staged, temporal.NewNonRetryableApplicationError(cause.Error(), protocol.ErrFile, nil,
 				protocol.Failure{File: *cause, Attempts: f.crashes})
 		}
-	}
-}
-
-func (f *file) acquire(ctx workflow.Context, alone bool) {
-	switch {
-	case f.slot:
-		return
-	case alone:
-		f.alone++
-		await(ctx, func() bool { return f.reading == 0 })
-	default:
-		await(ctx, f.slotFree)
-	}
-	f.slot, f.reading = true, f.reading+1
-}
-
-func (f *file) release(alone bool) {
-	f.slot, f.reading = false, f.reading-1
-	if alone {
-		f.alone--
+		if historyFull(ctx, runEvents+1000) {
+			return in.Shape, staged, errors.New("workers keep dying")
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/protocol"
 )
 
@@ -25,10 +26,11 @@ type window struct {
 	*run
 	active  int // files started and not settled
 	reading int // of those, the ones that hold a slot for ProcessFile
-	alone   int // of those, the ones that must be read with no other
 	next    int
 	turn    int
 	settled map[int]ending // files that settled before their turn
+
+	returned []ledger.File // to be staged again after continue-as-new
 
 	schemaSize int
 	sizeOf     string // the fingerprint of the schema that was measured
@@ -46,7 +48,8 @@ func ingestWorkflow(ctx workflow.Context, in protocol.IngestInput) (protocol.Ing
 		w := &window{run: r, settled: map[int]ending{}}
 		more := w.feed(ctx)
 		await(ctx, func() bool { return w.active == 0 })
-		return more
+		w.Queue.Files = append(w.returned, w.Queue.Files...)
+		return more || len(w.returned) > 0
 	})
 }
 
@@ -87,7 +90,7 @@ func (w *window) slotFree() bool {
 	if w.Shape.Schema != nil && w.sizeOf != w.Shape.Base {
 		w.schemaSize, w.sizeOf = w.Shape.Schema.EncodedSize(), w.Shape.Base
 	}
-	return w.alone == 0 && w.reading < w.job.Concurrency && w.reading*w.schemaSize < schemaBudget
+	return w.reading < w.job.Concurrency && w.reading*w.schemaSize < schemaBudget
 }
 
 // share is the memory that each file may use.

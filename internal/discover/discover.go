@@ -12,6 +12,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
@@ -114,7 +115,20 @@ func Sort(files []Found, job protocol.Job, now time.Time, state ledger.State, pa
 	for i, f := range files {
 		index[f.Path] = i
 	}
+	roots := map[string]string{} // of other sources that overlap this one
+	for _, s := range state.Sources {
+		if s.ID != job.Source.ID && store.Overlap(s.Root, job.Source.Root) {
+			roots[s.ID] = s.Root
+		}
+	}
+	twins := map[int]string{} // files that one of those consumed, just as they are now
 	err := state.Scan(0, pages, func(e ledger.Entry) {
+		if root, overlaps := roots[e.Source]; overlaps && e.Status == ledger.Consumed {
+			name, inside := store.Within(job.Source.Root, path.Join(root, string(e.Path)))
+			if i, listed := index[ledger.Path(name)]; inside && listed && files[i].Size == e.Size && files[i].Version == e.Version {
+				twins[i] = e.Source
+			}
+		}
 		if i, listed := index[e.Path]; listed && e.Source == job.Source.ID {
 			marks[i] = known{e.Settles(files[i].File), e.Status == ledger.Dead, e.File != files[i].File}
 		}
@@ -134,6 +148,9 @@ func Sort(files []Found, job protocol.Job, now time.Time, state ledger.State, pa
 			}
 		case mark.settled:
 			census.Consumed++
+		case twins[i] != "":
+			return nil, census, fault.Settingsf("%s was consumed from the source %q, and would be loaded again from the source %q: "+
+				"give that source's folder and --source-id, or leave its files out with --exclude", f.Path, twins[i], job.Source.ID)
 		case job.MinAge > 0 && now.Sub(f.ModTime) < job.MinAge:
 			census.TooYoung++
 		default:

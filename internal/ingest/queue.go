@@ -51,6 +51,9 @@ func Enqueue(ctx context.Context, table store.Store, id string, pending []discov
 // ReadPage returns the next page of a spilled listing, less the files that have been settled since it was made.
 func ReadPage(ctx context.Context, table store.Store, in protocol.ReadInput, l Ledger) (protocol.ReadResult, error) {
 	files, rest, err := readFiles(ctx, table, in.Cursor)
+	if err == nil { // a folder that nobody writes to for a day is swept, and a backfill can take longer
+		err = store.WriteFile(ctx, table, stage.Path(in.Cursor.ID, ".in-use"), nil)
+	}
 	if err != nil {
 		return protocol.ReadResult{}, fmt.Errorf("read the run's list of pending files: %w", err)
 	}

@@ -128,7 +128,9 @@ type ProcessInput struct {
 	File   ledger.File `json:"file"`
 	Shape  Shape       `json:"shape"`
 	Memory int64       `json:"memory"` // this file's share
-	Faults int         `json:"faults,omitempty"`
+
+	Alone   bool `json:"alone,omitempty"`   // the worker must read no other file meanwhile
+	Crashes int  `json:"crashes,omitempty"` // how often the file has killed a worker
 }
 
 // ProcessResult refers to a file's staged rows.
@@ -146,6 +148,7 @@ type ProcessResult struct {
 type Heartbeat struct {
 	Rows     int64 `json:"rows"`
 	Bytes    int64 `json:"bytes"`
+	Alone    bool  `json:"alone,omitempty"`    // the worker is reading this file and no other
 	Faults   int   `json:"faults,omitempty"`   // attempts that failed through the file
 	Setbacks int   `json:"setbacks,omitempty"` // attempts that failed through the surroundings
 }

@@ -57,13 +57,14 @@ const (
 // RunLogMessage is the line that a run logs when it has taken files.
 const RunLogMessage = "ingested"
 
-// TableID is the ID of a table's workflow, and the task queue of that workflow and of scheduled runs.
+// TableID is the ID of a table's workflow, and its task queue, which every process that works on the table polls.
 func TableID(name string) string { return "millrace/" + name }
 
 // PageID is the ID of a page's workflow.
 func PageID(name, page string) string { return TableID(name) + "/page/" + page }
 
-// IngestScheduleID is the ID of a table's ingest schedule, and the start of its runs' IDs.
+// IngestScheduleID is the ID of a table's ingest schedule, the start of its runs' IDs, and their task queue. One-off runs do
+// not poll that, so they never do more than they were asked to.
 func IngestScheduleID(name string) string { return TableID(name) + "/ingest" }
 
 // OneOffID is the ID of a one-off run, and its task queue, which only the process that started it polls.

@@ -44,12 +44,10 @@ func Schedules(ctx context.Context, tables []pipeline.Table) ([]Scheduled, error
 }
 
 func overlap(a, b protocol.Table) error {
-	_, aInB := store.Within(b.Location, a.Location)
-	_, bInA := store.Within(a.Location, b.Location)
 	switch {
 	case a.Name == b.Name:
 		return fmt.Errorf("two tables have this name: give each its own")
-	case aInB || bInA:
+	case store.Overlap(a.Location, b.Location):
 		return fmt.Errorf("its location overlaps that of table %s", b.Name)
 	}
 	return nil

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -14,11 +15,11 @@ type walker struct {
 	local
 	filter Filter
 	visit  func(Info) error
-	seen   map[string]bool // what was reached through links, by its real path
+	seen   map[string]string // the names of what was reached through links, by its real path
 }
 
 func (l local) Walk(ctx context.Context, filter Filter, visit func(Info) error) error {
-	w := walker{l, filter, visit, map[string]bool{}}
+	w := walker{l, filter, visit, map[string]string{}}
 	return w.folder(ctx, "", followLinks(l.root), false)
 }
 
@@ -63,10 +64,14 @@ func (w *walker) link(ctx context.Context, name, link string) error {
 
 func (w *walker) entry(ctx context.Context, name, actual string, dir, linked bool) error {
 	if linked {
-		if w.seen[actual] || w.hasOwnName(actual, dir) {
+		if w.hasOwnName(actual, dir) {
 			return nil
 		}
-		w.seen[actual] = true
+		// Picking one of two links would not do: once it points elsewhere, the other looks new.
+		if first, seen := w.seen[actual]; seen {
+			return fmt.Errorf("%s and %s both lead to %s: remove one link, or leave it out with --exclude", w.abs(first), w.abs(name), actual)
+		}
+		w.seen[actual] = name
 	}
 	if dir {
 		return w.folder(ctx, name, actual, linked)

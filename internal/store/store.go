@@ -127,6 +127,13 @@ func Within(root, location string) (string, bool) {
 	return strings.CutPrefix(location, strings.TrimSuffix(root, "/")+"/")
 }
 
+// Overlap reports whether one of two locations lies in the other.
+func Overlap(a, b string) bool {
+	_, aInB := Within(b, a)
+	_, bInA := Within(a, b)
+	return aInB || bInA
+}
+
 // Parent returns the location above one, if there is any.
 func Parent(location string) (string, bool) {
 	parent := filepath.Dir(location)

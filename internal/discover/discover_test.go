@@ -1,0 +1,99 @@
+package discover_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/millrace-io/millrace/internal/discover"
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/store"
+	kit "github.com/millrace-io/millrace/internal/testkit"
+)
+
+func names(files []discover.Found) (all []string) {
+	for _, f := range files {
+		all = append(all, string(f.Path))
+	}
+	return all
+}
+
+func TestWhatIsListed(t *testing.T) {
+	dir := kit.TempDir(t)
+	for _, name := range []string{
+		"2022/06/a.avro", "2022/07/B.AVRO", "2023/c.Avro", "2023/part-0", "2023/part-0.json", "old.avro/d.avro",
+		"e.avro.tmp", "e.avro.WRITING", "e.tmp.avro", "e.avro._COPYING_", "e.avro.inprogress", ".e.avro", "_e.avro",
+		"_temporary/e.avro", ".hidden/e.avro", "batch.tmp/e.avro", "table/e.avro", "dead/e.avro",
+	} {
+		kit.Put(t, filepath.Join(dir, name), 0, nil)
+	}
+	avro := []string{"2022/06/a.avro", "2022/07/B.AVRO", "2023/c.Avro", "old.avro/d.avro"}
+	for _, c := range []struct{ include, exclude, want []string }{
+		{nil, nil, avro},
+		{[]string{"*.avro"}, nil, avro},
+		{[]string{"2022/**"}, []string{"07"}, avro[:1]},
+		{nil, []string{"2022/*", "d.*"}, avro[2:3]},
+		{[]string{"part-*"}, nil, []string{"2023/part-0"}},
+		{[]string{"*.json", "e.*"}, nil, []string{"2023/part-0.json"}},
+	} {
+		job := protocol.Job{Table: protocol.Table{Location: dir + "/table"}, DeadLetter: dir + "/dead", Include: c.include, Exclude: c.exclude}
+		files, _, err := discover.List(t.Context(), store.Open(dir), job)
+		require.NoError(t, err)
+		assert.Equal(t, c.want, names(files), "%v", c)
+	}
+}
+
+func TestAFolderThatCannotBeReadIsAnError(t *testing.T) {
+	dir := t.TempDir()
+	kit.Put(t, filepath.Join(dir, "locked/a.avro"), 0, nil)
+	list := func(root string) error {
+		_, _, err := discover.List(t.Context(), store.Open(root), protocol.Job{Table: protocol.Table{Location: "/t"}, DeadLetter: "/d"})
+		return err
+	}
+	assert.ErrorIs(t, list(dir+"/missing"), os.ErrNotExist)
+	assert.ErrorContains(t, list(dir+"/locked/a.avro"), "not a folder")
+	if os.Geteuid() != 0 { // root reads anything; package e2e tries this as another user
+		require.NoError(t, os.Chmod(dir+"/locked", 0))
+		assert.ErrorIs(t, list(dir), os.ErrPermission)
+		require.NoError(t, os.Chmod(dir+"/locked", 0o700))
+	}
+}
+
+func TestEachFileIsInOneState(t *testing.T) {
+	now, source := time.Now(), ledger.Source{ID: "s", Root: "/in"}
+	file := func(name, version string, age time.Duration) discover.Found {
+		return discover.Found{File: ledger.File{Path: ledger.Path(name), Version: version}, ModTime: now.Add(-age)}
+	}
+	entry := func(name string, status ledger.Status) ledger.Entry {
+		return ledger.Entry{File: file(name, "1", 0).File, Status: status}
+	}
+	state := ledger.State{}.Apply([]ledger.Commit{{Source: source, Entries: []ledger.Entry{
+		entry("consumed", ledger.Consumed), entry("changed", ledger.Consumed), entry("dead", ledger.Dead), entry("mended", ledger.Dead),
+	}}})
+	files := []discover.Found{
+		file("consumed", "1", 0), file("changed", "2", time.Hour), file("dead", "1", time.Hour), file("mended", "2", time.Hour),
+		file("young", "1", time.Second), file("z-late", "1", 1000*time.Hour), file("a", "1", time.Hour),
+	}
+	job := protocol.Job{Source: source, MinAge: time.Minute}
+	pending, census, err := discover.Sort(files, job, now, state, nil)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"z-late", "a", "mended"}, names(pending))
+	assert.Equal(t, protocol.Census{Pending: 3, TooYoung: 1, Consumed: 1, Dead: 1, Changed: 1, ChangedFiles: []ledger.Path{"changed"}}, census)
+
+	job.ByPath, job.MinAge = true, 0
+	pending, _, err = discover.Sort(files, job, now.Add(-time.Minute), state, nil)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"a", "mended", "young", "z-late"}, names(pending))
+
+	job.Source = ledger.Source{ID: "again", Root: "/"}
+	_, _, err = discover.Sort([]discover.Found{file("in/consumed", "1", 0)}, job, now, state, nil)
+	assert.ErrorContains(t, err, "would be loaded again")
+	pending, _, err = discover.Sort([]discover.Found{file("in/consumed", "2", 0)}, job, now, state, nil)
+	require.NoError(t, err)
+	assert.Len(t, pending, 1, "a new source may reuse a name")
+}

@@ -1,0 +1,72 @@
+package settings_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/settings"
+	"github.com/millrace-io/millrace/pipeline"
+)
+
+func table(location string, in pipeline.Ingest) pipeline.Table {
+	if in.Source == "" {
+		in.Source = "/no/landing"
+	}
+	return pipeline.Table{Location: location, Ingest: &in}
+}
+
+func TestDefaults(t *testing.T) {
+	all, err := settings.Schedules(t.Context(), []pipeline.Table{table("/no/my table", pipeline.Ingest{})})
+	require.NoError(t, err)
+	assert.Equal(t, []settings.Scheduled{{Every: time.Minute, Job: protocol.Job{
+		Table: protocol.Table{Name: "my_table", Location: "/no/my table"}, Source: ledger.Source{ID: "default", Root: "/no/landing"},
+		PartitionBy: []string{}, MinAge: time.Minute, Concurrency: 4, MaxAttempts: 3, StopAfter: 20,
+		DeadLetter: "/no/my table/_millrace/dead-letter", FileSize: 128 << 20, Memory: 512 << 20,
+	}}}, all)
+}
+
+func TestCronZones(t *testing.T) {
+	berlin, tokyo := table("/no/a", pipeline.Ingest{Cron: "0 3 * * 7"}), table("/no/b", pipeline.Ingest{Cron: "CRON_TZ=Asia/Tokyo @daily"})
+	berlin.Timezone, tokyo.Timezone = "Europe/Berlin", "Europe/Berlin"
+	all, err := settings.Schedules(t.Context(), []pipeline.Table{berlin, tokyo})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"0 3 * * 7", "Europe/Berlin", "@daily", "Asia/Tokyo"}, []string{all[0].Cron, all[0].Zone, all[1].Cron, all[1].Zone})
+}
+
+func TestMistakes(t *testing.T) {
+	for want, in := range map[string]pipeline.Ingest{
+		"cannot be a name":            {SourceID: "a/b"},
+		"is not a pattern":            {Include: pipeline.List{"[a"}},
+		`format "orc"`:                {Format: "orc"},
+		`order "size"`:                {Order: "size"},
+		"cannot be negative":          {MaxFiles: -1},
+		"between 1 and 32":            {Concurrency: 33},
+		"at least 1KB":                {FileSize: 128},
+		"at least 128MB":              {Concurrency: 8, Memory: 64 << 20},
+		"lies in the table":           {Source: "/no/t/in"},
+		"lies in the dead-letter":     {DeadLetter: "/no/landing"},
+		"readers would trip":          {DeadLetter: "/no/t/dead"},
+		"for Millrace's own files":    {DeadLetter: "/no/t/_millrace/staging"},
+		"would delete the only copy":  {DeadLetterMove: true},
+		"s3:// locations are not":     {Source: "s3://bucket"},
+		"whole number of seconds":     {Every: pipeline.Duration(time.Millisecond)},
+		"not both":                    {Every: pipeline.DefaultEvery, Cron: "* * * * *"},
+		"is not an expression":        {Cron: "61 * * * *"},
+		`unknown time zone "Nowhere"`: {Cron: "CRON_TZ=Nowhere * * * * *"},
+		"needs the new column's name": {SourceColumn: "--dry-run"},
+	} {
+		_, err := settings.Schedules(t.Context(), []pipeline.Table{table("/no/t", in)})
+		assert.ErrorContains(t, err, want)
+		assert.True(t, fault.IsSettings(err))
+	}
+	for want, other := range map[string]string{"two tables have this name": "/no/other/t", "overlaps": "/no/t/sub"} {
+		_, err := settings.Schedules(t.Context(), []pipeline.Table{table("/no/t", pipeline.Ingest{}), table(other, pipeline.Ingest{})})
+		assert.ErrorContains(t, err, want)
+	}
+}
