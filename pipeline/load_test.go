@@ -56,7 +56,7 @@ func TestErrorsNameTheLine(t *testing.T) {
 		start + "widen: maybe":     "neither true nor false",
 		start + "source: [a, b]":   "line 4: source must be a single value",
 		start + "a: 1\n      a: 2": `line 5: mapping key "a" already defined`,
-		"tables:\n  - &x {<<: *x}":   "contains itself",
+		"tables:\n  - &x {<<: *x}": "contains itself",
 		"tables:\n  location: t":   "line 2: tables must be a list",
 		"tables: []\n---\nport: 1": "a second document",
 		"# nothing":                "the file is empty",

@@ -1,0 +1,74 @@
+package e2e
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"regexp"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	kit "github.com/millrace-io/millrace/internal/testkit"
+)
+
+var iotSchema = kit.Record("Reading",
+	"timestamp:"+kit.Logical("long", "timestamp-millis"), "sensor_name:string", "seq:long", "value:double", "quality:int")
+
+// landReadings writes narrow sensor rows, 1.2 ms apart, as snappy files with blocks of about 64 KB.
+func (w *world) landReadings(files, rows, sensors int) {
+	random, names := rand.New(rand.NewPCG(1, 1)), make([]string, sensors)
+	for i := range names {
+		names[i] = fmt.Sprintf("%s_sensor_%02d", []string{"vibration", "temperature", "pressure", "flow"}[i%4], i/4)
+	}
+	for i := range files {
+		file := kit.Header(iotSchema, "snappy")
+		var block []kit.Raw
+		for seq := i * rows; seq < (i+1)*rows; seq++ {
+			block = append(block, kit.Encode(1716199200000+seq*6/5, names[random.IntN(sensors)], seq,
+				math.Round(50_000+10_000*random.NormFloat64())/1000, []int{192, 192, 192, 64, 0}[random.IntN(5)]))
+			if len(block) == 1600 || seq == (i+1)*rows-1 {
+				file, block = append(file, kit.Block("snappy", block...)...), block[:0]
+			}
+		}
+		kit.Put(w, w.path(fmt.Sprintf("in/2024/05/20/file%05d.avro", i)), i, file)
+	}
+}
+
+// BenchmarkIngest times the whole process on an empty state folder: Temporal's start and stop and all syncs are inside.
+func BenchmarkIngest(b *testing.B) {
+	const iot = "--partition-by=ts_hour=hour(timestamp),sensor=sensor_name"
+	for _, c := range []struct {
+		name                 string
+		files, rows, sensors int
+		cores                string
+		flags                []string
+	}{
+		{"iot", 24, 500_000, 20, "", []string{iot}},
+		{"one-file", 1, 12_000_000, 20, "", nil},
+		{"one-file-one-core", 1, 12_000_000, 20, "1", nil},
+		{"one-file-64MB", 1, 12_000_000, 20, "", []string{iot, "--memory=64MB"}},
+		{"10000-partitions-64MB", 1, 6_000_000, 10_000, "", []string{"--partition-by=sensor=sensor_name", "--memory=64MB"}},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			w, peak := newWorld(b), 0.0
+			w.env = []string{"E2E_PEAK=1", "GOMAXPROCS=" + c.cores}
+			w.landReadings(c.files, c.rows, c.sensors)
+			for b.Loop() {
+				p := w.ingest(append(c.flags, "--json")...).exits(0)
+				b.StopTimer()
+				require.Equal(b, c.files*c.rows, p.number("rows"))
+				if m := regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(p.stderr.String()); m != nil {
+					kb, _ := strconv.ParseFloat(m[1], 64)
+					peak = max(peak, kb/1024)
+				}
+				w.remove("out")
+				w.remove(stateDir)
+				b.StartTimer()
+			}
+			b.ReportMetric(float64(b.N*c.files*c.rows)/b.Elapsed().Seconds(), "rows/s")
+			b.ReportMetric(peak, "peak-MB")
+		})
+	}
+}

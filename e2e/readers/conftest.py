@@ -1,0 +1,62 @@
+"""Fixtures: the millrace command and four readers. The Go test TestIntegrationReaders sets the environment."""
+
+import os
+import subprocess
+
+import datafusion
+import duckdb
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pytest
+from pyspark.sql import SparkSession
+
+
+@pytest.fixture(scope="session")
+def ingest(tmp_path_factory):
+    state = tmp_path_factory.mktemp("state")
+
+    def run(source, table, *flags, status=0):
+        command = [os.environ["E2E_MILLRACE"], "ingest", source, table, "--state-dir", state, "--min-age=0", *flags]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.sql.session.timeZone": "UTC",
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+    }
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    session = SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
+    session.sparkContext.setLogLevel("OFF")
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="session")
+def readers(spark):
+    """Each reader's way to read a table's root, with no option beyond its partition keys, as an Arrow table."""
+    duck = duckdb.connect(config={"autoinstall_known_extensions": False})
+
+    def with_duckdb(table, where="true", **_):
+        return duck.sql(f"FROM '{table}/**/*.parquet' WHERE {where}").to_arrow_table()
+
+    def with_datafusion(table, where="true", keys=(), schema=None, **_):
+        context = datafusion.SessionContext()
+        context.register_parquet("t", f"{table}/", table_partition_cols=[(k, pa.string()) for k in keys], schema=schema)
+        return context.sql(f"SELECT * FROM t WHERE {where}").to_arrow_table()
+
+    def with_pyarrow(table, expression=None, **_):
+        return ds.dataset(table, partitioning="hive").to_table(filter=expression)
+
+    def with_spark(table, where="true", **_):
+        return spark.read.parquet(str(table)).where(where).toArrow()
+
+    return {"duckdb": with_duckdb, "datafusion": with_datafusion, "pyarrow": with_pyarrow, "spark": with_spark}
