@@ -11,6 +11,7 @@ import fastavro
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
+
 from values import fastavro_rows, rows_of
 
 CORPUS = os.environ.get("MILLRACE_CORPUS")
@@ -73,7 +74,7 @@ def test_random_schema(path, check):
     check(path)
 
 
-def logical(kind, name, **more):
+def logical(kind, name, /, **more):
     return {"type": kind, "logicalType": name, **more}
 
 

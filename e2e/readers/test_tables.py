@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
+
 from values import rows_of
 
 MILLIS = {"type": "long", "logicalType": "timestamp-millis"}
@@ -25,8 +26,12 @@ def write_avro(path, types, rows):
         fastavro.writer(file, schema, [dict(zip(types, row, strict=True)) for row in rows])
 
 
+def in_order(table):
+    return sorted(rows_of(table), key=lambda row: row["seq"])
+
+
 def column(table, name):
-    return [row[name] for row in rows_of(table.sort_by("seq"))]
+    return [row[name] for row in in_order(table)]
 
 
 def test_readers_see_every_row_and_prune_by_partition(tmp_path, ingest, readers):
@@ -86,7 +91,7 @@ def test_an_evolved_table_reads_as_the_docs_say(tmp_path, ingest, spark):
         ds.dataset(table, schema=schema).to_table(),
         spark.read.schema(spark.read.parquet(str(newest)).schema).parquet(str(table)).toArrow(),
     ):
-        assert rows_of(got.sort_by("seq")) == [{"seq": 1, "old": "a", "new": None}, {"seq": 2**40, "old": None, "new": 0.5}]
+        assert in_order(got) == [{"seq": 1, "old": "a", "new": None}, {"seq": 2**40, "old": None, "new": 0.5}]
 
 
 @pytest.mark.parametrize("tool", ["spark", "spark-legacy", "pyarrow", "polars"])

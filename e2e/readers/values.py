@@ -14,6 +14,9 @@ NANOS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 MICROSECOND = dt.timedelta(microseconds=1)
 
+# fastavro would take a month for 30 days.
+del fastavro.read.LOGICAL_READERS["fixed-duration"]
+
 
 def scalar(value):
     if isinstance(value, float) and math.isnan(value):

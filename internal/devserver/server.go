@@ -35,8 +35,11 @@ type Options struct {
 }
 
 // tuning suits one process with one shard, whose runs may last a second.
-func tuning() dynamicconfig.StaticClient {
-	const ack = 100 * time.Millisecond
+func tuning(longLived bool) dynamicconfig.StaticClient {
+	ack := 100 * time.Millisecond
+	if longLived {
+		ack = 5 * time.Second
+	}
 	return dynamicconfig.StaticClient{
 		dynamicconfig.EnableServerVersionCheck.Key(): false, // it would call out
 
@@ -90,7 +93,7 @@ func start(o Options) (temporal.Server, string, error) {
 		temporal.WithLogger(logger{o.Log}),
 		temporal.WithAuthorizer(authorization.NewNoopAuthorizer()),
 		temporal.WithClaimMapper(func(*config.Config) authorization.ClaimMapper { return authorization.NewNoopClaimMapper() }),
-		temporal.WithDynamicConfigClient(tuning()),
+		temporal.WithDynamicConfigClient(tuning(o.Schedules)),
 		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
 	)
 	if err == nil {
