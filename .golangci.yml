@@ -1,0 +1,24 @@
+version: "2"
+run:
+  build-tags: [integration]
+linters:
+  default: standard
+  enable: [errorlint, gocyclo, misspell, unconvert]
+  disable: [govet] # .ci/run calls go vet itself
+  settings:
+    gocyclo:
+      min-complexity: 20
+    staticcheck:
+      dot-import-whitelist:
+        - github.com/millrace-io/millrace/internal/ledger
+        - github.com/millrace-io/millrace/internal/schema
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/millrace-io/millrace]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
