@@ -14,6 +14,7 @@ import (
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/ingest"
 	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/receipts"
 	"github.com/millrace-io/millrace/internal/stage"
 )
 
@@ -25,15 +26,17 @@ type Registry interface {
 // Register adds Millrace's activities. Most programs want the plugin in package worker instead.
 func Register(r Registry) {
 	for name, a := range map[string]any{
-		protocol.OpenTable:    adapt(openTable),
-		protocol.Commit:       adapt(commit),
-		protocol.ListPending:  adapt(listPending),
-		protocol.ReadPending:  adapt(readPending),
-		protocol.ProcessFile:  processFile,
-		protocol.DeadLetter:   adapt(deadLetter),
-		protocol.RemoveSource: adapt(removeSource),
-		protocol.Sync:         adapt(syncTable),
-		protocol.Publish:      adapt(publish),
+		protocol.OpenTable:        adapt(openTable),
+		protocol.Commit:           adapt(commit),
+		protocol.ListPending:      adapt(listPending),
+		protocol.ReadPending:      adapt(readPending),
+		protocol.ProcessFile:      processFile,
+		protocol.DeadLetter:       adapt(deadLetter),
+		protocol.RemoveSource:     adapt(removeSource),
+		protocol.PlanCompaction:   adapt(planCompaction),
+		protocol.CompactPartition: adapt(compactPartition),
+		protocol.Sync:             adapt(syncTable),
+		protocol.Publish:          adapt(publish),
 	} {
 		r.RegisterActivityWithOptions(a, activity.RegisterOptions{Name: name})
 	}
@@ -107,7 +110,7 @@ func classify(ctx context.Context, err error) error {
 		return temporal.NewNonRetryableApplicationError(message, protocol.ErrNameTaken, nil)
 	case errors.Is(err, ingest.ErrUnreadable):
 		return temporal.NewNonRetryableApplicationError(message, protocol.ErrUnreadable, nil)
-	case errors.Is(err, ingest.ErrReplaced):
+	case errors.Is(err, receipts.ErrReplaced):
 		return temporal.NewNonRetryableApplicationError(message, protocol.ErrBlocked, nil)
 	default:
 		return temporal.NewApplicationError(message, "")

@@ -15,6 +15,7 @@ import (
 	"github.com/millrace-io/millrace/internal/ingest"
 	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/receipts"
 )
 
 // errRebuild says that Temporal has lost a part of a table's state, which the receipts still have.
@@ -88,7 +89,7 @@ func withLedger(ctx context.Context, table protocol.Table, use func(ingest.Ledge
 	case err != nil:
 		return err
 	case opened.UUID != table.UUID:
-		return fmt.Errorf("%s: %w", table.Location, ingest.ErrReplaced)
+		return fmt.Errorf("%s: %w", table.Location, receipts.ErrReplaced)
 	}
 	return attempt()
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/millrace-io/millrace/internal/discover"
 	"github.com/millrace-io/millrace/internal/ingest"
 	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/receipts"
 	"github.com/millrace-io/millrace/internal/store"
 )
 
@@ -41,7 +42,7 @@ func readPending(ctx context.Context, in protocol.ReadInput) (result protocol.Re
 
 func deadLetter(ctx context.Context, in protocol.DeadLetterInput) (protocol.DeadLetterResult, error) {
 	stores := ingest.StoresOf(in.Job)
-	if err := ingest.CheckTable(ctx, stores.Table, in.Job.Table); err != nil {
+	if err := (receipts.Log{Table: stores.Table}).Expect(ctx, in.Job.Table.UUID); err != nil {
 		return protocol.DeadLetterResult{}, err
 	}
 	location, err := deadletter.Copy(ctx, stores.Source, store.Open(in.Job.DeadLetter), in)

@@ -90,7 +90,7 @@ func (a *app) adopt(ctx context.Context, f adoptFlags) (err error) {
 		mistake = fault.Settingsf("no line matches a file: if the earlier job knew the source by another path, give that with --old-root")
 	}
 	if !f.dryRun && mistake == nil {
-		o, err := a.runOnce(ctx, protocol.AdoptWorkflow, protocol.IngestInput{Job: job, Adoption: adoption}, f.table.Name != "")
+		o, err := a.takeFiles(ctx, protocol.AdoptWorkflow, protocol.IngestInput{Job: job, Adoption: adoption}, f.table.Name != "")
 		if err != nil {
 			return err
 		}

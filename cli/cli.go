@@ -18,15 +18,15 @@ import (
 
 // Exit statuses.
 const (
-	exitDone     = 0
-	exitFailed   = 1
-	exitUsage    = 2
-	exitDeadFile = 3
+	exitDone      = 0
+	exitFailed    = 1
+	exitUsage     = 2
+	exitFilesLeft = 3
 )
 
 var (
-	errDeadFiles   = errors.New("files were dead-lettered") // and the summary has said so
-	errInterrupted = errors.New("interrupted; what was not committed stays pending")
+	errFilesLeft   = errors.New("files were dead-lettered or left alone") // and the summary has said so
+	errInterrupted = errors.New("interrupted; what was not committed is left for the next run")
 )
 
 // app is what all commands share.
@@ -51,8 +51,8 @@ func Main(args []string) int {
 	switch {
 	case err == nil:
 		return exitDone
-	case errors.Is(err, errDeadFiles):
-		return exitDeadFile
+	case errors.Is(err, errFilesLeft):
+		return exitFilesLeft
 	case errors.Is(err, context.Canceled):
 		err = errInterrupted
 	}
@@ -69,14 +69,16 @@ func Main(args []string) int {
 func (a *app) command() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "millrace",
-		Short: "Ingest Avro files into Hive-partitioned Parquet, exactly once, on Temporal",
-		Long: `Millrace ingests each new Avro file exactly once into Hive-partitioned Parquet.
-It runs on Temporal, and starts a Temporal server of its own unless --address names one.
+		Short: "Ingest Avro files into Hive-partitioned Parquet exactly once, and merge small files, on Temporal",
+		Long: `Millrace ingests each new Avro file exactly once into Hive-partitioned Parquet, and merges
+the small Parquet or text files of any Hive table. It runs on Temporal, and starts a Temporal
+server of its own unless --address names one.
 
 Exit status: 0 done; 1 could not finish; 2 wrong usage or settings;
-3 finished, but a file was dead-lettered.`,
+3 finished, but a file was dead-lettered or could not be merged.`,
 		Example: `  millrace demo
   millrace ingest ./landing ./readings --partition-by 'dt=day(timestamp)'
+  millrace compact ./readings
   millrace serve -c millrace.yaml`,
 		Version:       version(),
 		SilenceErrors: true,
@@ -98,7 +100,7 @@ Exit status: 0 done; 1 could not finish; 2 wrong usage or settings;
 	flags.StringVar(&a.namespace, "namespace", "", "Temporal `namespace` (default \"default\")")
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show Temporal's own logs")
-	root.AddCommand(a.ingestCommand(), a.serveCommand(), a.demoCommand(), a.adoptCommand())
+	root.AddCommand(a.ingestCommand(), a.compactCommand(), a.serveCommand(), a.demoCommand(), a.adoptCommand(), a.ddlCommand())
 	return root
 }
 
@@ -113,6 +115,14 @@ func version() string {
 func sourceAndTable(_ *cobra.Command, args []string) error {
 	if len(args) != 2 {
 		return fmt.Errorf("expected two arguments, SOURCE and TABLE, but got %d", len(args))
+	}
+	return nil
+}
+
+// oneTable checks the argument of compact and ddl.
+func oneTable(_ *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("expected one argument, the table, but got %d", len(args))
 	}
 	return nil
 }

@@ -120,6 +120,13 @@ func (c *connection) poll(queues ...string) error {
 	return nil
 }
 
+// disconnect ends a command whose result does not depend on how Temporal stops.
+func (a *app) disconnect(c *connection) {
+	if err := c.close(); err != nil {
+		a.log.Warn("Temporal did not stop cleanly", "error", err)
+	}
+}
+
 func (c *connection) close() error {
 	lost := c.alive.Err() != nil
 	c.lose(nil)

@@ -3,15 +3,16 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding"
-	"fmt"
-	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/millrace-io/millrace/internal/discover"
+	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/settings"
+	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/pipeline"
 )
 
@@ -87,8 +88,36 @@ func sourceFlags(flags *pflag.FlagSet, table *pipeline.Table) {
 	flags.BoolVar(&in.SourceMoved, "source-moved", false, "SOURCE is the table's source in a new place")
 }
 
+// outcome is how an ingest or an adoption ended.
+type outcome struct {
+	Table    string `json:"table"`
+	Location string `json:"location"`
+	protocol.IngestResult
+	Pending int     `json:"pending"`
+	Seconds float64 `json:"seconds"`
+}
+
+// takeFiles runs an Ingest or an Adopt workflow. named says that the user chose the table's name.
+func (a *app) takeFiles(ctx context.Context, workflow string, in protocol.IngestInput, named bool) (*outcome, error) {
+	began := time.Now()
+	if err := discover.CheckSource(ctx, store.Open(in.Job.Source.Root)); err != nil {
+		return nil, err
+	}
+	result, err := runOnce[protocol.IngestResult](ctx, a, oneOff{
+		workflow: workflow, table: &in.Job.Table, named: named, memory: in.Job.Memory, gauge: ingestGauge(in.Job.MaxFiles),
+		input: func(sweep []string) (any, string) {
+			in.Format, in.Sweep = ledger.Format, sweep
+			return in, protocol.RunSummary(in.Job)
+		},
+	})
+	if result == nil {
+		return nil, err
+	}
+	return &outcome{in.Job.Table.Name, in.Job.Table.Location, *result, result.Pending(), time.Since(began).Seconds()}, err
+}
+
 func (a *app) ingest(ctx context.Context, job protocol.Job, named bool) error {
-	o, err := a.runOnce(ctx, protocol.IngestWorkflow, protocol.IngestInput{Job: job}, named)
+	o, err := a.takeFiles(ctx, protocol.IngestWorkflow, protocol.IngestInput{Job: job}, named)
 	if o == nil {
 		return err
 	}
@@ -99,36 +128,7 @@ func (a *app) ingest(ctx context.Context, job protocol.Job, named bool) error {
 		sayIngested(o)
 	}
 	if err == nil && o.Dead > 0 {
-		return errDeadFiles
+		return errFilesLeft
 	}
 	return err
-}
-
-// text is a flag for a size or a duration.
-type text struct {
-	value interface {
-		encoding.TextMarshaler
-		encoding.TextUnmarshaler
-	}
-}
-
-func (t text) Set(s string) error { return t.value.UnmarshalText([]byte(s)) }
-func (text) Type() string         { return "text" }
-
-func (t text) String() string {
-	s, _ := t.value.MarshalText() // neither type fails
-	return string(s)
-}
-
-// positive is a flag for a count. In the settings 0 means the default, which nobody who types 0 expects.
-type positive struct{ n *int }
-
-func (positive) Type() string     { return "int" }
-func (p positive) String() string { return strconv.Itoa(*p.n) }
-
-func (p positive) Set(s string) (err error) {
-	if *p.n, err = strconv.Atoi(s); err != nil || *p.n < 1 {
-		return fmt.Errorf("it must be a whole number of at least 1")
-	}
-	return nil
 }

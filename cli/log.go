@@ -35,7 +35,7 @@ func (l sdkLogger) write(level slog.Level, message string, fields []any) {
 func (sdkLogger) Debug(string, ...any) {}
 
 func (l sdkLogger) Info(message string, fields ...any) {
-	if message == protocol.RunLogMessage {
+	if message == protocol.IngestLogMessage || message == protocol.CompactLogMessage {
 		l.write(slog.LevelInfo, message, fields)
 	}
 }

@@ -16,8 +16,11 @@ import (
 
 const barSteps = 1000
 
+// gauge asks how far the run with an ID has come. It has no text if it cannot tell yet.
+type gauge func(ctx context.Context, c *connection, id string, elapsed time.Duration) (fraction float64, text string)
+
 // showProgress draws a run's progress on a terminal until stop returns.
-func (c *connection) showProgress(id string, maxFiles int) (stop func()) {
+func (c *connection) showProgress(id string, measure gauge) (stop func()) {
 	if !term.IsTerminal(int(os.Stderr.Fd())) {
 		return func() {}
 	}
@@ -34,8 +37,7 @@ func (c *connection) showProgress(id string, maxFiles int) (stop func()) {
 			case <-ticks:
 			case <-ctx.Done():
 			}
-			if p, ok := c.progressOf(ctx, id); ok {
-				fraction, text := p.describe(maxFiles, time.Since(began))
+			if fraction, text := measure(ctx, c, id, time.Since(began)); text != "" {
 				shown = max(shown, min(int(fraction*barSteps), barSteps-1))
 				bar.Describe(text)
 				_ = bar.Set(shown)
@@ -45,6 +47,23 @@ func (c *connection) showProgress(id string, maxFiles int) (stop func()) {
 	return func() {
 		cancel()
 		<-done
+	}
+}
+
+func compactGauge(ctx context.Context, c *connection, id string, _ time.Duration) (float64, string) {
+	var r protocol.CompactResult
+	if answer, err := c.QueryWorkflow(ctx, id, "", protocol.ProgressQuery); err != nil || answer.Get(&r) != nil || r.Planned == 0 {
+		return 0, ""
+	}
+	return float64(r.Settled) / float64(r.Planned), fmt.Sprintf("%d/%d merges, %s fewer", r.Settled, r.Planned, count(r.Before.Files-r.After.Files, "file"))
+}
+
+func ingestGauge(maxFiles int) gauge {
+	return func(ctx context.Context, c *connection, id string, elapsed time.Duration) (float64, string) {
+		if p, ok := c.progressOf(ctx, id); ok {
+			return p.describe(maxFiles, elapsed)
+		}
+		return 0, ""
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -36,8 +37,8 @@ func (a *app) serveCommand() *cobra.Command {
 	var listen ports
 	cmd := &cobra.Command{
 		Use:   "serve -c FILE",
-		Short: "Ingest on schedules, with the Temporal Web UI, until stopped",
-		Long: `Serve makes a Temporal Schedule for each table of a settings file, and does their work.
+		Short: "Ingest and compact on schedules, with the Temporal Web UI, until stopped",
+		Long: `Serve makes Temporal Schedules for the tables of a settings file, and does their work.
 Without --address it also runs the Temporal server and its Web UI.
 
   tables:
@@ -45,9 +46,10 @@ Without --address it also runs the Temporal server and its Web UI.
       location: /lake/readings
       partition_by: ["ts_hour=hour(timestamp)", "sensor=sensor_name"]
       ingest: {source: /landing, every: 1m}
+      compact: {cron: "0 3 * * *", last_days: 7}
 
-Each flag of ingest has a key of the same name, with "_". Instead of every, give
-cron: "*/5 * * * *", which is read in the table's timezone.`,
+Each flag of ingest and compact has a key of the same name, with "_". Either takes
+every or cron, which is read in the table's timezone.`,
 		Example: `  millrace serve -c millrace.yaml
   millrace serve -c millrace.yaml --address temporal.internal:7233 --namespace lake`,
 		Args: cobra.NoArgs,
@@ -117,16 +119,19 @@ func (a *app) serve(ctx context.Context, tables []pipeline.Table, listen ports, 
 		defer stopUI()
 	}
 	for _, s := range all {
-		ready.Tables, memory = append(ready.Tables, s.Job.Table.Name), memory+s.Job.Memory
-		if err := c.poll(worker.TaskQueues(s.Job.Table.Name)...); err != nil {
-			return err
-		}
+		ready.Tables, memory = append(ready.Tables, s.Table.Name), memory+s.Memory
 	}
+	ready.Tables = slices.Compact(ready.Tables)
 	limitMemory(memory)
 	starting, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	if err := starter.Schedule(starting, c.Client, tables); err != nil {
 		return err
+	}
+	for _, name := range ready.Tables { // only now, or a run with settings that are no longer wanted could go on
+		if err := c.poll(worker.TaskQueues(name)...); err != nil {
+			return err
+		}
 	}
 	if err := a.sayServing(ready, all); err != nil {
 		return err
@@ -164,7 +169,7 @@ func (a *app) sayServing(ready serving, all []settings.Scheduled) error {
 		if s.Every > 0 {
 			when = "every " + text{new(pipeline.Duration(s.Every))}.String()
 		}
-		say("%s: %s into %s, %s", s.Job.Table.Name, plain(s.Job.Source.Root), plain(s.Job.Table.Location), when)
+		say("%s: %s, %s", s.Table.Name, plain(s.Does), when)
 	}
 	say("Temporal: %s, namespace %s", ready.Address, ready.Namespace)
 	if ready.UI != "" {

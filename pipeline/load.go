@@ -28,8 +28,14 @@ func Load(path string) (Settings, error) {
 	}
 	paths := []*string{&s.StateDir}
 	for i := range s.Tables {
-		if paths = append(paths, &s.Tables[i].Location); s.Tables[i].Ingest != nil {
-			paths = append(paths, &s.Tables[i].Ingest.Source, &s.Tables[i].Ingest.DeadLetter)
+		t := &s.Tables[i]
+		if t.Compact != nil && t.Compact.Warehouse != "" {
+			paths = append(paths, &t.Compact.Warehouse)
+		} else {
+			paths = append(paths, &t.Location)
+		}
+		if t.Ingest != nil {
+			paths = append(paths, &t.Ingest.Source, &t.Ingest.DeadLetter)
 		}
 	}
 	for _, p := range paths {
@@ -75,6 +81,8 @@ func check(n *yaml.Node, t reflect.Type, key string) error {
 		t = t.Elem()
 	}
 	switch {
+	case n.Tag == "!!null" && key == "compact":
+		return fmt.Errorf("line %d: compact is empty: write compact: {} for the defaults, or leave it out", n.Line)
 	case n.Tag == "!!null":
 		return nil
 	case t.Kind() == reflect.Struct:
@@ -110,7 +118,7 @@ func checkKeys(n *yaml.Node, t reflect.Type, key string) error {
 			if field = t; values[0].Kind == yaml.SequenceNode {
 				values = values[0].Content
 			}
-		} else if !known && key == "ingest" && (name.Value == "timezone" || name.Value == "partition_by") {
+		} else if !known && (key == "ingest" || key == "compact") && (name.Value == "timezone" || name.Value == "partition_by") {
 			return fmt.Errorf("line %d: %s belongs to the table: put it beside location", name.Line, name.Value)
 		} else if !known {
 			return fmt.Errorf("line %d: unknown key %q in %s; the keys there are: %s",

@@ -18,13 +18,14 @@ type Settings struct {
 	UIPort    *int   `yaml:"ui_port"`
 }
 
-// Table is one table and what feeds it.
+// Table is one table, what feeds it and how it is kept tidy.
 type Table struct {
-	Name        string  `yaml:"name"`
-	Location    string  `yaml:"location"`
-	PartitionBy List    `yaml:"partition_by"`
-	Timezone    string  `yaml:"timezone"`
-	Ingest      *Ingest `yaml:"ingest"`
+	Name        string   `yaml:"name"`
+	Location    string   `yaml:"location"`
+	PartitionBy List     `yaml:"partition_by"`
+	Timezone    string   `yaml:"timezone"`
+	Ingest      *Ingest  `yaml:"ingest"`
+	Compact     *Compact `yaml:"compact"`
 }
 
 // Ingest takes the files of a folder into a table.
@@ -55,6 +56,38 @@ type Ingest struct {
 	Widen        bool   `yaml:"widen"`
 	SourceColumn string `yaml:"source_column"`
 }
+
+// Compact merges a table's small files.
+type Compact struct {
+	Warehouse string `yaml:"warehouse"` // makes the table's location a name, db.table
+
+	// When a schedule runs it: one of the two, or else every night.
+	Every Duration `yaml:"every"`
+	Cron  string   `yaml:"cron"`
+
+	From     string    `yaml:"from"`
+	To       string    `yaml:"to"`
+	LastDays int       `yaml:"last_days"`
+	Where    List      `yaml:"where"`
+	MinAge   *Duration `yaml:"min_age"` // nil for the default, since 0 takes every file at once
+
+	Format      string `yaml:"format"`
+	HeaderLines int    `yaml:"header_lines"`
+	TargetSize  Size   `yaml:"target_size"`
+	Files       int    `yaml:"files"`
+	SortBy      List   `yaml:"sort_by"`
+	Compression string `yaml:"compression"`
+
+	Concurrency int  `yaml:"concurrency"`
+	Memory      Size `yaml:"memory"`
+}
+
+// The defaults of a compaction. Its memory is [DefaultMemory].
+const (
+	DefaultCompactCron   = "0 3 * * *"
+	DefaultCompactMinAge = Duration(10 * time.Minute)
+	DefaultTargetSize    = Size(256 << 20)
+)
 
 // The defaults of an ingest.
 const (

@@ -20,7 +20,7 @@ import (
 
 // TaskQueues lists the task queues to poll for the table with a name.
 func TaskQueues(table string) []string {
-	return []string{protocol.TableID(table), protocol.IngestScheduleID(table)}
+	return []string{protocol.TableID(table), protocol.IngestScheduleID(table), protocol.CompactScheduleID(table)}
 }
 
 // Plugin registers Millrace's workflows and activities, all of whose names start with "millrace.".

@@ -1,7 +1,7 @@
 // Package workflows holds Millrace's orchestration. It is deterministic and does no I/O.
 //
-// Table is the one committer of a table and keeps its ledger; Page keeps an archived part of that ledger; Ingest and
-// Adopt are runs. Table and Page stay open for ever, so a change here must replay their histories: see
+// Table is the one committer of a table and keeps its ledger; Page keeps an archived part of that ledger; Ingest,
+// Adopt and Compact are runs. Table and Page stay open for ever, so a change here must replay their histories: see
 // docs/internals.md.
 package workflows
 
@@ -27,6 +27,7 @@ func Register(r Registry) {
 	r.RegisterWorkflowWithOptions(pageWorkflow, workflow.RegisterOptions{Name: protocol.PageWorkflow})
 	r.RegisterWorkflowWithOptions(ingestWorkflow, workflow.RegisterOptions{Name: protocol.IngestWorkflow})
 	r.RegisterWorkflowWithOptions(adoptWorkflow, workflow.RegisterOptions{Name: protocol.AdoptWorkflow})
+	r.RegisterWorkflowWithOptions(compactWorkflow, workflow.RegisterOptions{Name: protocol.CompactWorkflow})
 }
 
 // brief is for steps of bookkeeping. It gives up after some seconds, so that an outage ends a run with its cause
@@ -56,6 +57,14 @@ var perFile = workflow.ActivityOptions{
 		InitialInterval: 500 * time.Millisecond, MaximumInterval: 10 * time.Second,
 		NonRetryableErrorTypes: []string{"TemporalTimeout:Heartbeat"},
 	},
+}
+
+// perMerge is for CompactPartition. What it cannot read it reports, so any failure is of the surroundings.
+var perMerge = workflow.ActivityOptions{
+	StartToCloseTimeout: 7 * 24 * time.Hour,
+	HeartbeatTimeout:    10 * time.Second,
+	WaitForCancellation: true,
+	RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 500 * time.Millisecond, MaximumAttempts: 4},
 }
 
 // call runs an activity. label is what the Web UI shows beside it.

@@ -18,7 +18,7 @@ import (
 
 func arrayOf(t *testing.T, typ Type, values string) arrow.ArrayData {
 	t.Helper()
-	a, _, err := array.FromJSON(memory.DefaultAllocator, typ.Arrow(), strings.NewReader(values), array.WithUseNumber())
+	a, _, err := array.FromJSON(memory.DefaultAllocator, typ.Arrow(), strings.NewReader(values))
 	require.NoError(t, err)
 	return a.Data()
 }

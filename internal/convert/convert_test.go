@@ -123,7 +123,7 @@ func (j *job) checkKeyed(t *testing.T, files []stage.File, rows int, key func(se
 		read := kit.ReadParquet(t, j.pathOf(f))
 		require.Len(t, read, int(f.Rows))
 		for _, row := range read {
-			got[path.Dir(f.Path)] = append(got[path.Dir(f.Path)], row["seq"].(int))
+			got[path.Dir(string(f.Path))] = append(got[path.Dir(string(f.Path))], row["seq"].(int))
 		}
 	}
 	require.True(t, assert.ObjectsAreEqual(want, got), "the partitions do not hold the file's rows in order")
@@ -297,7 +297,7 @@ func TestAPartitionColumnKeepsItsType(t *testing.T) {
 	j := after(t, kit.Record("R", "k:int", "n:int"), "k")
 	files, err := j.stage(t.Context(), t, kit.File(kit.Record("R", "k:double", "n:int"), kit.Encode(1.0, 2)))
 	require.NoError(t, err)
-	assert.Equal(t, "k=1", path.Dir(files[0].Path))
+	assert.Equal(t, "k=1", path.Dir(string(files[0].Path)))
 	assert.Equal(t, []kit.Row{{"n": 2}}, kit.ReadParquet(t, j.pathOf(files[0])))
 
 	_, err = j.stage(t.Context(), t, kit.File(kit.Record("R", "k:string"), kit.Encode("abc")))

@@ -18,9 +18,6 @@ import (
 	"github.com/millrace-io/millrace/internal/store"
 )
 
-// unfinished are the endings, in lower case, of what a writer will rename when it is done.
-var unfinished = []string{".tmp", ".writing", ".tmp.avro", "._copying_", ".inprogress"}
-
 // Found is a matching file.
 type Found struct {
 	ledger.File
@@ -76,10 +73,7 @@ func List(ctx context.Context, source store.Store, job protocol.Job) (files []Fo
 	return files, other, nil
 }
 
-func ignored(name string) bool {
-	lower := strings.ToLower(name)
-	return store.Hidden(name) || slices.ContainsFunc(unfinished, func(end string) bool { return strings.HasSuffix(lower, end) })
-}
+func ignored(name string) bool { return store.Hidden(name) || store.Unfinished(name) }
 
 // wanted narrows Avro files by the patterns. A pattern also takes files with no ending, and with the ending it names.
 func wanted(include []string, name string) bool {
@@ -107,32 +101,40 @@ func matches(pattern, name string) bool {
 	return doublestar.MatchUnvalidated(strings.Trim(pattern, "/"), name)
 }
 
-// Sort compares files with a table's ledger. It returns those that are ready to be taken, in the job's order.
-func Sort(files []Found, job protocol.Job, now time.Time, state ledger.State, pages ledger.PageReader,
-) ([]Found, protocol.Census, error) {
-	type known struct{ settled, dead, changed bool }
-	index, marks := make(map[ledger.Path]int, len(files)), make([]known, len(files))
+// mark is what the ledger says of a listed file.
+type mark struct {
+	settled, dead, changed bool
+	twin                   string // another source that consumed it, just as it is now
+}
+
+func lookUp(files []Found, source ledger.Source, state ledger.State, pages ledger.PageReader) ([]mark, error) {
+	index, marks := make(map[ledger.Path]int, len(files)), make([]mark, len(files))
 	for i, f := range files {
 		index[f.Path] = i
 	}
 	roots := map[string]string{} // of other sources that overlap this one
 	for _, s := range state.Sources {
-		if s.ID != job.Source.ID && store.Overlap(s.Root, job.Source.Root) {
+		if s.ID != source.ID && store.Overlap(s.Root, source.Root) {
 			roots[s.ID] = s.Root
 		}
 	}
-	twins := map[int]string{} // files that one of those consumed, just as they are now
-	err := state.Scan(0, pages, func(e ledger.Entry) {
+	return marks, state.Scan(0, pages, func(e ledger.Entry) {
 		if root, overlaps := roots[e.Source]; overlaps && e.Status == ledger.Consumed {
-			name, inside := store.Within(job.Source.Root, path.Join(root, string(e.Path)))
+			name, inside := store.Within(source.Root, path.Join(root, string(e.Path)))
 			if i, listed := index[ledger.Path(name)]; inside && listed && files[i].Size == e.Size && files[i].Version == e.Version {
-				twins[i] = e.Source
+				marks[i].twin = e.Source
 			}
 		}
-		if i, listed := index[e.Path]; listed && e.Source == job.Source.ID {
-			marks[i] = known{e.Settles(files[i].File), e.Status == ledger.Dead, e.File != files[i].File}
+		if i, listed := index[e.Path]; listed && e.Source == source.ID {
+			marks[i] = mark{e.Settles(files[i].File), e.Status == ledger.Dead, e.File != files[i].File, marks[i].twin}
 		}
 	})
+}
+
+// Sort compares files with a table's ledger. It returns those that are ready to be taken, in the job's order.
+func Sort(files []Found, job protocol.Job, now time.Time, state ledger.State, pages ledger.PageReader,
+) ([]Found, protocol.Census, error) {
+	marks, err := lookUp(files, job.Source, state, pages)
 	if err != nil {
 		return nil, protocol.Census{}, err
 	}
@@ -148,9 +150,9 @@ func Sort(files []Found, job protocol.Job, now time.Time, state ledger.State, pa
 			}
 		case mark.settled:
 			census.Consumed++
-		case twins[i] != "":
+		case mark.twin != "":
 			return nil, census, fault.Settingsf("%s was consumed from the source %q, and would be loaded again from the source %q: "+
-				"give that source's folder and --source-id, or leave its files out with --exclude", f.Path, twins[i], job.Source.ID)
+				"give that source's folder and --source-id, or leave its files out with --exclude", f.Path, mark.twin, job.Source.ID)
 		case job.MinAge > 0 && now.Sub(f.ModTime) < job.MinAge:
 			census.TooYoung++
 		default:

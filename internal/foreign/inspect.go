@@ -3,8 +3,8 @@ package foreign
 import (
 	"context"
 	"fmt"
-	"io"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -25,7 +25,16 @@ type Table struct {
 	Keys   []string
 	Values [][]string // of each key, as they are on disk
 	Schema schema.Type
+	Ending string // that all its files have, if there is one
 	Own    string // one of the files that Millrace wrote, if there is any
+}
+
+// inProgress is what the writers of tables put in a name, besides what [store.Unfinished] knows.
+var inProgress = regexp.MustCompile(`(?i)\.(in-?progress|tmp)\.|\.(in-progress|pending|temp|part|partial|crc)$|_\$folder\$$`)
+
+// IsData reports whether a file's name is that of a table's data, and says that its writer is done.
+func IsData(name string) bool {
+	return !store.Hidden(name) && !store.Unfinished(name) && !inProgress.MatchString(name)
 }
 
 // Inspect reads every folder name and every footer. It returns nil if there is no data file.
@@ -36,7 +45,9 @@ func Inspect(ctx context.Context, table store.Store, skip string) (*Table, error
 	}
 	skipped, _ := store.Within(table.Location(), skip)
 	var files []store.Info
-	visible := func(name string, _ bool) bool { return !store.Hidden(path.Base(name)) && name != skipped }
+	visible := func(name string, dir bool) bool {
+		return name != skipped && (IsData(path.Base(name)) || dir && !store.Hidden(path.Base(name)))
+	}
 	err := table.Walk(ctx, visible, func(info store.Info) error {
 		if info.Size > 0 { // Hive and its kin leave empty files as marks
 			files = append(files, info)
@@ -46,7 +57,7 @@ func Inspect(ctx context.Context, table store.Store, skip string) (*Table, error
 	if err != nil || len(files) == 0 {
 		return nil, err
 	}
-	t := &Table{Keys: keysOf(files[0].Path)}
+	t := &Table{Keys: keysOf(files[0].Path), Ending: path.Ext(files[0].Path)}
 	t.Values = make([][]string, len(t.Keys))
 	for _, f := range files {
 		if keys := keysOf(f.Path); slices.Contains(keys, "") {
@@ -57,7 +68,10 @@ func Inspect(ctx context.Context, table store.Store, skip string) (*Table, error
 		for i, folder := range strings.Split(f.Path, "/")[:len(t.Keys)] {
 			t.Values[i] = append(t.Values[i], strings.TrimPrefix(folder, t.Keys[i]+"="))
 		}
-		if stage.IsOutput(path.Base(f.Path)) {
+		if path.Ext(f.Path) != t.Ending {
+			t.Ending = ""
+		}
+		if stage.IsIngested(path.Base(f.Path)) {
 			t.Own = f.Path
 		}
 	}
@@ -91,7 +105,7 @@ func (t *Table) Admit(table store.Store, spec partition.Spec) error {
 }
 
 func refuse(table store.Store, format string, args ...any) error {
-	return fault.Settingsf("the files already in %s do not make a table that Millrace can add to: %s",
+	return fault.Settingsf("the files in %s do not make a Parquet table that Millrace can add to or describe: %s",
 		table.Location(), fmt.Sprintf(format, args...))
 }
 
@@ -136,31 +150,17 @@ func mergeFooters(ctx context.Context, table store.Store, files []store.Info) (s
 	return merged, err
 }
 
-// watchedReader tells a store that fails from a file that is no Parquet.
-type watchedReader struct {
-	io.ReaderAt
-	err error
-}
-
-func (w *watchedReader) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := w.ReaderAt.ReadAt(p, offset)
-	if n < len(p) {
-		w.err = err
-	}
-	return n, err
-}
-
 func readFooter(ctx context.Context, table store.Store, file store.Info) (schema.Type, error) {
 	in, err := table.Open(ctx, file.Path)
 	if err != nil {
 		return schema.Type{}, err
 	}
 	defer in.Close()
-	watched := &watchedReader{ReaderAt: in}
+	watched := &store.Watched{ReaderAt: in}
 	row, err := pq.ReadSchema(watched, file.Size)
 	switch {
-	case watched.err != nil:
-		return row, watched.err
+	case watched.Err != nil:
+		return row, watched.Err
 	case err != nil:
 		return row, refuse(table, "%s: %v", file.Path, err)
 	}

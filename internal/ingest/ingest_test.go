@@ -151,7 +151,7 @@ func TestWhatHappensToAFileWhileItIsRead(t *testing.T) {
 		require.NoError(t, err)
 		in := protocol.ProcessInput{Job: job, File: p.Pending[0].File, Memory: 32 << 20}
 		_, err = ingest.Process(t.Context(), stores, in, "id", nil)
-		require.ErrorIs(t, err, ingest.ErrReplaced)
+		require.ErrorIs(t, err, receipts.ErrReplaced)
 
 		first, err := log.Identity(t.Context())
 		require.NoError(t, err)

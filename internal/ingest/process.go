@@ -16,22 +16,8 @@ import (
 	"github.com/millrace-io/millrace/internal/store"
 )
 
-var (
-	// ErrUnreadable marks a file that may not be opened. That is no fault of the file, and no reason to stop the rest.
-	ErrUnreadable = errors.New("the file cannot be read")
-
-	// ErrReplaced says that the table is not the one that the run began with.
-	ErrReplaced = errors.New("the table was deleted or replaced during the run, or this worker sees another disk")
-)
-
-// CheckTable returns [ErrReplaced] unless a store holds the table meant.
-func CheckTable(ctx context.Context, s store.Store, table protocol.Table) error {
-	first, err := receipts.Log{Table: s}.Identity(ctx)
-	if errors.Is(err, receipts.ErrNoTable) || err == nil && first.UUID != table.UUID {
-		return fmt.Errorf("%s: %w", table.Location, ErrReplaced)
-	}
-	return err
-}
+// ErrUnreadable marks a file that may not be opened. That is no fault of the file, and no reason to stop the rest.
+var ErrUnreadable = errors.New("the file cannot be read")
 
 // open reads a file's header. The caller closes the reader.
 func open(ctx context.Context, s Stores, in protocol.ProcessInput) (*convert.File, store.Reader, error) {
@@ -59,7 +45,7 @@ func open(ctx context.Context, s Stores, in protocol.ProcessInput) (*convert.Fil
 // Process stages one file under an ID. progress is told the rows and the bytes read so far.
 func Process(ctx context.Context, s Stores, in protocol.ProcessInput, id string, progress func(rows, bytes int64),
 ) (protocol.ProcessResult, error) {
-	if err := CheckTable(ctx, s.Table, in.Job.Table); err != nil {
+	if err := (receipts.Log{Table: s.Table}).Expect(ctx, in.Job.Table.UUID); err != nil {
 		return protocol.ProcessResult{}, err
 	}
 	result, err := stageFile(ctx, s, in, id, progress)

@@ -12,7 +12,7 @@ type Outcome string
 // The outcomes. Only a committed commit changed the table.
 const (
 	Committed Outcome = "committed" // now or before: asking again is harmless
-	Taken     Outcome = "taken"     // another commit settled one of its files first
+	Taken     Outcome = "taken"     // one of its files was settled, or changed, by someone else first
 	Stale     Outcome = "stale"     // the table's schema changed meanwhile: stage the rows again
 	Lost      Outcome = "lost"      // its staged files are gone: stage them again
 	Refused   Outcome = "refused"   // it cannot be done, and neither can others like it

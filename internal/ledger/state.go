@@ -70,6 +70,7 @@ type Commit struct {
 	Entries []Entry `json:"entries,omitempty"`
 	Checked int64   `json:"checked"` // the head at which the entries' files were found pending
 	Rows    *Rows   `json:"rows,omitempty"`
+	Merged  Path    `json:"merged,omitempty"` // of a compaction, which has nothing but an ID besides: the file that it adds
 }
 
 // Rows describes the staged files of a commit.

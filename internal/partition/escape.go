@@ -2,8 +2,8 @@ package partition
 
 import "strings"
 
-// nullValue is Hive's folder for null and for the empty string.
-const nullValue = "__HIVE_DEFAULT_PARTITION__"
+// NullValue is Hive's folder for null and for the empty string.
+const NullValue = "__HIVE_DEFAULT_PARTITION__"
 
 // appendEscaped escapes a value exactly as Hive and Spark do.
 func appendEscaped(dst, value []byte) []byte {

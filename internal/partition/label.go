@@ -27,7 +27,7 @@ type labeller struct {
 }
 
 func newLabeller(term Term, typ schema.Type, zone *time.Location) *labeller {
-	null := term.Key + "=" + nullValue
+	null := term.Key + "=" + NullValue
 	return &labeller{
 		term: term, typ: typ, clock: clock{zone: zone},
 		labels: []string{null}, byLabel: map[string]int32{null: 0},

@@ -30,7 +30,7 @@ func folders(t *testing.T, terms, zone string, typ Type, values ...string) ([]st
 	binding, err := spec.Bind(row, row)
 	require.NoError(t, err)
 	text := `[{"c":` + strings.Join(values, `},{"c":`) + `}]`
-	batch, _, err := array.FromJSON(memory.DefaultAllocator, row.Arrow(), strings.NewReader(text), array.WithUseNumber())
+	batch, _, err := array.FromJSON(memory.DefaultAllocator, row.Arrow(), strings.NewReader(text))
 	require.NoError(t, err)
 	groups, err := binding.Router().Route(batch.Data(), batch.Data())
 	got := make([]string, len(values))

@@ -103,7 +103,7 @@ func (t Term) IsColumn() bool { return t.function == "" && strings.EqualFold(t.K
 
 // Suits reports whether a folder's value, as it is on disk, looks like those that the term makes.
 func (t Term) Suits(value string) bool {
-	if t.function == "" || value == nullValue {
+	if t.function == "" || value == NullValue {
 		return true
 	}
 	expression := "^"

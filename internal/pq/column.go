@@ -35,16 +35,25 @@ func writeColumn(out file.ColumnChunkWriter, l *leaf, chunks []chunk) error {
 		if err := s.write(out, l); err != nil {
 			return err
 		}
-		clear(s.arrays) // or the pool would keep the fragments alive
-		clear(s.fixed)
-		s.def, s.rep, s.data, s.arrays, s.fixed = s.def[:0], s.rep[:0], s.data[:0], s.arrays[:0], s.fixed[:0]
+		s.reset()
 	}
-	scratches.Put(s)
+	s.release()
 	return nil
 }
 
+func (s *scratch) reset() {
+	clear(s.arrays) // or the pool would keep the fragments alive
+	clear(s.fixed)
+	s.def, s.rep, s.data, s.arrays, s.fixed = s.def[:0], s.rep[:0], s.data[:0], s.arrays[:0], s.fixed[:0]
+}
+
+func (s *scratch) release() {
+	s.reset()
+	scratches.Put(s)
+}
+
 func (s *scratch) add(l *leaf, c *chunk) {
-	if c.def == nil {
+	if len(c.def) == 0 {
 		start := len(s.def)
 		s.def = slices.Grow(s.def, c.levels)[:start+c.levels]
 		all := s.def[start:]

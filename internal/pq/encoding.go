@@ -1,6 +1,7 @@
 package pq
 
 import (
+	"encoding/binary"
 	"hash/maphash"
 	"math"
 	"math/bits"
@@ -25,35 +26,58 @@ func (l *Layout) properties(columns [][]chunk) *parquet.WriterProperties {
 		parquet.WithDictionaryDefault(false),
 	}
 	stored := pqschema.NewSchema(l.root)
-	uses := map[string]int{} // a column "a.b" and the field b of a struct a have one path, and so one setting
-	for i := range l.leaves {
-		uses[stored.Column(i).Path()]++
-	}
+	shared := sharedPaths(stored)
 	for i := range l.leaves {
 		c, path := &l.leaves[i], stored.Column(i).Path()
 		if hasNaN(c, columns[i]) {
 			options = append(options, parquet.WithStatsFor(path, false))
 		}
 		switch {
-		case uses[path] > 1 || c.physical == parquet.Types.Boolean:
-		case c.physical == parquet.Types.Int64 && rises[int64](columns[i]),
-			c.physical == parquet.Types.Int32 && rises[int32](columns[i]):
+		case shared[path] || c.physical == parquet.Types.Boolean:
+		case c.rises(columns[i]):
 			options = append(options, parquet.WithEncodingFor(path, parquet.Encodings.DeltaBinaryPacked))
-		case repeats(c, columns[i]):
+		case repeats(c, columns[i], 1):
 			options = append(options, parquet.WithDictionaryFor(path, true))
 		}
 	}
 	return parquet.NewWriterProperties(options...)
 }
 
+// sharedPaths finds columns that cannot have a setting of their own: "a.b" and the field b of a struct a have one path.
+func sharedPaths(stored *pqschema.Schema) map[string]bool {
+	shared := map[string]bool{}
+	for _, c := range stored.Columns() {
+		_, shared[c.Path()] = shared[c.Path()]
+	}
+	return shared
+}
+
 // hasNaN reports whether a column must do without statistics: they leave NaN out, so a reader that prunes by them
 // would miss the rows that hold one.
 func hasNaN(l *leaf, chunks []chunk) bool {
-	return slices.ContainsFunc(chunks, func(c chunk) bool {
-		return l.physical == parquet.Types.Double && slices.ContainsFunc(column.View[float64](c.data), math.IsNaN) ||
-			l.physical == parquet.Types.Float &&
-				slices.ContainsFunc(column.View[float32](c.data), func(v float32) bool { return math.IsNaN(float64(v)) })
+	return l.isFloat() && slices.ContainsFunc(chunks, func(c chunk) bool {
+		for i := 0; i < len(c.data); i += l.width {
+			if l.isNaN(c.data[i:]) {
+				return true
+			}
+		}
+		return false
 	})
+}
+
+func (l *leaf) isNaN(value []byte) bool {
+	switch l.width {
+	case 8:
+		return math.IsNaN(math.Float64frombits(binary.LittleEndian.Uint64(value)))
+	case 4:
+		return binary.LittleEndian.Uint32(value)&0x7fffffff > 0x7f800000
+	default:
+		return binary.LittleEndian.Uint16(value)&0x7fff > 0x7c00
+	}
+}
+
+func (l *leaf) rises(chunks []chunk) bool {
+	return l.physical == parquet.Types.Int64 && rises[int64](chunks) || l.physical == parquet.Types.Int32 && rises[int32](chunks)
 }
 
 // rises reports whether at least nine in ten steps between values go up or nowhere, and not all nowhere.
@@ -75,15 +99,15 @@ func rises[T int32 | int64](chunks []chunk) bool {
 	return up >= 16 && up > 9*down
 }
 
-// repeats reports whether a dictionary of the whole row group is likely to be much smaller than its values.
-func repeats(l *leaf, chunks []chunk) bool {
+// repeats reports whether a dictionary is likely to be much smaller than its values, which are so many times these.
+func repeats(l *leaf, chunks []chunk, times int) bool {
 	const slots = 1 << 19 // so many that two values seldom share one
 	var seen [slots / 64]uint64
 	seed := maphash.MakeSeed()
 	sampled, total := 0, 0
 	for i := range chunks {
 		c := &chunks[i]
-		total += c.values
+		total += c.values * times
 		for k := 0; k < c.values && sampled < sampleSize; k, sampled = k+1, sampled+1 {
 			h := maphash.Bytes(seed, c.value(l, k)) % slots
 			seen[h/64] |= 1 << (h % 64)

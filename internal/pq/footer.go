@@ -1,161 +1,175 @@
 package pq
 
 import (
+	"bytes"
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
-	"strings"
+	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
 	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/millrace-io/millrace/internal/parallel"
-	"github.com/millrace-io/millrace/internal/schema"
 )
 
-// ReadSchema reads a file's footer as a schema that [NewLayout] stores in the same types.
-func ReadSchema(in io.ReaderAt, size int64) (row schema.Type, err error) {
-	err = parallel.Catch(func() error {
-		reader, err := file.NewParquetReader(io.NewSectionReader(in, 0, size))
-		if err != nil {
+const (
+	magic         = "PAR1"
+	trailerSize   = 8 // the footer's length, and the magic
+	maxFooterSize = 64 << 20
+	tailSize      = 16 << 10 // enough for most footers, so that one read gets them
+)
+
+// ErrNotParquet says that a file neither starts nor ends as Parquet does.
+var ErrNotParquet = errors.New("it is not a Parquet file")
+
+// Footer describes a file that any tool wrote, by its columns as they are stored.
+type Footer struct {
+	meta   *metadata.FileMetaData
+	schema []byte // as the file spells it, which the library would tidy
+	leaves []leaf
+}
+
+// ReadFooter reads and checks a file's footer.
+func ReadFooter(in io.ReaderAt, size int64) (*Footer, error) {
+	data, err := footerBytes(in, size)
+	if err != nil {
+		return nil, err
+	}
+	f := &Footer{}
+	from, to, err := schemaSpan(data)
+	if err == nil {
+		f.schema = bytes.Clone(data[from:to])
+		err = parallel.Catch(func() (err error) {
+			f.meta, err = metadata.NewFileMetaData(data, nil)
 			return err
+		})
+	}
+	if p, ok := errors.AsType[*parallel.Panic](err); ok && p.Value == "invalid logical type" {
+		return nil, errors.New("a column has a logical type that Millrace does not know")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("its footer is damaged: %w", err)
+	}
+	f.meta.SetSourceFileSize(size)
+	for _, c := range f.meta.Schema.Columns() {
+		if c.MaxDefinitionLevel() > math.MaxUint8 {
+			return nil, fmt.Errorf("its columns are nested more than %d deep", math.MaxUint8)
 		}
-		if row, err = structOf(reader.MetaData().Schema.Root()); err == nil {
-			readHints(row, reader.MetaData())
-		}
-		return err
-	})
-	return row, err
+		f.leaves = append(f.leaves, storedLeaf(c))
+	}
+	return f, f.check(size)
 }
 
-func structOf(group *pqschema.GroupNode) (schema.Type, error) {
-	t := schema.Of(schema.Struct)
-	for i := range group.NumFields() {
-		n := group.Field(i)
-		field, err := typeOf(n)
-		if err != nil {
-			return t, err
-		}
-		if n.RepetitionType() == parquet.Repetitions.Repeated {
-			field = schema.Of(schema.List, field)
-		}
-		if n.Name() != placeholder || field.Kind != schema.Null {
-			t.Fields = append(t.Fields, field.Named(n.Name()))
-		}
+func footerBytes(in io.ReaderAt, size int64) ([]byte, error) {
+	tail := make([]byte, min(size, tailSize))
+	if n, err := in.ReadAt(tail, size-int64(len(tail))); n < len(tail) {
+		return nil, err
 	}
-	return t, nil
+	switch {
+	case size == 0:
+		return nil, errors.New("it is empty")
+	case bytes.HasSuffix(tail, []byte("PARE")):
+		return nil, errors.New("it is encrypted")
+	case size < int64(len(magic)+trailerSize) || !bytes.HasSuffix(tail, []byte(magic)):
+		head := make([]byte, min(size, int64(len(magic))))
+		if _, _ = in.ReadAt(head, 0); string(head) == magic {
+			return nil, errors.New("it has no footer: it was cut short, or is still being written")
+		}
+		return nil, ErrNotParquet
+	}
+	end := len(tail) - trailerSize
+	length := int64(binary.LittleEndian.Uint32(tail[end:]))
+	switch {
+	case length > min(size-trailerSize, maxFooterSize):
+		return nil, fmt.Errorf("its footer is damaged, or larger than %d MB", maxFooterSize>>20)
+	case length <= int64(end):
+		return tail[end-int(length) : end], nil
+	}
+	data := make([]byte, length)
+	_, err := in.ReadAt(data, size-trailerSize-length)
+	return data, err
 }
 
-func typeOf(n pqschema.Node) (schema.Type, error) {
-	group, ok := n.(*pqschema.GroupNode)
-	if !ok {
-		return leafOf(n.(*pqschema.PrimitiveNode))
+func storedLeaf(c *pqschema.Column) leaf {
+	l := leaf{physical: c.PhysicalType(), maxDef: uint8(c.MaxDefinitionLevel()), maxRep: uint8(c.MaxRepetitionLevel())}
+	l.setWidth(c.TypeLength())
+	_, l.half = c.LogicalType().(pqschema.Float16LogicalType)
+	return l
+}
+
+func (f *Footer) check(size int64) error {
+	switch {
+	case f.meta.IsSetEncryptionAlgorithm():
+		return errors.New("it is encrypted")
+	case len(f.leaves) == 0:
+		return errors.New("it has no columns")
 	}
-	switch group.LogicalType().(type) {
-	case pqschema.NoLogicalType, pqschema.UnknownLogicalType:
-		return structOf(group)
-	case pqschema.ListLogicalType:
-		if group.NumFields() == 1 {
-			element, err := typeOf(elementOf(group))
-			return schema.Of(schema.List, element), err
+	for _, group := range f.meta.RowGroups {
+		if len(group.Columns) != len(f.leaves) || group.NumRows < 0 {
+			return errors.New("its footer is damaged: a row group does not fit the schema")
 		}
-	case pqschema.MapLogicalType:
-		if pair, ok := group.Field(0).(*pqschema.GroupNode); ok && pair.NumFields() == 2 {
-			t, err := structOf(pair)
-			if err != nil {
-				return t, err
+		for i, c := range group.Columns {
+			switch m := c.MetaData; {
+			case m == nil, parquet.Type(m.Type) != f.leaves[i].physical, m.TotalCompressedSize < 0, m.TotalCompressedSize > size,
+				!slices.Equal(m.PathInSchema, f.meta.Schema.Column(i).ColumnPath()):
+				return errors.New("its footer is damaged: a column does not fit the schema")
+			case c.GetFilePath() != "":
+				return errors.New("its columns are in other files")
 			}
-			return schema.Of(schema.Map, t.Fields[0].Named(""), t.Fields[1].Named("")), nil
+			if _, err := compress.GetCodec(compress.Compression(c.MetaData.Codec)); err != nil {
+				return fmt.Errorf("it has the codec %s, which Millrace cannot read", c.MetaData.Codec)
+			}
 		}
 	}
-	return schema.Type{}, unwritable(n)
+	return nil
 }
 
-// elementOf follows the format's rules for the list shapes of older writers.
-func elementOf(list *pqschema.GroupNode) pqschema.Node {
-	items := list.Field(0)
-	if group, ok := items.(*pqschema.GroupNode); ok && group.NumFields() == 1 &&
-		group.Field(0).RepetitionType() != parquet.Repetitions.Repeated &&
-		group.Name() != "array" && !strings.HasSuffix(group.Name(), "_tuple") {
-		return group.Field(0)
+// Rows is the number of rows that readers find. The footer's own total is wrong in some writers' files.
+func (f *Footer) Rows() (rows int64) {
+	for _, group := range f.meta.RowGroups {
+		rows += group.NumRows
 	}
-	return items
+	return rows
 }
 
-var plainKinds = map[parquet.Type]schema.Type{
-	parquet.Types.Boolean:   {Kind: schema.Boolean},
-	parquet.Types.Int32:     {Kind: schema.Int},
-	parquet.Types.Int64:     {Kind: schema.Long},
-	parquet.Types.Int96:     {Kind: schema.Timestamp, Unit: schema.Micros, Storage: schema.Int96},
-	parquet.Types.Float:     {Kind: schema.Float},
-	parquet.Types.Double:    {Kind: schema.Double},
-	parquet.Types.ByteArray: {Kind: schema.Bytes},
+// Codecs names the codecs that a merge can be told to write.
+var Codecs = map[string]compress.Compression{
+	"none": compress.Codecs.Uncompressed, "snappy": compress.Codecs.Snappy, "gzip": compress.Codecs.Gzip,
+	"zstd": compress.Codecs.Zstd, "brotli": compress.Codecs.Brotli, "lz4": compress.Codecs.Lz4, "lz4_raw": compress.Codecs.Lz4Raw,
 }
 
-func leafOf(n *pqschema.PrimitiveNode) (schema.Type, error) {
-	plain, known := plainKinds[n.PhysicalType()]
-	switch logical := n.LogicalType().(type) {
-	case pqschema.NoLogicalType:
-		if !known {
-			return schema.Type{Kind: schema.Bytes, Storage: schema.Fixed, Size: n.TypeLength()}, nil
-		}
-		return plain, nil
-	case pqschema.NullLogicalType:
-		return schema.Of(schema.Null), nil
-	case pqschema.StringLogicalType:
-		return schema.Of(schema.String), nil
-	case pqschema.EnumLogicalType:
-		return schema.Type{Kind: schema.String, Storage: schema.Enum}, nil
-	case pqschema.DateLogicalType:
-		return schema.Of(schema.Date), nil
-	case pqschema.TimeLogicalType:
-		return schema.Type{Kind: schema.Time, Unit: unitOf(logical), Storage: schema.Annotated, Local: !logical.IsAdjustedToUTC()}, nil
-	case pqschema.TimestampLogicalType:
-		t := schema.Type{Kind: schema.Timestamp, Unit: unitOf(logical), Local: !logical.IsAdjustedToUTC()}
-		if t.Unit == schema.Nanos {
-			t.Storage = schema.Annotated
-		}
-		return t, nil
-	case pqschema.IntLogicalType:
-		switch size := int(logical.BitWidth() / 8); {
-		case logical.IsSigned() && size >= 4:
-			return plain, nil
-		case logical.IsSigned():
-			return schema.Type{Kind: schema.Int, Storage: schema.Narrow, Size: size}, nil
-		case size <= 4:
-			return schema.Type{Kind: schema.Int, Storage: schema.Unsigned, Size: size}, nil
-		}
-	case pqschema.DecimalLogicalType:
-		if logical.Precision() <= 38 {
-			return decimalOf(n, logical), nil
+// Codec names the codec of the file's largest column chunk, or is empty if it has no rows.
+func (f *Footer) Codec() (name string) {
+	var codec compress.Compression
+	largest := int64(-1)
+	for _, group := range f.meta.RowGroups {
+		for _, c := range group.Columns {
+			if group.NumRows > 0 && c.MetaData.TotalCompressedSize > largest {
+				codec, largest = compress.Compression(c.MetaData.Codec), c.MetaData.TotalCompressedSize
+			}
 		}
 	}
-	return schema.Type{}, unwritable(n)
-}
-
-func unitOf(t pqschema.TemporalLogicalType) schema.Unit {
-	for unit, stored := range timeUnits {
-		if stored == t.TimeUnit() {
-			return unit
+	for name, c := range Codecs {
+		if c == codec && largest >= 0 {
+			return name
 		}
 	}
-	return schema.Millis
+	return ""
 }
 
-func decimalOf(n *pqschema.PrimitiveNode, logical pqschema.DecimalLogicalType) schema.Type {
-	t := schema.Type{Kind: schema.Decimal, Precision: int(logical.Precision()), Scale: int(logical.Scale())}
-	usual, length := storedDecimal(t)
-	switch physical := n.PhysicalType(); {
-	case physical == parquet.Types.FixedLenByteArray && length != n.TypeLength():
-		t.Storage, t.Size = schema.Fixed, n.TypeLength()
-	case physical == parquet.Types.ByteArray:
-		t.Storage = schema.Variable
-	case physical != usual:
-		t.Storage = schema.Int64
+// uses reports whether the file has a column in an encoding.
+func (f *Footer) uses(column int, encoding parquet.Encoding) bool {
+	for _, group := range f.meta.RowGroups {
+		for _, e := range group.Columns[column].MetaData.Encodings {
+			if parquet.Encoding(e) == encoding {
+				return true
+			}
+		}
 	}
-	return t
-}
-
-func unwritable(n pqschema.Node) error {
-	return fmt.Errorf("column %q has the Parquet type %s, which Millrace cannot write", n.Path(), n.LogicalType())
+	return false
 }

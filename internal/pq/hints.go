@@ -25,14 +25,21 @@ func encodeFields(fields ...arrow.Field) []byte {
 	return out.Bytes()
 }
 
-// decodeFields returns nothing for bytes that are no schema, as a reader would ignore them.
-func decodeFields(data []byte) []arrow.Field {
+// decodeSchema returns nothing for bytes that are no schema, as a reader would ignore them.
+func decodeSchema(data []byte) *arrow.Schema {
 	r, err := ipc.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return nil
 	}
 	defer r.Release()
-	return r.Schema().Fields()
+	return r.Schema()
+}
+
+func decodeFields(data []byte) []arrow.Field {
+	if s := decodeSchema(data); s != nil {
+		return s.Fields()
+	}
+	return nil
 }
 
 // readHints keeps the hints that say more than the Parquet types do.

@@ -1,7 +1,9 @@
-// Package pq writes Parquet files, and reads the schema of those that others wrote.
+// Package pq reads and writes Parquet files as columns with their levels, below Arrow.
 //
-// A [Shredder] turns chosen rows of a batch into a [Fragment]: their columns and levels as one flat run of bytes,
-// which can wait in memory or on disk. A [Writer] makes a row group of any number of fragments.
+// For ingest, a [Shredder] turns chosen rows of a batch into a [Fragment]: their columns and levels as one flat run of
+// bytes, which can wait in memory or on disk. A [Writer] makes a row group of any number of fragments.
+//
+// For compaction, a [Footer] reads any tool's file as a series of [Batch], and a [Copier] writes those as they are.
 package pq
 
 import (
@@ -15,8 +17,8 @@ import (
 	"github.com/millrace-io/millrace/internal/schema"
 )
 
-// placeholder is the one column of a struct that has no fields, which Parquet cannot store. It is always null.
-const placeholder = "_empty"
+// Placeholder is the one column of a struct that has no fields, which Parquet cannot store. It is always null.
+const Placeholder = "_empty"
 
 // Layout is a schema as Parquet stores it. Every column is optional, so that a later file may drop it.
 type Layout struct {
@@ -30,7 +32,8 @@ type leaf struct {
 	typ      schema.Type
 	way      []hop // from a row down to the column
 	physical parquet.Type
-	width    int // of a stored value; 0 for byte arrays
+	width    int  // of a stored value; 0 for byte arrays
+	half     bool // it holds 16-bit floats
 	maxDef   uint8
 	maxRep   uint8
 }
@@ -81,7 +84,7 @@ func (l *Layout) children(t schema.Type, way []hop) (pqschema.FieldList, error) 
 	if len(nodes) > 0 {
 		return nodes, nil
 	}
-	n, err := l.node(schema.Of(schema.Null), placeholder, append(way, hop{child: -1}))
+	n, err := l.node(schema.Of(schema.Null), Placeholder, append(way, hop{child: -1}))
 	return pqschema.FieldList{n}, err
 }
 
@@ -115,13 +118,7 @@ func (l *Layout) node(t schema.Type, name string, way []hop) (pqschema.Node, err
 
 func (l *Layout) addLeaf(t schema.Type, way []hop, physical parquet.Type, length int) {
 	c := leaf{typ: t, way: way, physical: physical}
-	switch physical {
-	case parquet.Types.ByteArray:
-	case parquet.Types.FixedLenByteArray:
-		c.width = length
-	default:
-		c.width = physical.ByteSize()
-	}
+	c.setWidth(length)
 	for _, h := range way {
 		if h.repeated {
 			c.maxDef++
@@ -205,4 +202,18 @@ func storedDecimal(t schema.Type) (parquet.Type, int) {
 
 func (l *leaf) isInteger() bool {
 	return l.physical == parquet.Types.Int32 || l.physical == parquet.Types.Int64
+}
+
+func (l *leaf) isFloat() bool {
+	return l.half || l.physical == parquet.Types.Float || l.physical == parquet.Types.Double
+}
+
+func (l *leaf) setWidth(length int) {
+	switch l.physical {
+	case parquet.Types.ByteArray:
+	case parquet.Types.FixedLenByteArray:
+		l.width = length
+	default:
+		l.width = l.physical.ByteSize()
+	}
 }

@@ -54,17 +54,17 @@ var ErrNeedsNewFile = errors.New("the row group needs a file of its own")
 
 // WriteRowGroup writes fragments, at least one, as a row group.
 func (w *Writer) WriteRowGroup(fragments []Fragment) error {
-	return w.guard(func() error { return w.writeRowGroup(fragments) })
+	return w.sink.guard(func() error { return w.writeRowGroup(fragments) })
 }
 
 // Close writes the footer, after at least one row group.
-func (w *Writer) Close() error { return w.guard(w.file.Close) }
+func (w *Writer) Close() error { return w.sink.guard(w.file.Close) }
 
 // guard prefers the sink's own error, so that a full disk is never taken for a fault of the rows.
-func (w *Writer) guard(write func() error) error {
+func (s *sink) guard(write func() error) error {
 	err := parallel.Catch(write)
-	if w.sink.err != nil {
-		return w.sink.err
+	if s.err != nil {
+		return s.err
 	}
 	return err
 }

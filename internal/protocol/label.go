@@ -25,3 +25,6 @@ func Label(text string) string {
 func RunSummary(job Job) string {
 	return Label(job.Source.Root) + " into " + Label(job.Table.Name)
 }
+
+// CompactSummary is what the Web UI shows for a compaction.
+func CompactSummary(job CompactJob) string { return "Compacts " + Label(job.Table.Name) }

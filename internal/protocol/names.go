@@ -11,10 +11,11 @@ import (
 
 // Workflows.
 const (
-	TableWorkflow  = "millrace.Table"
-	PageWorkflow   = "millrace.Page"
-	IngestWorkflow = "millrace.Ingest"
-	AdoptWorkflow  = "millrace.Adopt"
+	TableWorkflow   = "millrace.Table"
+	PageWorkflow    = "millrace.Page"
+	IngestWorkflow  = "millrace.Ingest"
+	AdoptWorkflow   = "millrace.Adopt"
+	CompactWorkflow = "millrace.Compact"
 )
 
 // Activities of a run.
@@ -26,6 +27,9 @@ const (
 	DeadLetter   = "millrace.DeadLetter"
 	RemoveSource = "millrace.RemoveSource"
 	Commit       = "millrace.Commit"
+
+	PlanCompaction   = "millrace.PlanCompaction"
+	CompactPartition = "millrace.CompactPartition"
 )
 
 // Activities of the Table workflow.
@@ -51,11 +55,14 @@ const (
 	ErrUnreadable = "Unreadable" // this one file cannot be read, through no fault of its own
 	ErrBlocked    = "Blocked"    // the table cannot be brought up to date or changed
 	ErrDraining   = "Draining"   // the Table workflow is about to continue as new: ask again
-	ErrStopped    = "Stopped"    // a run could not finish; its details are an [IngestResult]
+	ErrStopped    = "Stopped"    // a run could not finish; its details are its result
 )
 
-// RunLogMessage is the line that a run logs when it has taken files.
-const RunLogMessage = "ingested"
+// The lines that a run logs when it has changed a table.
+const (
+	IngestLogMessage  = "ingested"
+	CompactLogMessage = "compacted"
+)
 
 // TableID is the ID of a table's workflow, and its task queue, which every process that works on the table polls.
 func TableID(name string) string { return "millrace/" + name }
@@ -66,6 +73,9 @@ func PageID(name, page string) string { return TableID(name) + "/page/" + page }
 // IngestScheduleID is the ID of a table's ingest schedule, the start of its runs' IDs, and their task queue. One-off runs do
 // not poll that, so they never do more than they were asked to.
 func IngestScheduleID(name string) string { return TableID(name) + "/ingest" }
+
+// CompactScheduleID is the same for its compactions.
+func CompactScheduleID(name string) string { return TableID(name) + "/compact" }
 
 // OneOffID is the ID of a one-off run, and its task queue, which only the process that started it polls.
 func OneOffID(name, token string) string { return TableID(name) + "/run/" + token }

@@ -133,7 +133,8 @@ func (l Log) archive(ctx context.Context, p ledger.Position) error {
 func (l Log) removeBelow(ctx context.Context, folder string, limit int64) error {
 	infos, err := l.Table.List(ctx, folder)
 	for _, info := range infos {
-		n, parseErr := strconv.ParseInt(strings.TrimSuffix(path.Base(info.Path), doneSuffix), 10, 64)
+		number, _, _ := strings.Cut(path.Base(info.Path), ".") // a receipt's marks go with it
+		n, parseErr := strconv.ParseInt(number, 10, 64)
 		if parseErr == nil && 0 < n && n < limit && err == nil {
 			err = l.Table.Remove(ctx, info.Path)
 		}

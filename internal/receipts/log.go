@@ -26,11 +26,15 @@ const (
 	foldsFolder   = Folder + "/folds"
 	pagesFolder   = Folder + "/pages"
 	archiveFolder = Folder + "/archive"
-	doneSuffix    = ".done"
 )
 
-// ErrNoTable says that a location has no receipt 0.
-var ErrNoTable = errors.New("there is no Millrace table")
+var (
+	// ErrNoTable says that a location has no receipt 0.
+	ErrNoTable = errors.New("there is no Millrace table")
+
+	// ErrReplaced says that the table is not the one that a run began with.
+	ErrReplaced = errors.New("the table was deleted or replaced during the run, or this worker sees another disk")
+)
 
 // Receipt records one group of commits. Receipt 0 has none: it gives the table its identity.
 type Receipt struct {
@@ -116,6 +120,15 @@ func (l Log) Identity(ctx context.Context) (Receipt, error) {
 		return r, fmt.Errorf("%w at %s", ErrNoTable, l.Table.Location())
 	}
 	return r, err
+}
+
+// Expect returns [ErrReplaced] unless the table is the one with a UUID.
+func (l Log) Expect(ctx context.Context, uuid string) error {
+	first, err := l.Identity(ctx)
+	if errors.Is(err, ErrNoTable) || err == nil && first.UUID != uuid {
+		return fmt.Errorf("%s: %w", l.Table.Location(), ErrReplaced)
+	}
+	return err
 }
 
 // Create makes the location a table, unless it is one by now.

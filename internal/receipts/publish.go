@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/ledger"
@@ -26,10 +27,15 @@ func (l Log) Publish(ctx context.Context, at ledger.State, commits []ledger.Comm
 	r := Receipt{Format: ledger.Format, UUID: at.UUID, Number: at.Head + 1, ID: at.NextTip(commits), Time: time.Now().UTC()}
 	verdicts := map[string]ledger.Verdict{}
 	err := l.recheck(ctx, at, commits, rechecks, verdicts)
+	claimed := map[ledger.Path]bool{}
 	for _, c := range commits {
 		record := Record{Commit: c}
-		if _, judged := verdicts[c.ID]; err == nil && !judged && c.Rows != nil {
+		switch _, judged := verdicts[c.ID]; {
+		case err != nil || judged:
+		case c.Rows != nil:
 			record.Files, err = l.staged(ctx, c.ID, verdicts)
+		case c.Merged != "":
+			record.Files, err = l.stagedMerge(ctx, c, claimed, verdicts)
 		}
 		r.Commits = append(r.Commits, record)
 	}
@@ -57,7 +63,11 @@ func (l Log) Publish(ctx context.Context, at ledger.State, commits []ledger.Comm
 	} else if mark >= r.Number {
 		return nil, ErrOutrun
 	}
-	return nil, l.finish(ctx, r)
+	voided, err := l.finish(ctx, r)
+	if voided && err == nil {
+		return nil, ErrOutrun // asked again, it finds out which of its merges stand
+	}
+	return nil, err
 }
 
 // recheck looks in the pages for files that were settled and archived after their commit found them pending.
@@ -90,16 +100,26 @@ func (l Log) recheck(ctx context.Context, at ledger.State, commits []ledger.Comm
 func (l Log) staged(ctx context.Context, id string, verdicts map[string]ledger.Verdict) ([]stage.File, error) {
 	files, err := stage.ReadManifest(ctx, l.Table, id)
 	if err == nil {
-		if err = l.Table.Prepare(ctx, stage.Moves(id, files)); errors.Is(err, store.ErrInTheWay) {
-			verdicts[id] = ledger.Verdict{Outcome: ledger.Refused, Reason: err.Error()}
-			return nil, nil
-		}
+		err = l.Table.Prepare(ctx, stage.Moves(id, files))
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		verdicts[id] = ledger.Verdict{Outcome: ledger.Lost, Reason: err.Error()}
-		return nil, nil
+	return files, judge(id, err, verdicts)
+}
+
+// judge turns an error that no retry would mend into a commit's verdict, and returns any other.
+func judge(id string, err error, verdicts map[string]ledger.Verdict) error {
+	var outcome ledger.Outcome
+	switch {
+	case errors.Is(err, store.ErrInTheWay):
+		outcome = ledger.Refused
+	case errors.Is(err, errInputChanged):
+		outcome = ledger.Taken
+	case errors.Is(err, fs.ErrNotExist):
+		outcome = ledger.Lost
+	default:
+		return err
 	}
-	return files, err
+	verdicts[id] = ledger.Verdict{Outcome: outcome, Reason: err.Error()}
+	return nil
 }
 
 // Finish completes the receipt at a position, in case whoever wrote it stopped half-way. No receipt is written
@@ -115,41 +135,59 @@ func (l Log) Finish(ctx context.Context, p ledger.Position) error {
 		}
 		return ErrOutrun
 	}
-	return l.finish(ctx, r)
+	_, err = l.finish(ctx, r)
+	return err
 }
 
 // finish leaves a mark once the files are in place. Without one, a file that is neither staged nor in place could be
-// a lost one or part of a partition that the user has since dropped.
-func (l Log) finish(ctx context.Context, r Receipt) error {
-	var moves []store.Move
-	for _, c := range r.Commits {
-		moves = append(moves, stage.Moves(c.ID, c.Files)...)
+// a lost one or part of a partition that the user has since dropped. It reports whether a merge may have been voided.
+func (l Log) finish(ctx context.Context, r Receipt) (voided bool, err error) {
+	if !slices.ContainsFunc(r.Commits, func(c Record) bool { return len(c.Files) > 0 }) {
+		return false, nil
 	}
-	if len(moves) == 0 {
-		return nil
+	done, err := store.Exists(ctx, l.Table, doneMark(r.Number))
+	if voided = done && slices.ContainsFunc(r.Commits, func(c Record) bool { return c.Merged != "" }); err == nil && !done {
+		if voided, err = l.apply(ctx, r); err != nil {
+			return false, fmt.Errorf("receipt %d cannot be completed: %w", r.Number, err)
+		}
+		err = store.WriteFile(ctx, l.Table, doneMark(r.Number), nil)
 	}
-	marker := numbered(logFolder, r.Number) + doneSuffix
-	done, err := store.Exists(ctx, l.Table, marker)
 	if err != nil {
-		return err
-	}
-	if !done {
-		if err := l.Table.Move(ctx, moves); errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("receipt %d cannot be completed: %w; put the file back, or accept the loss of the rows "+
-				"that are not in place by creating the empty file %s", r.Number, err, l.where(marker))
-		} else if err != nil {
-			return fmt.Errorf("receipt %d cannot be completed: %w", r.Number, err)
-		}
-		if err := store.WriteFile(ctx, l.Table, marker, nil); err != nil {
-			return err
-		}
+		return false, err
 	}
 	for _, c := range r.Commits {
 		if len(c.Files) > 0 {
 			_ = l.Table.Remove(ctx, stage.Path(c.ID, "")) // only a manifest is left, which a sweep removes otherwise
 		}
 	}
-	return nil
+	return voided, nil
+}
+
+func doneMark(n int64) string { return numbered(logFolder, n) + ".done" }
+
+func (l Log) apply(ctx context.Context, r Receipt) (voided bool, err error) {
+	var moves []store.Move
+	for _, c := range r.Commits {
+		if c.Merged == "" {
+			moves = append(moves, stage.Moves(c.ID, c.Files)...)
+		}
+	}
+	if err := l.Table.Move(ctx, moves); errors.Is(err, fs.ErrNotExist) {
+		return false, fmt.Errorf("%w; put the file back, or accept the loss of the rows "+
+			"that are not in place by creating the empty file %s", err, l.where(doneMark(r.Number)))
+	} else if err != nil {
+		return false, err
+	}
+	for _, c := range r.Commits {
+		if c.Merged != "" {
+			stands, err := swap{l, r.Number, c.ID, c.Files[0]}.complete(ctx)
+			if err != nil {
+				return false, err
+			}
+			voided = voided || !stands
+		}
+	}
+	return voided, nil
 }
 
 // CatchUp loads the table's state, completes its last receipt, and folds it if that is due.

@@ -95,7 +95,7 @@ func (tb table) stage(file string) ledger.Commit {
 	id := stage.NewID("run")
 	var files []stage.File
 	for _, k := range []string{"1", "2"} {
-		files = append(files, stage.File{Path: fmt.Sprintf("k=%s/%s.%s.parquet", k, file, id), Staged: "." + k, Size: 1})
+		files = append(files, stage.File{Path: ledger.Path(fmt.Sprintf("k=%s/%s.%s.parquet", k, file, id)), Staged: "." + k, Size: 1})
 		kit.Put(tb.t, filepath.Join(tb.Table.Location(), stage.Path(id, "."+k)), 0, []byte("x"))
 	}
 	require.NoError(tb.t, stage.WriteManifest(tb.t.Context(), store.Open(tb.Table.Location()), id, files))

@@ -5,10 +5,8 @@ package settings
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -25,7 +23,6 @@ import (
 )
 
 const (
-	maxName        = 100
 	maxConcurrency = 32
 	minFileSize    = 1 << 10
 	minShare       = 16 << 20 // of memory, for each file being read
@@ -34,8 +31,6 @@ const (
 	usualConcurrency = 4
 	usualShare       = 128 << 20
 )
-
-var notInName = regexp.MustCompile(`[^\pL\pN._-]`)
 
 // Job checks a table's ingest settings and fills in the defaults.
 func Job(ctx context.Context, t pipeline.Table) (protocol.Job, error) {
@@ -48,11 +43,7 @@ func Job(ctx context.Context, t pipeline.Table) (protocol.Job, error) {
 
 func newJob(ctx context.Context, t pipeline.Table) (protocol.Job, error) {
 	in := t.Ingest
-	if in == nil {
-		return protocol.Job{}, fmt.Errorf("there is no ingest, so nothing to do")
-	}
 	job := protocol.Job{
-		Table:       protocol.Table{Name: t.Name},
 		Source:      ledger.Source{ID: cmp.Or(in.SourceID, "default")},
 		SourceMoved: in.SourceMoved, Timezone: t.Timezone, Include: in.Include, Exclude: in.Exclude,
 		MinAge: time.Duration(*cmp.Or(in.MinAge, new(pipeline.DefaultMinAge))), ByPath: in.Order == "path", MaxFiles: in.MaxFiles,
@@ -66,24 +57,19 @@ func newJob(ctx context.Context, t pipeline.Table) (protocol.Job, error) {
 		return job, err
 	}
 	job.PartitionBy = spec.Strings()
-	if err := checkValues(job, *in); err != nil {
+	if err := cmp.Or(checkName(job.Source.ID), checkValues(job, *in), checkShares(job.Memory, job.Concurrency)); err != nil {
+		return job, err
+	}
+	if job.Table, err = Table(ctx, t); err != nil {
 		return job, err
 	}
 	if err := resolve(&job, t); err != nil {
 		return job, err
 	}
-	if job.Table.Name == "" {
-		job.Table.Name = defaultName(ctx, job.Table.Location)
-	}
 	return job, checkPlaces(job)
 }
 
 func checkValues(job protocol.Job, in pipeline.Ingest) error {
-	for _, name := range []string{job.Table.Name, job.Source.ID} {
-		if notInName.MatchString(name) || len(name) > maxName {
-			return fmt.Errorf("%q cannot be a name: use up to %d letters, digits, dots, dashes and underscores", name, maxName)
-		}
-	}
 	for _, pattern := range slices.Concat(in.Include, in.Exclude) {
 		if pattern == "" || !doublestar.ValidatePattern(pattern) {
 			return fmt.Errorf("%q is not a pattern such as 'sensor-*' or '2024/**'", pattern)
@@ -96,12 +82,8 @@ func checkValues(job protocol.Job, in pipeline.Ingest) error {
 		return fmt.Errorf("order %q is unknown: it can be mtime or path", in.Order)
 	case job.MinAge < 0, job.MaxFiles < 0, job.MaxAttempts < 0, job.StopAfter < 0:
 		return fmt.Errorf("min-age, max-files, max-attempts and stop-after cannot be negative")
-	case job.Concurrency < 1 || job.Concurrency > maxConcurrency:
-		return fmt.Errorf("concurrency must be between 1 and %d", maxConcurrency)
 	case job.FileSize < minFileSize:
 		return fmt.Errorf("file-size must be at least 1KB: give a unit, as in 128MB")
-	case job.Memory/int64(job.Concurrency) < minShare:
-		return fmt.Errorf("memory must be at least %dMB for a concurrency of %d", job.Concurrency*minShare>>20, job.Concurrency)
 	case strings.HasPrefix(job.SourceColumn, "-"):
 		return fmt.Errorf("source-column needs the new column's name, as in --source-column source_file")
 	}
@@ -109,9 +91,6 @@ func checkValues(job protocol.Job, in pipeline.Ingest) error {
 }
 
 func resolve(job *protocol.Job, t pipeline.Table) (err error) {
-	if job.Table.Location, err = store.Resolve(t.Location); err != nil {
-		return fmt.Errorf("the table's location: %w", err)
-	}
 	if job.Source.Root, err = store.Resolve(t.Ingest.Source); err != nil {
 		return fmt.Errorf("the source: %w", err)
 	}
@@ -149,22 +128,12 @@ func checkPlaces(job protocol.Job) error {
 	return nil
 }
 
-// defaultName is the name that the table was made under, or else its folder's.
-func defaultName(ctx context.Context, location string) string {
-	name := path.Base(location)
-	if first, err := (receipts.Log{Table: store.Open(location)}).Identity(ctx); err == nil && first.Name != "" {
-		name = first.Name
+func checkShares(memory int64, concurrency int) error {
+	switch {
+	case concurrency < 1 || concurrency > maxConcurrency:
+		return fmt.Errorf("concurrency must be between 1 and %d", maxConcurrency)
+	case memory/int64(concurrency) < minShare:
+		return fmt.Errorf("memory must be at least %dMB for a concurrency of %d", concurrency*minShare>>20, concurrency)
 	}
-	return tidyName(name, maxName)
-}
-
-// OtherName is a name for a table whose default name another table has.
-func OtherName(location string) string {
-	sum := sha256.Sum256([]byte(location))
-	return fmt.Sprintf("%s-%x", tidyName(path.Base(location), maxName-9), sum[:4])
-}
-
-func tidyName(name string, limit int) string {
-	name = notInName.ReplaceAllString(name, "_")
-	return strings.ToValidUTF8(name[:min(len(name), limit)], "")
+	return nil
 }

@@ -10,18 +10,30 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/pipeline"
 )
 
-// Scheduled is a job, and when it runs: at an interval, or else by a cron expression in a time zone.
-type Scheduled struct {
-	Job   protocol.Job
+// Timing is when a job runs: at an interval, or else by a cron expression in a time zone.
+type Timing struct {
 	Every time.Duration
 	Cron  string
 	Zone  string
+}
+
+// Scheduled is a job with its timing.
+type Scheduled struct {
+	Timing
+	Table    protocol.Table
+	ID       string // of the schedule, and of the task queue of its runs
+	Workflow string
+	Input    any
+	Summary  string // for the Web UI
+	Does     string // for the terminal
+	Memory   int64
 }
 
 // Schedules checks all tables of a settings file, each alone and against the others.
@@ -31,14 +43,23 @@ func Schedules(ctx context.Context, tables []pipeline.Table) ([]Scheduled, error
 	}
 	var all []Scheduled
 	for i, t := range tables {
-		s, err := schedule(ctx, t)
+		table, err := Table(ctx, t)
 		for _, other := range all {
-			err = cmp.Or(err, overlap(s.Job.Table, other.Job.Table))
+			err = cmp.Or(err, overlap(table, other.Table))
+		}
+		if t.Ingest == nil && t.Compact == nil {
+			err = cmp.Or(err, fmt.Errorf("there is neither ingest nor compact, so nothing to do"))
+		}
+		add := func(s Scheduled, cause error) { all, err = append(all, s), cmp.Or(err, cause) }
+		if t.Ingest != nil {
+			add(scheduleIngest(ctx, t))
+		}
+		if t.Compact != nil {
+			add(scheduleCompact(ctx, t))
 		}
 		if err != nil {
-			return nil, fault.Settingsf("table %s: %v", cmp.Or(t.Name, s.Job.Table.Name, fmt.Sprint(i+1)), err)
+			return nil, fault.Settingsf("table %s: %v", cmp.Or(t.Name, table.Name, fmt.Sprint(i+1)), err)
 		}
-		all = append(all, s)
 	}
 	return all, nil
 }
@@ -53,21 +74,45 @@ func overlap(a, b protocol.Table) error {
 	return nil
 }
 
-func schedule(ctx context.Context, t pipeline.Table) (s Scheduled, err error) {
-	if s.Job, err = Job(ctx, t); err != nil {
-		return s, err
+func scheduleIngest(ctx context.Context, t pipeline.Table) (Scheduled, error) {
+	job, err := Job(ctx, t)
+	every := t.Ingest.Every
+	if t.Ingest.Cron == "" {
+		every = cmp.Or(every, pipeline.DefaultEvery)
 	}
-	in := t.Ingest
-	if in.Cron == "" {
-		if s.Every = time.Duration(cmp.Or(in.Every, pipeline.DefaultEvery)); s.Every < time.Second || s.Every%time.Second != 0 {
+	when, timingErr := timing(every, t.Ingest.Cron, t.Timezone)
+	return Scheduled{
+		Timing: when, Table: job.Table, ID: protocol.IngestScheduleID(job.Table.Name), Memory: job.Memory,
+		Workflow: protocol.IngestWorkflow, Input: protocol.IngestInput{Format: ledger.Format, Job: job},
+		Summary: protocol.RunSummary(job), Does: job.Source.Root + " into " + job.Table.Location,
+	}, cmp.Or(err, timingErr)
+}
+
+func scheduleCompact(ctx context.Context, t pipeline.Table) (Scheduled, error) {
+	job, err := CompactJob(ctx, t)
+	expression := t.Compact.Cron
+	if t.Compact.Every == 0 {
+		expression = cmp.Or(expression, pipeline.DefaultCompactCron)
+	}
+	when, timingErr := timing(t.Compact.Every, expression, t.Timezone)
+	return Scheduled{
+		Timing: when, Table: job.Table, ID: protocol.CompactScheduleID(job.Table.Name), Memory: job.Memory,
+		Workflow: protocol.CompactWorkflow, Input: protocol.CompactInput{Format: ledger.Format, Job: job},
+		Summary: protocol.CompactSummary(job), Does: "compacts " + job.Table.Location,
+	}, cmp.Or(err, timingErr)
+}
+
+func timing(every pipeline.Duration, expression, zone string) (s Timing, err error) {
+	if expression == "" {
+		if s.Every = time.Duration(every); s.Every < time.Second || s.Every%time.Second != 0 {
 			return s, fmt.Errorf("every must be a whole number of seconds, at least 1s")
 		}
 		return s, nil
 	}
-	if in.Every != 0 {
+	if every != 0 {
 		return s, fmt.Errorf("give every or cron, not both")
 	}
-	s.Cron, s.Zone = strings.TrimSpace(in.Cron), cmp.Or(t.Timezone, "UTC")
+	s.Cron, s.Zone = strings.TrimSpace(expression), cmp.Or(zone, "UTC")
 	if prefix, rest, _ := strings.Cut(s.Cron, " "); strings.HasPrefix(prefix, "CRON_TZ=") || strings.HasPrefix(prefix, "TZ=") {
 		_, s.Zone, _ = strings.Cut(prefix, "=")
 		s.Cron = strings.TrimSpace(rest)
@@ -81,7 +126,7 @@ func schedule(ctx context.Context, t pipeline.Table) (s Scheduled, err error) {
 		fields[4] = strings.ReplaceAll(fields[4], "7", "6")
 	}
 	if _, err := cron.ParseStandard(strings.Join(fields, " ")); err != nil {
-		return s, fmt.Errorf(`cron %q is not an expression such as "*/5 * * * *": %w`, in.Cron, err)
+		return s, fmt.Errorf(`cron %q is not an expression such as "*/5 * * * *": %w`, expression, err)
 	}
 	return s, nil
 }

@@ -24,11 +24,13 @@ func table(location string, in pipeline.Ingest) pipeline.Table {
 func TestDefaults(t *testing.T) {
 	all, err := settings.Schedules(t.Context(), []pipeline.Table{table("/no/my table", pipeline.Ingest{})})
 	require.NoError(t, err)
-	assert.Equal(t, []settings.Scheduled{{Every: time.Minute, Job: protocol.Job{
+	require.Len(t, all, 1)
+	assert.Equal(t, settings.Timing{Every: time.Minute}, all[0].Timing)
+	assert.Equal(t, protocol.IngestInput{Format: 1, Job: protocol.Job{
 		Table: protocol.Table{Name: "my_table", Location: "/no/my table"}, Source: ledger.Source{ID: "default", Root: "/no/landing"},
 		PartitionBy: []string{}, MinAge: time.Minute, Concurrency: 4, MaxAttempts: 3, StopAfter: 20,
 		DeadLetter: "/no/my table/_millrace/dead-letter", FileSize: 128 << 20, Memory: 512 << 20,
-	}}}, all)
+	}}, all[0].Input)
 }
 
 func TestCronZones(t *testing.T) {

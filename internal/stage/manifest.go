@@ -13,6 +13,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/store"
 )
 
@@ -21,10 +22,11 @@ const Root = "_millrace/staging"
 
 // File is a staged data file.
 type File struct {
-	Path   string `json:"path"`   // where it belongs in the table
-	Staged string `json:"staged"` // its name in the staging folder
-	Size   int64  `json:"size"`
-	Rows   int64  `json:"rows"`
+	Path     ledger.Path   `json:"path"`   // where it belongs in the table
+	Staged   string        `json:"staged"` // its name in the staging folder
+	Size     int64         `json:"size"`
+	Rows     int64         `json:"rows"`
+	Replaces []ledger.File `json:"replaces,omitempty"` // the files of its folder that it was merged from
 }
 
 // NewID names an attempt's folder, and with it the commit that it may become.
@@ -72,7 +74,7 @@ func WriteManifest(ctx context.Context, table store.Store, id string, files []Fi
 func Moves(id string, files []File) []store.Move {
 	moves := make([]store.Move, len(files))
 	for i, f := range files {
-		moves[i] = store.Move{From: Path(id, f.Staged), To: f.Path, Size: f.Size}
+		moves[i] = store.Move{From: Path(id, f.Staged), To: string(f.Path), Size: f.Size}
 	}
 	return moves
 }

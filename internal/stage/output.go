@@ -4,9 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
-	"strings"
 
+	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/pq"
 	"github.com/millrace-io/millrace/internal/store"
 )
@@ -112,16 +111,10 @@ func (o *output) finishFile() error {
 	if err := o.file.Commit(); err != nil {
 		return err
 	}
-	// The number at the end keeps a partition's files in the order of their rows.
-	name := fmt.Sprintf("part-%d-%s%04x.parquet", s.started.UnixMilli(), strings.ReplaceAll(s.ID, "-", ""), o.number)
+	name := ledger.Path(path.Join(o.folder, outputName(s.ID, s.started, o.number)))
 	s.mu.Lock()
-	s.files = append(s.files, File{Path: path.Join(o.folder, name), Staged: o.stagedName(), Size: o.parquet.Size(), Rows: o.rows})
+	s.files = append(s.files, File{Path: name, Staged: o.stagedName(), Size: o.parquet.Size(), Rows: o.rows})
 	s.mu.Unlock()
 	o.file, o.parquet, o.rows, o.number = nil, nil, 0, o.number+1
 	return nil
 }
-
-var outputName = regexp.MustCompile(`^part-\d{13}-[0-9a-f]{22,}\.parquet$`)
-
-// IsOutput reports whether a name is of the kind that Millrace gives its data files.
-func IsOutput(name string) bool { return outputName.MatchString(name) }

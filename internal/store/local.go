@@ -7,19 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"syscall"
-
-	"github.com/millrace-io/millrace/internal/parallel"
 )
-
-// syncers is how many folders are synced at once; the file system joins their flushes.
-const syncers = 16
 
 // local is a folder on a POSIX file system.
 type local struct{ root string }
@@ -29,9 +22,12 @@ func (l local) Location() string { return l.root }
 func (l local) abs(name string) string { return filepath.Join(l.root, name) }
 
 func infoOf(name string, stat fs.FileInfo) Info {
+	system := stat.Sys().(*syscall.Stat_t)
 	return Info{
 		Path: name, Dir: stat.IsDir(), Size: stat.Size(), ModTime: stat.ModTime(),
 		Version: strconv.FormatInt(stat.ModTime().UnixNano(), 10),
+		Special: !stat.IsDir() && !stat.Mode().IsRegular(),
+		Access:  Access{stat.Mode().Perm(), int(system.Uid), int(system.Gid)},
 	}
 }
 
@@ -69,6 +65,13 @@ func (l local) Remove(_ context.Context, name string) error {
 		return fmt.Errorf("remove %q: not a path under %s", name, l.root)
 	}
 	return os.RemoveAll(l.abs(name))
+}
+
+func (l local) Settle(_ context.Context, dir string) error {
+	if err := syncFolder(l.abs(dir)); !os.IsNotExist(err) {
+		return err
+	}
+	return nil
 }
 
 func (l local) Scratch(dir string) (*os.File, error) {
@@ -134,6 +137,20 @@ func (l local) create(name string, place func(from, to string) error) (Writer, e
 	return &localWriter{bufio.NewWriterSize(f, 32<<10), f, l.abs(name), place}, nil
 }
 
+func (w *localWriter) Allow(a Access) error {
+	if w.file.Chown(a.Owner, a.Group) != nil {
+		// Another group will do only if being in it makes no difference.
+		if err := w.file.Chown(-1, a.Group); err != nil && a.Mode>>3&7 != a.Mode&7 {
+			return fmt.Errorf("give the new file the group %d: %w", a.Group, err)
+		}
+	}
+	err := w.file.Chmod(a.Mode)
+	if stat, statErr := w.file.Stat(); statErr == nil && stat.Mode().Perm() == a.Mode {
+		return nil // a file system with one mode for all files may refuse to set even that
+	}
+	return err
+}
+
 // Commit syncs the data before it gives it the name: the other way round, a power cut could leave a partial file.
 func (w *localWriter) Commit() error {
 	defer w.Abort()
@@ -162,96 +179,4 @@ func (l local) CreateIfAbsent(_ context.Context, name string, data []byte) error
 		return err
 	}
 	return w.Commit()
-}
-
-// targetFolders lists the folders that moves lead into, with those above them if asked.
-func targetFolders(moves []Move, above bool) []string {
-	folders := map[string]bool{}
-	for _, m := range moves {
-		for dir := path.Dir(m.To); !folders[dir]; dir = path.Dir(dir) {
-			if folders[dir] = true; !above {
-				break
-			}
-		}
-	}
-	return slices.Sorted(maps.Keys(folders))
-}
-
-// Prepare creates nothing, so that a commit that is then refused leaves no empty partition.
-func (l local) Prepare(ctx context.Context, moves []Move) error {
-	if len(moves) == 0 {
-		return nil
-	}
-	for _, m := range moves {
-		if err := l.check(m.From, m.Size); err != nil {
-			return err
-		}
-	}
-	staged, err := os.Stat(l.abs(moves[0].From))
-	if err != nil {
-		return err
-	}
-	for _, dir := range targetFolders(moves, false) {
-		if err := errors.Join(ctx.Err(), canRenameInto(l.abs(dir), staged)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func canRenameInto(dir string, file fs.FileInfo) error {
-	const writeAndSearch = 0o3
-	stat, err := os.Stat(dir)
-	switch {
-	case os.IsNotExist(err):
-		if _, err := os.Lstat(dir); err == nil {
-			return fmt.Errorf("%w: %s is a link to nothing", ErrInTheWay, dir)
-		}
-		return canRenameInto(filepath.Dir(dir), file)
-	case errors.Is(err, syscall.ENOTDIR), os.IsPermission(err):
-		return canRenameInto(filepath.Dir(dir), file) // the cause is further up
-	case err != nil:
-		return err
-	case !stat.IsDir():
-		return fmt.Errorf("%w: %s is a file, not a folder", ErrInTheWay, dir)
-	case stat.Sys().(*syscall.Stat_t).Dev != file.Sys().(*syscall.Stat_t).Dev:
-		return fmt.Errorf("%w: %s is on another file system than the rest of the table", ErrInTheWay, dir)
-	}
-	if err := syscall.Access(dir, writeAndSearch); err != nil {
-		return fmt.Errorf("%w: write to %s: %w", ErrInTheWay, dir, err)
-	}
-	return nil
-}
-
-func (l local) check(name string, size int64) error {
-	stat, err := os.Stat(l.abs(name))
-	if err == nil && stat.Size() != size {
-		return fmt.Errorf("%s has %d bytes, not %d: the file that was written there: %w", l.abs(name), stat.Size(), size, fs.ErrNotExist)
-	}
-	return err
-}
-
-// Move syncs the folders of moves that were made already too: the process that made them may have died first.
-func (l local) Move(ctx context.Context, moves []Move) error {
-	for _, m := range moves {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		err := l.check(m.From, m.Size)
-		if err == nil {
-			if err = os.MkdirAll(filepath.Dir(l.abs(m.To)), 0o777); err == nil {
-				err = os.Rename(l.abs(m.From), l.abs(m.To))
-			}
-		}
-		if errors.Is(err, fs.ErrNotExist) {
-			if err = l.check(m.To, m.Size); err != nil {
-				err = fmt.Errorf("%s is neither there nor at %s: %w", l.abs(m.From), l.abs(m.To), err)
-			}
-		}
-		if err != nil {
-			return err
-		}
-	}
-	folders := targetFolders(moves, true)
-	return parallel.For(len(folders), syncers, func(i int) error { return syncFolder(l.abs(folders[i])) })
 }

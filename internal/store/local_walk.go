@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -52,7 +53,7 @@ func (w *walker) link(ctx context.Context, name, link string) error {
 	stat, err := os.Stat(link)
 	if err != nil {
 		if w.filter(name, true) {
-			return &fs.PathError{Op: "follow the link", Path: link, Err: err.(*fs.PathError).Err}
+			return &fs.PathError{Op: "follow the link", Path: link, Err: errors.Unwrap(err)}
 		}
 		return nil
 	}

@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -28,6 +29,14 @@ type Info struct {
 	Size    int64
 	ModTime time.Time
 	Version string // changes when the file does
+	Special bool   // a link, a pipe or the like, which only [Store.List] does not follow
+	Access  Access
+}
+
+// Access says who may use a file.
+type Access struct {
+	Mode         fs.FileMode
+	Owner, Group int
 }
 
 // Reader is an open file.
@@ -39,6 +48,8 @@ type Reader interface {
 // Writer is a file being written. Nothing is at its path until Commit returns.
 type Writer interface {
 	io.Writer
+	// Allow gives the file to the users of another. It keeps the owner only if the process may give files away.
+	Allow(Access) error
 	Commit() error
 	Abort() // does nothing after Commit
 }
@@ -47,6 +58,7 @@ type Writer interface {
 type Move struct {
 	From, To string
 	Size     int64
+	Evicts   []Info // files beside To that the caller will then remove
 }
 
 // Filter says whether a walk takes a file, or enters a folder.
@@ -75,6 +87,8 @@ type Store interface {
 	Move(ctx context.Context, moves []Move) error
 	// Remove deletes a file, or a folder with all in it, if it is there. The deletion need not be durable.
 	Remove(ctx context.Context, path string) error
+	// Settle makes the deletions in a folder durable.
+	Settle(ctx context.Context, dir string) error
 	// Scratch returns a local file with no name, for data that does not fit in memory.
 	Scratch(dir string) (*os.File, error)
 }
@@ -174,3 +188,28 @@ func Exists(ctx context.Context, s Store, path string) (bool, error) {
 
 // Hidden reports whether Hive's convention hides a name from readers.
 func Hidden(name string) bool { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") }
+
+// unfinished are the endings, in lower case, of what a writer will rename when it is done.
+var unfinished = []string{".tmp", ".writing", ".tmp.avro", "._copying_", ".inprogress"}
+
+// Unfinished reports whether a name says that its file or folder is still being written.
+func Unfinished(name string) bool {
+	lower := strings.ToLower(name)
+	return slices.ContainsFunc(unfinished, func(end string) bool { return strings.HasSuffix(lower, end) })
+}
+
+// Watched remembers a read that failed, so that a store's fault is not taken for a fault of the file's format.
+// Its reads must lie within the file.
+type Watched struct {
+	io.ReaderAt
+	Err error
+}
+
+// ReadAt implements [io.ReaderAt].
+func (w *Watched) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := w.ReaderAt.ReadAt(p, offset)
+	if n < len(p) {
+		w.Err = err
+	}
+	return n, err
+}

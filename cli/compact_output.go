@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/millrace-io/millrace/internal/compact"
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/store"
+)
+
+func noteLeft(r protocol.CompactResult) {
+	for _, f := range r.Left.Named {
+		note("left alone %s: %s", plain(f.Path), plain(f.Cause))
+	}
+	for _, f := range r.Failed.Named {
+		note("not compacted %s: %s", plain(f.Path), plain(f.Cause))
+	}
+	if more := r.Left.Count - len(r.Left.Named) + r.Failed.Count - len(r.Failed.Named); more > 0 {
+		note("and %d more; --dry-run names all that their first and last bytes give away", more)
+	}
+}
+
+func compactionTally(r protocol.CompactResult) (rest tally) {
+	rest.add(r.Left.Count, "left alone")
+	rest.add(r.Failed.Count, "failed")
+	rest.add(r.TooYoung, "younger than --min-age")
+	rest.add(r.Changed, "left for the next run because someone else changed or removed files")
+	rest.add(r.Mixed, "of the partitions have files that are kept apart by their schema, markers, header or permissions")
+	return rest
+}
+
+// sayRows prints rows of cells as columns.
+func sayRows(rows [][]string) {
+	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(out, strings.Join(row, "\t"))
+	}
+	_ = out.Flush() // as with any other line of the result
+}
+
+func whole(n int) string { return humanize.Comma(int64(n)) }
+
+func (o compacted) say() {
+	rest := compactionTally(o.CompactResult)
+	switch {
+	case o.Planned == 0 && o.Stopped != "":
+		return
+	case o.Partitions == 0:
+		say("%s: nothing to do: no chosen partition has files%s", o.Table, rest)
+		return
+	case o.Merges == 0:
+		say("%s: nothing %s in %s with %s%s", o.Table, map[bool]string{true: "to do", false: "was merged"}[o.Planned == 0],
+			count(o.Partitions, "partition"), count(o.Before.Files, "file"), rest)
+		return
+	}
+	rows := [][]string{{"PARTITION", "FILES BEFORE", "FILES AFTER", "BYTES BEFORE", "BYTES AFTER"}}
+	row := func(name string, before, after protocol.Amount) {
+		rows = append(rows, []string{name, whole(before.Files), whole(after.Files), size(before.Bytes), size(after.Bytes)})
+	}
+	before, after := o.Before, o.After
+	for _, c := range o.Changes {
+		row(plain(c.Partition), c.Before, c.After)
+		before.Add(-c.Before.Files, -c.Before.Bytes)
+		after.Add(-c.After.Files, -c.After.Bytes)
+	}
+	if others := o.Partitions - len(o.Changes); others > 0 {
+		row(count(others, "other"), before, after)
+	}
+	row("total", o.Before, o.After)
+	sayRows(rows)
+	say("%s: merged %s into %s in %.1fs%s", o.Table, count(o.Before.Files-o.After.Files+o.Merges, "file"), whole(o.Merges), o.Seconds, rest)
+}
+
+type plannedMerge struct {
+	Partition ledger.Path   `json:"partition"`
+	Codec     string        `json:"compression"`
+	Bytes     int64         `json:"bytes"`
+	Inputs    []ledger.File `json:"inputs"`
+}
+
+func (a *app) previewCompaction(ctx context.Context, job protocol.CompactJob) error {
+	plan, err := compact.Look(ctx, store.Open(job.Table.Location), job)
+	if err != nil {
+		return err
+	}
+	found := plan.Found
+	found.Left.Named = plan.Left
+	noteLeft(found)
+	merges, rows, inputs := []plannedMerge{}, [][]string{{"PARTITION", "FILES", "BYTES", "COMPRESSION"}}, 0
+	for _, m := range plan.Merges {
+		p := plannedMerge{Partition: m.Partition, Codec: m.Codec, Inputs: m.Inputs}
+		for _, in := range m.Inputs {
+			p.Bytes += in.Size
+		}
+		merges, inputs = append(merges, p), inputs+len(m.Inputs)
+		rows = append(rows, []string{plain(p.Partition), whole(len(p.Inputs)), size(p.Bytes), p.Codec})
+	}
+	if a.json {
+		return sayJSON(map[string]any{
+			"table": job.Table.Name, "location": job.Table.Location, "partitions": found.Partitions, "before": found.Before,
+			"merges": merges, "tooYoung": found.TooYoung, "mixed": found.Mixed, "leftAlone": found.Left, "failed": found.Failed,
+		})
+	}
+	if len(merges) > 0 {
+		say("Each line would become one file; --json names the inputs:")
+		sayRows(rows)
+	}
+	say("%s: would merge %s into %s, of %s in %s%s; nothing was written", job.Table.Name, count(inputs, "file"), whole(len(merges)),
+		whole(found.Before.Files), count(found.Partitions, "partition"), compactionTally(found))
+	return nil
+}

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"go.temporal.io/api/serviceerror"
+
+	"github.com/millrace-io/millrace/internal/compact"
+	"github.com/millrace-io/millrace/internal/ddl"
+	"github.com/millrace-io/millrace/internal/devserver"
+	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/settings"
+	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/pipeline"
+)
+
+// notInHiveName is what a metastore refuses in the name of a table.
+var notInHiveName = regexp.MustCompile(`\W`)
+
+func (a *app) ddlCommand() *cobra.Command {
+	var warehouse, as string
+	var readers bool
+	cmd := &cobra.Command{
+		Use:   "ddl NAME",
+		Short: "Print a Parquet table's CREATE EXTERNAL TABLE, or the lines that read it",
+		Long: `Ddl reads the footers of a table's files, and prints the statements that make it a Hive table
+in Spark. NAME is the table's folder, its name, or db.table with --warehouse.`,
+		Example: `  millrace ddl /lake/readings --as lake.readings | spark-sql
+  millrace ddl readings --readers`,
+		Args: oneTable,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			table, err := a.findTable(cmd.Context(), args[0], warehouse)
+			if err != nil {
+				return err
+			}
+			described, err := ddl.Describe(cmd.Context(), store.Open(table.Location))
+			if err != nil {
+				return err
+			}
+			name := []string{notInHiveName.ReplaceAllString(table.Name, "_")}
+			if as != "" || warehouse != "" {
+				name = strings.Split(cmp.Or(as, args[0]), ".")
+			}
+			if slices.Contains(name, "") {
+				return fault.Settingsf("%q is not a name such as events or lake.events", as)
+			}
+			return a.sayDDL(described, name, readers)
+		},
+	}
+	cmd.Flags().BoolVar(&readers, "readers", false, "print the lines that read all columns in Spark, DuckDB, DataFusion and pyarrow instead")
+	cmd.Flags().StringVar(&as, "as", "", "`[db.]table` to create (default: the table's name)")
+	cmd.Flags().StringVar(&warehouse, "warehouse", "", "`folder` in which db.table is db.db/table")
+	return cmd
+}
+
+// findTable takes an argument for a folder if there is one, and else asks Temporal for the table of that name.
+func (a *app) findTable(ctx context.Context, name, warehouse string) (protocol.Table, error) {
+	table, err := settings.Table(ctx, pipeline.Table{Location: name, Compact: &pipeline.Compact{Warehouse: warehouse}})
+	if err != nil {
+		return table, fault.Settingsf("%v", err)
+	}
+	if err := compact.CheckFolder(ctx, store.Open(table.Location)); err == nil || warehouse != "" || strings.Contains(name, "/") {
+		return table, err
+	}
+	c, err := a.connect(ctx, devserver.Options{})
+	if err != nil {
+		return table, err
+	}
+	defer a.disconnect(c)
+	if err := c.poll(protocol.TableID(name)); err != nil {
+		return table, err
+	}
+	var state protocol.TableInput
+	answer, err := c.QueryWorkflow(ctx, protocol.TableID(name), "", protocol.StateQuery)
+	if err == nil {
+		err = answer.Get(&state)
+	}
+	if _, unknown := errors.AsType[*serviceerror.NotFound](err); unknown || err == nil && state.Location == "" {
+		return table, fault.Settingsf("there is no folder %q, and Temporal knows no table of that name: give the table's folder", name)
+	}
+	return protocol.Table{Name: name, Location: state.Location}, err
+}
+
+func (a *app) sayDDL(table ddl.Table, name []string, readers bool) error {
+	switch {
+	case a.json:
+		return sayJSON(map[string]any{"location": table.Location, "statements": table.Statements(name), "readers": table.Readers()})
+	case readers:
+		for _, r := range table.Readers() {
+			say("# %s\n%s\n", r.Name, r.Lines)
+		}
+	default:
+		for _, statement := range table.Statements(name) {
+			say("%s;", statement)
+		}
+	}
+	return nil
+}

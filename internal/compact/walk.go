@@ -1,0 +1,144 @@
+package compact
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/foreign"
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/merge"
+	"github.com/millrace-io/millrace/internal/store"
+)
+
+// root is the path of the table's own folder, which is the one partition of a table that has no keys.
+const root = "."
+
+var (
+	errPageFull = errors.New("the plan has no room for more")
+
+	// unionFolder is where Hive on Tez puts each branch of a UNION ALL, inside a partition.
+	unionFolder = regexp.MustCompile(`^HIVE_UNION_SUBDIR_\d+$`)
+)
+
+// isPartition follows Spark, for which a name with "=" is hidden only by a dot.
+func isPartition(name string) bool {
+	return strings.Index(name, "=") > 0 && name[0] != '.' && !store.Unfinished(name)
+}
+
+func keysOf(folder string) (keys []string) {
+	for name := range strings.SplitSeq(folder, "/") {
+		if key, _, ok := strings.Cut(name, "="); ok {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func parts(folder string) []string {
+	if folder == root {
+		return nil
+	}
+	return strings.Split(folder, "/")
+}
+
+// list returns a folder's entries, once it is sure that nobody else keeps their list.
+func (p *planner) list(ctx context.Context, folder string) ([]store.Info, error) {
+	entries, err := p.Table.List(ctx, folder)
+	if err != nil {
+		return nil, err
+	}
+	return entries, foreign.GuardFolder(ctx, p.Table, entries)
+}
+
+// walk plans the chosen partitions that come after the scan's position: a folder's own files, then its folders by name.
+func (p *planner) walk(ctx context.Context, folder string) error {
+	after, here := parts(string(p.Scan.After)), parts(folder)
+	fresh := p.Scan.After == "" || slices.Compare(here, after) > 0
+	if !fresh && !slices.Equal(here, after[:min(len(here), len(after))]) {
+		return nil
+	}
+	if fresh && p.full() {
+		return errPageFull
+	} else if fresh {
+		p.reached = ledger.Path(folder)
+	}
+	entries, err := p.list(ctx, folder)
+	if err == nil && fresh {
+		err = p.visit(ctx, folder, entries)
+	}
+	if err != nil {
+		return p.failed(ctx, folder, err)
+	}
+	for _, e := range entries {
+		name := path.Base(e.Path)
+		if e.Dir && (isPartition(name) && p.choose.enters(name, len(here)) || unionFolder.MatchString(name)) {
+			if err := p.walk(ctx, e.Path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// failed lets the other partitions go on after one that cannot be planned, unless the cause concerns them all.
+func (p *planner) failed(ctx context.Context, folder string, err error) error {
+	if ctx.Err() != nil || fault.IsSettings(err) || folder == root {
+		return cmp.Or(ctx.Err(), err)
+	}
+	if ledger.Path(folder) != p.Scan.After || len(p.Again.Partitions) > 0 { // or the page before has said so
+		p.found.Failed.Add(merge.Trouble(ledger.Path(folder), err))
+	}
+	return nil
+}
+
+func (p *planner) visit(ctx context.Context, folder string, entries []store.Info) error {
+	chosen := p.choose.lacks(keysOf(folder)) == ""
+	for _, e := range entries {
+		switch name := path.Base(e.Path); {
+		case !foreign.IsData(name) || unionFolder.MatchString(name):
+		case e.Special && (chosen || isPartition(name) && p.choose.enters(name, len(parts(folder)))):
+			p.leave(ledger.Path(e.Path), errors.New("it is a link or a special file"))
+		case e.Dir && chosen && !isPartition(name):
+			p.leave(ledger.Path(e.Path), errors.New("it is a folder that is not named key=value, so not a partition"))
+		}
+	}
+	if !chosen {
+		return nil
+	}
+	return p.plan(ctx, folder, entries, true)
+}
+
+// checkKeys refuses a choice by keys that the table does not have, going by its first partition that has files.
+func (p *planner) checkKeys(ctx context.Context) error {
+	for todo := []string{root}; len(todo) > 0 && (p.choose.bounded() || len(p.choose.where) > 0); {
+		folder := todo[0]
+		entries, err := p.list(ctx, folder)
+		if fault.IsSettings(err) {
+			return err
+		}
+		var below []string
+		for _, e := range entries {
+			if e.Dir && isPartition(path.Base(e.Path)) {
+				below = append(below, e.Path)
+			}
+		}
+		if todo = append(below, todo[1:]...); len(below) > 0 || len(dataFiles(entries)) == 0 {
+			continue
+		}
+		if lacking := p.choose.lacks(keysOf(folder)); lacking != "" {
+			return fault.Settingsf("%s does not have %s: its keys are [%s]", p.Table.Location(), lacking, strings.Join(keysOf(folder), ", "))
+		}
+		break
+	}
+	return nil
+}
+
+func dataFiles(entries []store.Info) []store.Info {
+	return slices.DeleteFunc(slices.Clone(entries), func(e store.Info) bool { return e.Dir || e.Special || !foreign.IsData(path.Base(e.Path)) })
+}

@@ -1,0 +1,166 @@
+// Package extsort sorts more records than fit in memory. Records with equal keys keep their order.
+package extsort
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"container/heap"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+)
+
+const (
+	slabSize  = 256 << 10
+	entrySize = 48 // of a record in the index, with room for the index to grow
+)
+
+// Sorter takes records, and gives them back in the order of their keys' bytes.
+type Sorter struct {
+	Memory  int64
+	Scratch func() (*os.File, error) // called once, if records must be spilled
+
+	index []record
+	slab  []byte
+	held  int64
+
+	file *os.File
+	runs []*io.SectionReader
+	end  int64
+}
+
+type record struct {
+	data        []byte // the key, then the value
+	key, serial uint32
+}
+
+func (r record) compare(o record) int {
+	return cmp.Or(bytes.Compare(r.data[:r.key], o.data[:o.key]), cmp.Compare(r.serial, o.serial))
+}
+
+// Add copies a record.
+func (s *Sorter) Add(key, value []byte) error {
+	size := len(key) + len(value)
+	if cap(s.slab)-len(s.slab) < size {
+		s.slab = make([]byte, 0, max(size, slabSize))
+		s.held += int64(cap(s.slab))
+	}
+	s.slab = append(append(s.slab, key...), value...)
+	s.index = append(s.index, record{s.slab[len(s.slab)-size:], uint32(len(key)), uint32(len(s.index))})
+	if s.held += entrySize; s.held < s.Memory && len(s.index) < 1<<31 {
+		return nil
+	}
+	return s.spill()
+}
+
+func (s *Sorter) spill() (err error) {
+	if s.file == nil {
+		if s.file, err = s.Scratch(); err != nil {
+			return err
+		}
+	}
+	slices.SortFunc(s.index, record.compare)
+	out, start := bufio.NewWriterSize(s.file, slabSize), s.end
+	for _, r := range s.index {
+		head := binary.AppendUvarint(binary.AppendUvarint(out.AvailableBuffer(), uint64(r.key)), uint64(len(r.data)))
+		_, _ = out.Write(head) // Flush reports the first error
+		_, _ = out.Write(r.data)
+		s.end += int64(len(head) + len(r.data))
+	}
+	if err := out.Flush(); err != nil {
+		return fmt.Errorf("spill rows to sort them: %w", err)
+	}
+	clear(s.index)
+	s.runs, s.index, s.slab, s.held = append(s.runs, io.NewSectionReader(s.file, start, s.end-start)), s.index[:0], nil, 0
+	return nil
+}
+
+// Drain gives take each value in order. A value is good until take returns.
+func (s *Sorter) Drain(take func(value []byte) error) error {
+	if s.file == nil {
+		slices.SortFunc(s.index, record.compare)
+		for _, r := range s.index {
+			if err := take(r.data[r.key:]); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if err := s.spill(); err != nil {
+		return err
+	}
+	s.index = nil
+	return s.merge(take)
+}
+
+func (s *Sorter) merge(take func(value []byte) error) error {
+	var open runs
+	for i, section := range s.runs {
+		r := &run{in: bufio.NewReaderSize(section, int(min(s.Memory/2/int64(len(s.runs)), slabSize))), head: record{serial: uint32(i)}}
+		if more, err := r.next(); err != nil {
+			return err
+		} else if more {
+			open = append(open, r)
+		}
+	}
+	for heap.Init(&open); len(open) > 0; {
+		if err := take(open[0].head.data[open[0].head.key:]); err != nil {
+			return err
+		}
+		if more, err := open[0].next(); err != nil {
+			return err
+		} else if more {
+			heap.Fix(&open, 0)
+		} else {
+			heap.Pop(&open)
+		}
+	}
+	return nil
+}
+
+// Close gives up the scratch file.
+func (s *Sorter) Close() {
+	if s.file != nil {
+		_ = s.file.Close() // nothing more is read from it
+	}
+}
+
+// run is a sorted stretch of the scratch file.
+type run struct {
+	in   *bufio.Reader
+	head record
+}
+
+func (r *run) next() (bool, error) {
+	key, err := binary.ReadUvarint(r.in)
+	if errors.Is(err, io.EOF) {
+		return false, nil
+	}
+	size, sizeErr := binary.ReadUvarint(r.in)
+	if err = cmp.Or(err, sizeErr); err == nil {
+		r.head.key, r.head.data = uint32(key), slices.Grow(r.head.data[:0], int(size))[:size]
+		_, err = io.ReadFull(r.in, r.head.data)
+	}
+	if err != nil {
+		return false, fmt.Errorf("read spilled rows: %w", err)
+	}
+	return true, nil
+}
+
+// runs is a heap by the runs' next records.
+type runs []*run
+
+func (h runs) Len() int           { return len(h) }
+func (h runs) Less(i, j int) bool { return h[i].head.compare(h[j].head) < 0 }
+func (h runs) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *runs) Push(r any)        { *h = append(*h, r.(*run)) }
+
+func (h *runs) Pop() any {
+	last := (*h)[len(*h)-1]
+	*h = (*h)[:len(*h)-1]
+	return last
+}

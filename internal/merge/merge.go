@@ -1,0 +1,251 @@
+// Package merge makes one file of many, in Parquet or as lines of text, and stages it only if it reads back as its
+// inputs did.
+package merge
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/millrace-io/millrace/internal/discover"
+	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/stage"
+	"github.com/millrace-io/millrace/internal/store"
+)
+
+const (
+	stagedName = ".merged"
+	maxCause   = 400
+)
+
+// ErrMismatch says that a merged file did not read back as its inputs did. It is never staged.
+var ErrMismatch = errors.New("the merged file does not read back as its inputs did, so they stay")
+
+// Traits is what a look at a file's ends tells.
+type Traits struct {
+	Kind    string // the same for files that may be merged
+	Codec   string // empty if it makes no difference
+	Ending  string // of the name, less the codec's
+	Rows    int64  // if known
+	Columns []string
+}
+
+// Plan is the inputs of one merge, all of one kind and in one folder.
+type Plan struct {
+	Inputs []ledger.File `json:"inputs"`
+	Codec  string        `json:"codec"`
+	Ending string        `json:"ending"`
+	Rows   int64         `json:"rows"`
+	Access store.Access  `json:"access"`
+}
+
+// sum is rows, a checksum of their values, and what says how to read them.
+type sum struct {
+	rows  int64
+	value uint64
+	kind  string
+}
+
+// format is a kind of table. An error from the bytes of a file, and no other, is a [*fault.File].
+type format interface {
+	sniff(in source) (Traits, error)
+	read(ctx context.Context, in source) (sum, error)
+	write(ctx context.Context, out io.Writer, plan Plan, each eachInput) (sum, error)
+	ending(plan Plan) string
+}
+
+// eachInput calls use for each input of a merge in turn.
+type eachInput func(use func(source) error) error
+
+// source is an open file.
+type source struct {
+	io.ReaderAt
+	name string
+	size int64
+}
+
+// Merger works on one table.
+type Merger struct {
+	Table  store.Store
+	Job    protocol.CompactJob
+	Memory int64
+}
+
+func (m Merger) format(id string) format {
+	if m.Job.Format == protocol.Text {
+		return text{headerLines: m.Job.HeaderLines, recode: m.Job.Compression != ""}
+	}
+	return parquet{m.Job.SortBy, m.Memory, func() (*os.File, error) { return m.Table.Scratch(stage.Path(id, "")) }}
+}
+
+// Sniff looks at a file. If it cannot be merged the error is a [*fault.File] or [discover.ErrChanged].
+func (m Merger) Sniff(ctx context.Context, file ledger.File) (traits Traits, err error) {
+	err = m.use(ctx, file, 0, func(in source) (err error) {
+		traits, err = m.format("").sniff(in)
+		return err
+	})
+	return traits, err
+}
+
+// use opens a file, in one read if it has at most whole bytes, and says whose fault an error is.
+func (m Merger) use(ctx context.Context, file ledger.File, whole int64, do func(source) error) error {
+	reader, err := discover.Open(ctx, m.Table, file)
+	if errors.Is(err, fs.ErrPermission) {
+		return fault.Filef(fault.Unsupported, "it may not be read: %v", err)
+	}
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	watched := &store.Watched{ReaderAt: reader}
+	in := source{io.NewSectionReader(watched, 0, file.Size), path.Base(string(file.Path)), file.Size}
+	if file.Size <= whole {
+		data := make([]byte, file.Size)
+		_, _ = in.ReadAt(data, 0) // watched has any error
+		in.ReaderAt = bytes.NewReader(data)
+	}
+	if watched.Err == nil {
+		err = do(in)
+	}
+	if watched.Err == nil && fault.AsFile(err) == nil {
+		return err
+	}
+	// A file that changed while it was read may have looked damaged.
+	return cmp.Or(discover.Unchanged(ctx, m.Table, file), watched.Err, err)
+}
+
+func (m Merger) wholeSize() int64 { return min(m.Memory/16, 16<<20) }
+
+// Stage merges a plan's inputs in the staging folder of an ID. Inputs that cannot be read, or have changed, are left out.
+func (m Merger) Stage(ctx context.Context, id string, plan Plan) (protocol.MergeResult, error) {
+	var result protocol.MergeResult
+	file, err := m.attempt(ctx, id, plan)
+	for isOfOneInput(err) {
+		// What was written cannot be taken back. To start again only once, all inputs are tried first.
+		before := len(plan.Inputs)
+		if plan.Inputs, err = m.sift(ctx, plan.Inputs, &result); err != nil || len(plan.Inputs) < 2 {
+			break
+		}
+		if file, err = m.attempt(ctx, id, plan); isOfOneInput(err) && len(plan.Inputs) == before {
+			err = fmt.Errorf("each file can be read, but not with the others: %s", err.Error())
+		}
+	}
+	if err == nil && len(plan.Inputs) >= 2 {
+		if err = stage.WriteManifest(ctx, m.Table, id, []stage.File{file}); err == nil {
+			result.ID, result.Merged, result.Size = id, file.Path, file.Size
+			for _, in := range plan.Inputs {
+				result.Inputs.Add(1, in.Size)
+			}
+			return result, nil
+		}
+	}
+	_ = m.Table.Remove(context.WithoutCancel(ctx), stage.Path(id, "")) // what stays is swept later
+	return result, err
+}
+
+func isOfOneInput(err error) bool {
+	return fault.AsFile(err) != nil || errors.Is(err, discover.ErrChanged)
+}
+
+// sift returns the inputs that can be read to their end, and notes the others.
+func (m Merger) sift(ctx context.Context, inputs []ledger.File, result *protocol.MergeResult) (good []ledger.File, _ error) {
+	for _, file := range inputs {
+		switch _, err := m.read(ctx, file); {
+		case err == nil:
+			good = append(good, file)
+		case errors.Is(err, discover.ErrChanged):
+			result.Changed++
+		case fault.AsFile(err) != nil:
+			result.Left.Add(Trouble(file.Path, err))
+		default:
+			return nil, err
+		}
+	}
+	return good, nil
+}
+
+// Trouble names a file or a folder with the reason that it was not merged.
+func Trouble(name ledger.Path, cause error) protocol.Trouble {
+	return protocol.Trouble{Path: name, Cause: fault.Clip(cause.Error(), maxCause)}
+}
+
+func (m Merger) read(ctx context.Context, file ledger.File) (total sum, err error) {
+	err = m.use(ctx, file, m.wholeSize(), func(in source) (err error) {
+		total, err = m.format("").read(ctx, in)
+		return err
+	})
+	return total, err
+}
+
+func (m Merger) attempt(ctx context.Context, id string, plan Plan) (stage.File, error) {
+	format := m.format(id)
+	ingested := slices.ContainsFunc(plan.Inputs, func(f ledger.File) bool { return stage.IsIngested(path.Base(string(f.Path))) })
+	name := stage.MergedName(id, time.Now(), ingested) + format.ending(plan)
+	out, err := m.Table.Create(ctx, stage.Path(id, stagedName))
+	if err != nil {
+		return stage.File{}, err
+	}
+	defer out.Abort()
+	if err := out.Allow(plan.Access); err != nil {
+		return stage.File{}, err
+	}
+	written, err := format.write(ctx, out, plan, func(use func(source) error) error {
+		for _, file := range plan.Inputs {
+			if err := cmp.Or(ctx.Err(), m.use(ctx, file, m.wholeSize(), use)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		err = out.Commit()
+	}
+	if err != nil {
+		return stage.File{}, err
+	}
+	size, err := m.readBack(ctx, id, name, written)
+	target := path.Join(path.Dir(string(plan.Inputs[0].Path)), name)
+	return stage.File{Path: ledger.Path(target), Staged: stagedName, Size: size, Rows: written.rows, Replaces: plan.Inputs}, err
+}
+
+// readBack reads the staged file as a reader would under its final name, and returns its size.
+func (m Merger) readBack(ctx context.Context, id, name string, want sum) (int64, error) {
+	info, err := m.Table.Stat(ctx, stage.Path(id, stagedName))
+	if err != nil {
+		return 0, err
+	}
+	var got sum
+	err = m.use(ctx, discover.FileOf(info), 0, func(in source) (err error) {
+		in.name = name
+		got, err = m.format(id).read(ctx, in)
+		return err
+	})
+	switch {
+	case isOfOneInput(err):
+		return 0, fmt.Errorf("%w: %s", ErrMismatch, err.Error())
+	case err == nil && got.kind != want.kind:
+		return 0, fmt.Errorf("%w: its schema, markers or header differ", ErrMismatch)
+	case err == nil && got != want:
+		return 0, fmt.Errorf("%w: it has %d rows with the checksum %x, and they have %d with %x",
+			ErrMismatch, got.rows, got.value, want.rows, want.value)
+	}
+	return info.Size, err
+}
+
+// unreadable makes a fault of a file from what a decoder says.
+func unreadable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.Filef(fault.Corrupt, "%v", err)
+}

@@ -1,0 +1,219 @@
+package merge
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"compress/bzip2"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+	bzip2writer "github.com/dsnet/compress/bzip2"
+	"github.com/klauspost/compress/gzip"
+)
+
+const (
+	maxHeaderSize = 1 << 20
+	copySize      = 32 << 10
+)
+
+// TextCodecs has the ending of each codec of text files. Hadoop goes by the ending alone.
+var TextCodecs = map[string]string{"none": "", "gzip": ".gz", "bzip2": ".bz2"}
+
+// text joins files of lines. It changes no byte of a line, and so needs to know nothing of their form.
+type text struct {
+	headerLines int
+	recode      bool // files of different codecs may be merged
+}
+
+// encoding is what a byte order mark says. Without one a line ends with the byte 10, as it does for Hadoop.
+type encoding struct{ mark, newline, carriageReturn string }
+
+var encodings = []encoding{
+	{"\xef\xbb\xbf", "\n", "\r"}, {"\xff\xfe", "\n\x00", "\r\x00"}, {"\xfe\xff", "\x00\n", "\x00\r"}, {"", "\n", "\r"},
+}
+
+// lines is an open text file, read as far as its first row.
+type lines struct {
+	*bufio.Reader
+	encoding
+	codec, ending string
+	header        []byte // with the byte order mark
+}
+
+var letterEnding = regexp.MustCompile(`\.[A-Za-z]{1,8}$`)
+
+func (t text) open(in source) (*lines, error) {
+	l, name := &lines{codec: "none"}, in.name
+	for codec, ending := range TextCodecs {
+		if stem, has := strings.CutSuffix(in.name, ending); has && ending != "" {
+			l.codec, name = codec, stem
+		}
+	}
+	l.ending = letterEnding.FindString(name)
+	var decoded io.Reader = io.NewSectionReader(in, 0, in.size)
+	switch l.codec {
+	case "gzip":
+		var err error
+		if decoded, err = gzip.NewReader(decoded); err != nil {
+			return nil, fmt.Errorf("it is not the gzip that its name says: %w", err)
+		}
+	case "bzip2":
+		decoded = bzip2.NewReader(decoded)
+	}
+	l.Reader = bufio.NewReader(decoded)
+	head, err := l.Peek(headSize)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if err := checkText(head, name, in); err != nil {
+		return nil, err
+	}
+	for _, l.encoding = range encodings {
+		if bytes.HasPrefix(head, []byte(l.mark)) {
+			break
+		}
+	}
+	_, _ = l.Discard(len(l.mark)) // it was peeked at
+	l.header = []byte(l.mark)
+	return l, l.readHeader(t.headerLines)
+}
+
+func (l *lines) readHeader(count int) error {
+	unit, last := make([]byte, len(l.newline)), l.newline
+	for count > 0 {
+		switch _, err := io.ReadFull(l, unit); {
+		case errors.Is(err, io.EOF):
+			if last != l.newline {
+				l.header = append(l.header, l.newline...)
+			}
+			return nil
+		case err != nil:
+			return err
+		case last == l.carriageReturn && string(unit) != l.newline: // its rows would pass for a part of the header
+			return errors.New("its header has a line that ends with a carriage return alone")
+		case len(l.header) >= maxHeaderSize:
+			return fmt.Errorf("its header is longer than %d MB", maxHeaderSize>>20)
+		}
+		if l.header, last = append(l.header, unit...), string(unit); last == l.newline {
+			count--
+		}
+	}
+	return nil
+}
+
+func (l *lines) kind() string { return fmt.Sprintf("%x", sha256.Sum256(l.header)) }
+
+func (t text) sniff(in source) (Traits, error) {
+	l, err := t.open(in)
+	if err != nil {
+		return Traits{}, unreadable(err)
+	}
+	traits := Traits{Kind: l.kind(), Codec: l.codec, Ending: l.ending}
+	if !t.recode {
+		traits.Kind += l.codec
+	}
+	return traits, nil
+}
+
+func (text) ending(plan Plan) string { return plan.Ending + TextCodecs[plan.Codec] }
+
+// tally sums up lines as they pass.
+type tally struct {
+	hash xxhash.Digest
+	rows int64
+}
+
+func newTally() *tally { return &tally{hash: *xxhash.New()} }
+
+func (t *tally) Write(p []byte) (int, error) {
+	t.rows += int64(bytes.Count(p, []byte{'\n'}))
+	return t.hash.Write(p)
+}
+
+// copyRows ends the last line if the file does not, or it would run into the next file's first.
+func (l *lines) copyRows(ctx context.Context, out io.Writer) error {
+	buffer, last := make([]byte, copySize), l.newline
+	for {
+		n, err := fill(l, buffer)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return unreadable(err)
+		}
+		if n%len(l.newline) != 0 {
+			return unreadable(errors.New("it ends in the middle of a character"))
+		}
+		if n == 0 {
+			break
+		}
+		if _, err := out.Write(buffer[:n]); cmp.Or(err, ctx.Err()) != nil {
+			return cmp.Or(err, ctx.Err())
+		}
+		last = string(buffer[n-len(l.newline) : n])
+	}
+	if last == l.newline {
+		return nil
+	}
+	_, err := io.WriteString(out, l.newline)
+	return err
+}
+
+// fill is [io.ReadFull], except that io.ErrUnexpectedEOF can only be the decoder's own: a file that was cut short.
+func fill(in io.Reader, buffer []byte) (n int, err error) {
+	for n < len(buffer) && err == nil {
+		var more int
+		more, err = in.Read(buffer[n:])
+		n += more
+	}
+	return n, err
+}
+
+func (t text) read(ctx context.Context, in source) (sum, error) {
+	l, err := t.open(in)
+	if err != nil {
+		return sum{}, unreadable(err)
+	}
+	seen := newTally()
+	err = l.copyRows(ctx, seen)
+	return sum{seen.rows, seen.hash.Sum64(), l.kind()}, err
+}
+
+func (t text) write(ctx context.Context, out io.Writer, plan Plan, each eachInput) (sum, error) {
+	finish := func() error { return nil }
+	switch plan.Codec {
+	case "gzip":
+		z := gzip.NewWriter(out)
+		out, finish = z, z.Close
+	case "bzip2":
+		z, err := bzip2writer.NewWriter(out, &bzip2writer.WriterConfig{Level: bzip2writer.BestCompression})
+		if err != nil {
+			return sum{}, err
+		}
+		out, finish = z, z.Close
+	}
+	seen, kind := newTally(), ""
+	err := each(func(in source) error {
+		l, err := t.open(in)
+		switch {
+		case err != nil:
+			return unreadable(err)
+		case kind == "":
+			if _, err := out.Write(l.header); err != nil {
+				return err
+			}
+			kind = l.kind()
+		case kind != l.kind():
+			return fmt.Errorf("%s is not of the kind that it was planned as", in.name)
+		}
+		return l.copyRows(ctx, io.MultiWriter(seen, out))
+	})
+	if err == nil {
+		err = finish()
+	}
+	return sum{seen.rows, seen.hash.Sum64(), kind}, err
+}

@@ -1,0 +1,83 @@
+package pq
+
+import (
+	"errors"
+	"sync"
+)
+
+// maxBatchSize keeps the ends of values within 32 bits.
+const maxBatchSize = 1 << 30
+
+var errHugeRows = errors.New("its rows are too large: a few of them pass 1 GB")
+
+// Batch is some rows of a stored file, as columns with their levels.
+type Batch struct {
+	Rows    int
+	footer  *Footer // of a file that the rows are from
+	columns []chunk
+}
+
+var batches = sync.Pool{New: func() any { return new(Batch) }}
+
+// NewBatch returns an empty batch for rows of the file's kind.
+func (f *Footer) NewBatch() *Batch {
+	b := batches.Get().(*Batch)
+	if b.Rows, b.footer = 0, f; len(b.columns) != len(f.leaves) {
+		b.columns = make([]chunk, len(f.leaves))
+	}
+	for i := range b.columns {
+		b.columns[i].reset()
+	}
+	return b
+}
+
+// Size is about the memory that the rows take.
+func (b *Batch) Size() (size int64) {
+	for i := range b.columns {
+		c := &b.columns[i]
+		size += int64(len(c.def) + len(c.rep) + 4*len(c.ends) + len(c.data))
+	}
+	return size
+}
+
+func (b *Batch) release() {
+	b.footer = nil
+	batches.Put(b)
+}
+
+func (c *chunk) reset() {
+	*c = chunk{def: c.def[:0], rep: c.rep[:0], ends: c.ends[:0], data: c.data[:0]}
+}
+
+// place is a position in a chunk.
+type place struct{ level, value int }
+
+// step moves past one level.
+func (p *place) step(l *leaf, c *chunk) {
+	if l.maxDef == 0 || c.def[p.level] == l.maxDef {
+		p.value++
+	}
+	p.level++
+}
+
+// skipRow moves past one row.
+func (p *place) skipRow(l *leaf, c *chunk) {
+	for p.step(l, c); l.maxRep > 0 && p.level < c.levels && c.rep[p.level] != 0; {
+		p.step(l, c)
+	}
+}
+
+func (c *chunk) appendValue(l *leaf, value []byte) {
+	if c.data, c.values = append(c.data, value...), c.values+1; l.width == 0 {
+		c.ends = append(c.ends, uint32(len(c.data)))
+	}
+}
+
+// appendRange copies a stretch of a chunk of a repeated column.
+func (c *chunk) appendRange(l *leaf, src *chunk, from, to place) {
+	c.levels += to.level - from.level
+	c.def, c.rep = append(c.def, src.def[from.level:to.level]...), append(c.rep, src.rep[from.level:to.level]...)
+	for i := from.value; i < to.value; i++ {
+		c.appendValue(l, src.value(l, i))
+	}
+}

@@ -1,0 +1,89 @@
+package pq
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/millrace-io/millrace/internal/column"
+)
+
+// Checksum sums up the levels and the values of rows, wherever their batches end.
+type Checksum struct {
+	anyOrder bool
+	rows     int64
+	streams  []xxhash.Digest // four for each column
+	total    uint64          // of the rows' own sums, if their order does not count
+	scratch  []uint32
+}
+
+// NewChecksum starts a checksum, which with anyOrder is the same for any order of the rows.
+func NewChecksum(anyOrder bool) *Checksum { return &Checksum{anyOrder: anyOrder} }
+
+// Sum returns the number of rows and their checksum.
+func (s *Checksum) Sum() (rows int64, sum uint64) {
+	sum = s.total
+	for i := range s.streams {
+		sum = mix(sum, s.streams[i].Sum64())
+	}
+	return s.rows, sum
+}
+
+// Add adds a batch's rows.
+func (s *Checksum) Add(b *Batch) {
+	if s.rows += int64(b.Rows); s.anyOrder {
+		s.addRows(b)
+		return
+	}
+	for len(s.streams) < 4*len(b.columns) {
+		s.streams = append(s.streams, *xxhash.New())
+	}
+	for i := range b.columns {
+		c, start := &b.columns[i], uint32(0)
+		s.scratch = s.scratch[:0]
+		for _, end := range c.ends {
+			s.scratch, start = append(s.scratch, end-start), end
+		}
+		for k, part := range [...][]byte{c.def, c.rep, column.Bytes(s.scratch), c.data} {
+			_, _ = s.streams[4*i+k].Write(part) // a hash takes any write
+		}
+	}
+}
+
+// Take adds a batch's rows, and is done with the batch.
+func (s *Checksum) Take(b *Batch) {
+	s.Add(b)
+	b.release()
+}
+
+func (s *Checksum) addRows(b *Batch) {
+	sums := make([]uint64, b.Rows)
+	for i := range b.columns {
+		l, c, row := &b.footer.leaves[i], &b.columns[i], -1
+		for at := (place{}); at.level < c.levels; at.step(l, c) {
+			var levels [2]uint8
+			if l.maxDef > 0 {
+				levels[0] = c.def[at.level]
+			}
+			if l.maxRep > 0 {
+				levels[1] = c.rep[at.level]
+			}
+			if levels[1] == 0 {
+				row++
+			}
+			sum := uint64(binary.LittleEndian.Uint16(levels[:]))
+			if levels[0] == l.maxDef {
+				sum += xxhash.Sum64(c.value(l, at.value))
+			}
+			sums[row] = mix(sums[row], sum)
+		}
+	}
+	for _, sum := range sums {
+		s.total += sum
+	}
+}
+
+func mix(sum, next uint64) uint64 {
+	return bits.RotateLeft64((sum+0x9e3779b97f4a7c15)^next, 27) * 0xc2b2ae3d27d4eb4f
+}

@@ -1,0 +1,195 @@
+package protocol
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/millrace-io/millrace/internal/ledger"
+)
+
+// The formats of a table's files.
+const (
+	Parquet = "parquet"
+	Text    = "text"
+)
+
+// CompactJob is a compaction's settings, checked, with every default filled in and the location resolved.
+type CompactJob struct {
+	Table       Table         `json:"table"`
+	From        string        `json:"from,omitempty"`
+	To          string        `json:"to,omitempty"`
+	LastDays    int           `json:"lastDays,omitempty"`
+	Timezone    string        `json:"timezone,omitempty"` // in which LastDays are counted; empty for UTC
+	Where       []string      `json:"where,omitempty"`    // key=value
+	Format      string        `json:"format"`
+	HeaderLines int           `json:"headerLines,omitempty"`
+	TargetSize  int64         `json:"targetSize"`
+	Files       int           `json:"files,omitempty"` // outputs a partition, instead of TargetSize
+	MinAge      time.Duration `json:"minAge"`
+	SortBy      []SortTerm    `json:"sortBy,omitempty"`
+	Compression string        `json:"compression,omitempty"` // empty for the inputs'
+	Concurrency int           `json:"concurrency"`
+	Memory      int64         `json:"memory"`
+}
+
+// SortTerm is a column to sort by.
+type SortTerm struct {
+	Column     string `json:"column"`
+	Descending bool   `json:"descending,omitempty"`
+}
+
+// CompactInput starts a Compact workflow, and carries it through continue-as-new.
+type CompactInput struct {
+	Format int         `json:"format"`
+	Job    CompactJob  `json:"job"`
+	Sweep  []string    `json:"sweep,omitempty"` // the keys of orphaned runs
+	Resume *Compaction `json:"resume,omitempty"`
+}
+
+// Compaction is how far a compaction has come.
+type Compaction struct {
+	Scan   Scan          `json:"scan"`
+	Again  Again         `json:"again"`
+	Result CompactResult `json:"result"`
+	Streak int           `json:"streak,omitempty"` // merges in a row that failed
+	Untidy bool          `json:"untidy,omitempty"` // it may have left something in staging
+}
+
+// Scan is a position in the walk through a table's partitions.
+type Scan struct {
+	Began time.Time   `json:"began,omitzero"`  // by the clock of the first worker that planned
+	After ledger.Path `json:"after,omitempty"` // the last partition that was planned
+	Done  bool        `json:"done,omitempty"`
+}
+
+// Again lists partitions to plan once more, since merged files may be small enough to be merged further.
+type Again struct {
+	Partitions []ledger.Path `json:"partitions,omitempty"`
+	Skip       []ledger.Path `json:"skip,omitempty"` // their files that turned out to be unreadable
+}
+
+// PlanInput asks for the merges of the partitions in Again, or if there are none, of the next ones in the scan.
+type PlanInput struct {
+	Job   CompactJob `json:"job"` // its table has no UUID until it has receipts
+	Scan  Scan       `json:"scan"`
+	Again Again      `json:"again"`
+}
+
+// PlanResult is a bounded number of merges.
+type PlanResult struct {
+	NeedsTable bool          `json:"needsTable,omitempty"` // there is work, but no receipts yet; nothing else is set
+	Scan       Scan          `json:"scan"`
+	Again      []ledger.Path `json:"again,omitempty"` // those that there was no room for
+	Tasks      []Task        `json:"tasks,omitempty"`
+	Found      CompactResult `json:"found"` // in partitions that were planned for the first time
+}
+
+// Task is one merge. The names of its inputs are in a plan in staging.
+type Task struct {
+	Partition ledger.Path `json:"partition"`
+	Plan      string      `json:"plan"`
+	Offset    int64       `json:"offset"`
+}
+
+// MergeInput asks for one merge to be staged.
+type MergeInput struct {
+	Job    CompactJob `json:"job"`
+	Task   Task       `json:"task"`
+	Memory int64      `json:"memory"` // this merge's share
+}
+
+// MergeResult refers to a staged file that was read back and matches its inputs.
+type MergeResult struct {
+	ID      string      `json:"id,omitempty"` // empty if fewer than two inputs were left to merge
+	Merged  ledger.Path `json:"merged,omitempty"`
+	Size    int64       `json:"size"`
+	Inputs  Amount      `json:"inputs"`
+	Changed int         `json:"changed,omitempty"` // planned inputs that have changed or gone
+	Left    Troubles    `json:"left"`
+}
+
+// Amount is a number of data files, and their size.
+type Amount struct {
+	Files int   `json:"files"`
+	Bytes int64 `json:"bytes"`
+}
+
+// Add adds files, or with negative numbers takes them away.
+func (a *Amount) Add(files int, bytes int64) { a.Files, a.Bytes = a.Files+files, a.Bytes+bytes }
+
+// Change is a partition's files before a compaction, and after it.
+type Change struct {
+	Partition ledger.Path `json:"partition"`
+	Before    Amount      `json:"before"`
+	After     Amount      `json:"after"`
+}
+
+// maxListSize bounds each list of names in a compaction's messages, as JSON.
+const maxListSize = 32 << 10
+
+// Fits reports whether a list has room for more.
+func Fits[T any](list []T) bool {
+	data, _ := json.Marshal(list) // every message can be encoded
+	return len(data) < maxListSize
+}
+
+// Troubles counts files or folders, and names as many as fit.
+type Troubles struct {
+	Count int       `json:"count"`
+	Named []Trouble `json:"named,omitempty"`
+}
+
+// Add counts one more.
+func (t *Troubles) Add(trouble Trouble) {
+	if t.Count++; t.Count == len(t.Named)+1 && Fits(t.Named) {
+		t.Named = append(t.Named, trouble)
+	}
+}
+
+// Join counts those of another list too.
+func (t *Troubles) Join(o Troubles) {
+	for _, trouble := range o.Named {
+		t.Add(trouble)
+	}
+	t.Count += o.Count - len(o.Named)
+}
+
+// CompactResult is what a compaction did, or has done so far.
+type CompactResult struct {
+	Partitions int      `json:"partitions"` // that were chosen and have data files
+	Before     Amount   `json:"before"`     // in all of them
+	After      Amount   `json:"after"`
+	Changes    []Change `json:"changes,omitempty"` // of the first partitions that had a merge planned
+	Planned    int      `json:"planned"`           // merges
+	Settled    int      `json:"settled"`           // of those, the ones that have ended, in any way
+	Merges     int      `json:"merges"`            // of those, the ones that were committed
+	TooYoung   int      `json:"tooYoung"`          // files
+	Mixed      int      `json:"mixed"`             // partitions whose files are of several kinds
+	Changed    int      `json:"changed"`           // files left for a later run, since someone else changed or removed one
+	Left       Troubles `json:"leftAlone"`         // files that cannot be merged
+	Failed     Troubles `json:"failed"`            // partitions, through a fault of the surroundings
+	Stopped    string   `json:"stopped,omitempty"`
+}
+
+// Include adds what a plan found.
+func (r *CompactResult) Include(found CompactResult) {
+	r.Partitions, r.TooYoung, r.Mixed = r.Partitions+found.Partitions, r.TooYoung+found.TooYoung, r.Mixed+found.Mixed
+	r.Before.Add(found.Before.Files, found.Before.Bytes)
+	r.After.Add(found.Before.Files, found.Before.Bytes)
+	r.Left.Join(found.Left)
+	r.Failed.Join(found.Failed)
+	for i := 0; i < len(found.Changes) && Fits(r.Changes); i++ {
+		r.Changes = append(r.Changes, found.Changes[i])
+	}
+}
+
+// Replace counts a merge that was committed.
+func (r *CompactResult) Replace(partition ledger.Path, inputs Amount, size int64) {
+	r.Merges++
+	r.After.Add(1-inputs.Files, size-inputs.Bytes)
+	for i := range r.Changes {
+		if r.Changes[i].Partition == partition {
+			r.Changes[i].After.Add(1-inputs.Files, size-inputs.Bytes)
+		}
+	}
+}

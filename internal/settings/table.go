@@ -1,0 +1,88 @@
+package settings
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/receipts"
+	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/pipeline"
+)
+
+const maxName = 100
+
+var (
+	notInName = regexp.MustCompile(`[^\pL\pN._-]`)
+	hiveName  = regexp.MustCompile(`^([\pL\pN_-]+)\.([\pL\pN_-]+)$`)
+)
+
+// Table says which table is meant, by its name and its location.
+func Table(ctx context.Context, t pipeline.Table) (table protocol.Table, err error) {
+	name := ""
+	if t.Compact != nil && t.Compact.Warehouse != "" {
+		name = strings.ToLower(t.Location)
+		table.Location, err = inWarehouse(ctx, t.Compact.Warehouse, t.Location)
+	} else if table.Location, err = store.Resolve(t.Location); err == nil {
+		name = path.Base(table.Location)
+	}
+	if err != nil {
+		return table, fmt.Errorf("the table's location: %w", err)
+	}
+	if table.Name = t.Name; t.Name != "" {
+		return table, checkName(t.Name)
+	}
+	if first, err := (receipts.Log{Table: store.Open(table.Location)}).Identity(ctx); err == nil && first.Name != "" {
+		name = first.Name // the one that it was made under
+	}
+	table.Name = tidyName(name, maxName)
+	return table, nil
+}
+
+// inWarehouse finds db.table. Hive puts names in lower case, and the tables of "default" in the warehouse itself.
+func inWarehouse(ctx context.Context, warehouse, name string) (string, error) {
+	m := hiveName.FindStringSubmatch(name)
+	if m == nil {
+		return "", fmt.Errorf("with a warehouse it must be db.table, not %q", name)
+	}
+	root, err := store.Resolve(warehouse)
+	if err != nil {
+		return "", err
+	}
+	typed := m[1] + ".db/" + m[2]
+	places := []string{typed, strings.ToLower(typed)}
+	if strings.EqualFold(m[1], "default") {
+		places = append(places, strings.ToLower(m[2]))
+	}
+	for _, place := range places {
+		if there, _ := store.Exists(ctx, store.Open(root), place); there {
+			return store.Resolve(path.Join(root, place))
+		}
+	}
+	return store.Resolve(path.Join(root, places[1]))
+}
+
+// IsHiveName reports whether text looks like db.table.
+func IsHiveName(text string) bool { return hiveName.MatchString(text) }
+
+func checkName(name string) error {
+	if notInName.MatchString(name) || len(name) > maxName {
+		return fmt.Errorf("%q cannot be a name: use up to %d letters, digits, dots, dashes and underscores", name, maxName)
+	}
+	return nil
+}
+
+// OtherName is a name for a table whose default name another table has.
+func OtherName(location string) string {
+	sum := sha256.Sum256([]byte(location))
+	return fmt.Sprintf("%s-%x", tidyName(path.Base(location), maxName-9), sum[:4])
+}
+
+func tidyName(name string, limit int) string {
+	name = notInName.ReplaceAllString(name, "_")
+	return strings.ToValidUTF8(name[:min(len(name), limit)], "")
+}

@@ -1,0 +1,126 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/millrace-io/millrace/internal/parallel"
+)
+
+// syncers is how many folders are synced at once; the file system joins their flushes.
+const syncers = 16
+
+// targetFolders lists the folders that moves lead into, with those above them if asked.
+func targetFolders(moves []Move, above bool) []string {
+	folders := map[string]bool{}
+	for _, m := range moves {
+		for dir := path.Dir(m.To); !folders[dir]; dir = path.Dir(dir) {
+			if folders[dir] = true; !above {
+				break
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(folders))
+}
+
+// Prepare creates nothing, so that a commit that is then refused leaves no empty partition.
+func (l local) Prepare(ctx context.Context, moves []Move) error {
+	if len(moves) == 0 {
+		return nil
+	}
+	for _, m := range moves {
+		if err := cmp.Or(l.check(m.From, m.Size), l.canEvict(m)); err != nil {
+			return err
+		}
+	}
+	staged, err := os.Stat(l.abs(moves[0].From))
+	if err != nil {
+		return err
+	}
+	for _, dir := range targetFolders(moves, false) {
+		if err := errors.Join(ctx.Err(), canRenameInto(l.abs(dir), staged)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// canEvict knows the one rule by which a folder that may be written to keeps its files: the sticky bit.
+func (l local) canEvict(m Move) error {
+	me := os.Geteuid()
+	i := slices.IndexFunc(m.Evicts, func(f Info) bool { return f.Access.Owner != me })
+	if i < 0 || me == 0 {
+		return nil
+	}
+	dir, err := os.Stat(l.abs(path.Dir(m.To)))
+	if err == nil && dir.Mode()&fs.ModeSticky != 0 && infoOf("", dir).Access.Owner != me {
+		return fmt.Errorf("%w: only its owner may remove %s, since its folder has the sticky bit", ErrInTheWay, l.abs(m.Evicts[i].Path))
+	}
+	return err
+}
+
+func canRenameInto(dir string, file fs.FileInfo) error {
+	const writeAndSearch = 0o3
+	stat, err := os.Stat(dir)
+	switch {
+	case os.IsNotExist(err):
+		if _, err := os.Lstat(dir); err == nil {
+			return fmt.Errorf("%w: %s is a link to nothing", ErrInTheWay, dir)
+		}
+		return canRenameInto(filepath.Dir(dir), file)
+	case errors.Is(err, syscall.ENOTDIR), os.IsPermission(err):
+		return canRenameInto(filepath.Dir(dir), file) // the cause is further up
+	case err != nil:
+		return err
+	case !stat.IsDir():
+		return fmt.Errorf("%w: %s is a file, not a folder", ErrInTheWay, dir)
+	case stat.Sys().(*syscall.Stat_t).Dev != file.Sys().(*syscall.Stat_t).Dev:
+		return fmt.Errorf("%w: %s is on another file system than the rest of the table", ErrInTheWay, dir)
+	}
+	if err := syscall.Access(dir, writeAndSearch); err != nil {
+		return fmt.Errorf("%w: write to %s: %w", ErrInTheWay, dir, err)
+	}
+	return nil
+}
+
+func (l local) check(name string, size int64) error {
+	stat, err := os.Stat(l.abs(name))
+	if err == nil && stat.Size() != size {
+		return fmt.Errorf("%s has %d bytes, not %d: the file that was written there: %w", l.abs(name), stat.Size(), size, fs.ErrNotExist)
+	}
+	return err
+}
+
+// Move syncs the folders of moves that were made already too: the process that made them may have died first.
+func (l local) Move(ctx context.Context, moves []Move) error {
+	for _, m := range moves {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		err := l.check(m.From, m.Size)
+		if err == nil {
+			if err = os.MkdirAll(filepath.Dir(l.abs(m.To)), 0o777); err == nil {
+				err = os.Rename(l.abs(m.From), l.abs(m.To))
+			}
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			if err = l.check(m.To, m.Size); err != nil {
+				err = fmt.Errorf("%s is neither there nor at %s: %w", l.abs(m.From), l.abs(m.To), err)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	folders := targetFolders(moves, true)
+	return parallel.For(len(folders), syncers, func(i int) error { return syncFolder(l.abs(folders[i])) })
+}

@@ -1,0 +1,156 @@
+package workflows
+
+import (
+	"fmt"
+	"slices"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/protocol"
+)
+
+// maxFailures is how many merges in a row may fail before the cause is taken to concern them all.
+const maxFailures = 20
+
+// compaction takes a table a page of merges at a time. It plans the partitions that a page changed again before it
+// goes on to others.
+type compaction struct {
+	visit
+	protocol.Compaction
+	job *protocol.CompactJob
+
+	active  int // merges started and not settled
+	merging int // of those, the ones that hold a share of the memory
+}
+
+func compactWorkflow(ctx workflow.Context, in protocol.CompactInput) (protocol.CompactResult, error) {
+	if err := checkFormat(in.Format); err != nil {
+		return protocol.CompactResult{}, err
+	}
+	c := &compaction{visit: visit{table: &in.Job.Table}, job: &in.Job}
+	progress := func() (protocol.CompactResult, error) { return c.Result, nil }
+	if err := workflow.SetQueryHandler(ctx, protocol.ProgressQuery, progress); err != nil {
+		return c.Result, err
+	}
+	if in.Resume != nil {
+		c.Compaction = *in.Resume
+	} else {
+		c.fail(c.open(ctx, false, in.Sweep))
+	}
+	for !c.halted(ctx) && (!c.Scan.Done || len(c.Again.Partitions) > 0) {
+		if historyFull(ctx, runEvents) {
+			in.Resume, in.Sweep = &c.Compaction, nil
+			return c.Result, workflow.NewContinueAsNewError(ctx, protocol.CompactWorkflow, in)
+		}
+		c.mergeAll(ctx, c.plan(ctx))
+	}
+	return c.end(ctx)
+}
+
+func (c *compaction) plan(ctx workflow.Context) []protocol.Task {
+	if len(c.Again.Partitions) == 0 {
+		c.Again.Skip = nil
+	}
+	in := protocol.PlanInput{Job: *c.job, Scan: c.Scan, Again: c.Again}
+	plan, err := call[protocol.PlanResult](ctx, brief, protocol.PlanCompaction, "", in)
+	switch {
+	case err != nil:
+		c.fail(err)
+	case plan.NeedsTable:
+		c.fail(c.open(ctx, true, nil))
+	default:
+		c.Scan, c.Again.Partitions, c.Untidy = plan.Scan, plan.Again, c.Untidy || len(plan.Tasks) > 0
+		c.Result.Include(plan.Found)
+		c.Result.Planned += len(plan.Tasks)
+	}
+	return plan.Tasks
+}
+
+func (c *compaction) mergeAll(ctx workflow.Context, tasks []protocol.Task) {
+	share := c.job.Memory / int64(max(min(c.job.Concurrency, len(tasks)), 1))
+	spoilt := map[ledger.Path]bool{} // partitions whose next plan would meet the same trouble
+	for _, task := range tasks {
+		if await(ctx, func() bool { return c.merging < c.job.Concurrency || c.halted(ctx) }); c.halted(ctx) {
+			break
+		}
+		c.active, c.merging = c.active+1, c.merging+1
+		workflow.Go(ctx, func(ctx workflow.Context) {
+			if !c.merge(ctx, protocol.MergeInput{Job: *c.job, Task: task, Memory: share}) {
+				spoilt[task.Partition] = true
+			}
+			c.active, c.Result.Settled = c.active-1, c.Result.Settled+1
+		})
+	}
+	await(ctx, func() bool { return c.active == 0 })
+	c.Again.Partitions = slices.DeleteFunc(c.Again.Partitions, func(p ledger.Path) bool { return spoilt[p] })
+}
+
+// merge stages and commits one merge. It reports whether its partition may be planned again.
+func (c *compaction) merge(ctx workflow.Context, in protocol.MergeInput) bool {
+	partition := in.Task.Partition
+	staged, err := call[protocol.MergeResult](ctx, perMerge, protocol.CompactPartition, string(partition), in)
+	if c.merging--; err != nil {
+		c.failed(ctx, partition, err)
+		return false
+	}
+	c.Result.Changed += staged.Changed
+	c.Result.Left.Join(staged.Left)
+	remembered := len(staged.Left.Named) == staged.Left.Count && protocol.Fits(c.Again.Skip)
+	for i := 0; remembered && i < len(staged.Left.Named); i++ {
+		c.Again.Skip = append(c.Again.Skip, staged.Left.Named[i].Path)
+	}
+	if staged.ID == "" || c.halted(ctx) {
+		return remembered && staged.Changed == 0
+	}
+	switch verdict, err := c.commit(ctx, ledger.Commit{ID: staged.ID, Merged: staged.Merged}); {
+	case verdict.Outcome == ledger.Refused:
+		c.failed(ctx, partition, err)
+	case err != nil:
+		c.fail(err)
+	case verdict.Outcome != ledger.Committed:
+		c.Result.Changed += staged.Inputs.Files
+	default:
+		c.Streak = 0
+		if c.Result.Replace(partition, staged.Inputs, staged.Size); !slices.Contains(c.Again.Partitions, partition) {
+			c.Again.Partitions = append(c.Again.Partitions, partition)
+		}
+		return remembered
+	}
+	return false
+}
+
+// failed lets the other partitions go on, unless the cause concerns the whole table.
+func (c *compaction) failed(ctx workflow.Context, partition ledger.Path, err error) {
+	if kind := typeOf(err); ctx.Err() != nil || kind == protocol.ErrSettings || kind == protocol.ErrBlocked {
+		c.fail(err)
+		return
+	}
+	cause := fault.Clip(messageOf(err), maxCause)
+	c.Result.Failed.Add(protocol.Trouble{Path: partition, Cause: cause})
+	if c.Streak++; c.Streak >= maxFailures {
+		c.fail(fmt.Errorf("stopped because %d merges in a row failed. The last was in %q: %s", c.Streak, partition, cause))
+	}
+}
+
+func (c *compaction) end(ctx workflow.Context) (protocol.CompactResult, error) {
+	if c.Untidy {
+		c.sweep(ctx)
+	}
+	r, log := &c.Result, workflow.GetLogger(ctx)
+	for _, f := range r.Left.Named {
+		log.Warn("left alone", "table", c.table.Name, "file", string(f.Path), "cause", f.Cause)
+	}
+	for _, f := range r.Failed.Named {
+		log.Warn("not compacted", "table", c.table.Name, "partition", string(f.Path), "cause", f.Cause)
+	}
+	if r.Merges > 0 {
+		log.Info(protocol.CompactLogMessage, "table", c.table.Name, "filesBefore", r.Before.Files, "filesAfter", r.After.Files)
+	}
+	if r.Failed.Count > 0 {
+		c.fail(fmt.Errorf("%d of the merges or partitions failed, and their files stay as they were", r.Failed.Count))
+	}
+	err := c.verdict(ctx, r, &r.Stopped)
+	return *r, err
+}
