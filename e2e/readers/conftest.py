@@ -12,12 +12,11 @@ from pyspark.sql import SparkSession
 
 
 @pytest.fixture(scope="session")
-def ingest(tmp_path_factory):
+def millrace(tmp_path_factory):
     state = tmp_path_factory.mktemp("state")
 
-    def run(source, table, *flags, status=0):
-        command = [os.environ["E2E_MILLRACE"], "ingest", source, table, "--state-dir", state, "--min-age=0", *flags]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
+    def run(*arguments, status=0):
+        done = subprocess.run([os.environ["E2E_MILLRACE"], *arguments, "--state-dir", state], capture_output=True, text=True, check=False)
         assert done.returncode == status, done.stderr
         return done
 
@@ -25,16 +24,31 @@ def ingest(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def ingest(millrace):
+    return lambda source, table, *flags, status=0: millrace("ingest", source, table, "--min-age=0", *flags, status=status)
+
+
+@pytest.fixture(scope="session")
+def compact(millrace):
+    return lambda table, *flags, status=0: millrace("compact", table, "--min-age=0", *flags, status=status)
+
+
+@pytest.fixture(scope="session")
 def spark(tmp_path_factory):
+    metastore = tmp_path_factory.mktemp("metastore")
     settings = {
+        "spark.hadoop.javax.jdo.option.ConnectionURL": f"jdbc:derby:{metastore}/db;create=true",
+        "spark.hadoop.hive.exec.scratchdir": f"{metastore}/scratch",
+        "spark.driver.extraJavaOptions": f"-Dderby.system.home={metastore}",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
     }
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-    session = SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
+    session = SparkSession.builder.master("local[1]").config(map=settings).enableHiveSupport().getOrCreate()
     session.sparkContext.setLogLevel("OFF")
     yield session
     session.stop()

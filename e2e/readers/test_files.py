@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
+from sources import logical
 from values import fastavro_rows, rows_of
 
 CORPUS = os.environ.get("MILLRACE_CORPUS")
@@ -72,10 +73,6 @@ def test_the_format_before_1_3_is_refused(tmp_path, ingest):
 @pytest.mark.parametrize("path", sorted(Path(os.environ["E2E_RANDOM"]).iterdir()), ids=lambda p: p.name)
 def test_random_schema(path, check):
     check(path)
-
-
-def logical(kind, name, /, **more):
-    return {"type": kind, "logicalType": name, **more}
 
 
 AT = dt.datetime(2024, 5, 20, 10, 0, 0, 123000, dt.UTC)

@@ -4,26 +4,16 @@ import datetime as dt
 import decimal
 import math
 
-import datafusion
-import duckdb
-import fastavro
 import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
 
+from sources import MILLIS, write_avro
 from values import rows_of
 
-MILLIS = {"type": "long", "logicalType": "timestamp-millis"}
 AT = dt.datetime(2024, 5, 20, 10, tzinfo=dt.UTC)
-
-
-def write_avro(path, types, rows):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    schema = {"type": "record", "name": "R", "fields": [{"name": k, "type": v} for k, v in types.items()]}
-    with path.open("wb") as file:
-        fastavro.writer(file, schema, [dict(zip(types, row, strict=True)) for row in rows])
 
 
 def in_order(table):
@@ -76,22 +66,6 @@ def test_a_nan_is_not_pruned_away(tmp_path, ingest, readers):
     ingest(tmp_path / "in", tmp_path / "out")
     for name in ("spark", "duckdb", "datafusion"):
         assert readers[name](tmp_path / "out", where="x > 100").num_rows == 1, name
-
-
-def test_an_evolved_table_reads_as_the_docs_say(tmp_path, ingest, spark):
-    write_avro(tmp_path / "in/1.avro", {"seq": "int", "old": "string"}, [(1, "a")])
-    write_avro(tmp_path / "in/2.avro", {"new": "double", "seq": "long"}, [(0.5, 2**40)])
-    table = tmp_path / "out"
-    ingest(tmp_path / "in", table, "--widen", "--order=path")
-    newest = max(table.glob("*.parquet"))
-    schema, context = pq.read_schema(newest), datafusion.SessionContext()
-    for got in (
-        duckdb.sql(f"FROM read_parquet('{table}/**/*.parquet', union_by_name = true)").to_arrow_table(),
-        context.read_parquet(f"{table}/", schema=schema).to_arrow_table(),
-        ds.dataset(table, schema=schema).to_table(),
-        spark.read.schema(spark.read.parquet(str(newest)).schema).parquet(str(table)).toArrow(),
-    ):
-        assert in_order(got) == [{"seq": 1, "old": "a", "new": None}, {"seq": 2**40, "old": None, "new": 0.5}]
 
 
 @pytest.mark.parametrize("tool", ["spark", "spark-legacy", "pyarrow", "polars"])
