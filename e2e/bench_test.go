@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -36,6 +38,15 @@ func (w *world) landReadings(files, rows, sensors int) {
 	}
 }
 
+func (p *process) peakMB() float64 {
+	m := regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(p.stderr.String())
+	if m == nil {
+		return 0
+	}
+	kb, _ := strconv.ParseFloat(m[1], 64)
+	return kb / 1024
+}
+
 // BenchmarkIngest times the whole process on an empty state folder: Temporal's start and stop and all syncs are inside.
 func BenchmarkIngest(b *testing.B) {
 	const iot = "--partition-by=ts_hour=hour(timestamp),sensor=sensor_name"
@@ -59,15 +70,37 @@ func BenchmarkIngest(b *testing.B) {
 				p := w.ingest(append(c.flags, "--json")...).exits(0)
 				b.StopTimer()
 				require.Equal(b, c.files*c.rows, p.number("rows"))
-				if m := regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(p.stderr.String()); m != nil {
-					kb, _ := strconv.ParseFloat(m[1], 64)
-					peak = max(peak, kb/1024)
-				}
+				peak = max(peak, p.peakMB())
 				w.remove("out")
 				w.remove(stateDir)
 				b.StartTimer()
 			}
 			b.ReportMetric(float64(b.N*c.files*c.rows)/b.Elapsed().Seconds(), "rows/s")
+			b.ReportMetric(peak, "peak-MB")
+		})
+	}
+}
+
+// BenchmarkCompact times the whole process on 2,400 snappy files of 5,000 rows in four partitions.
+func BenchmarkCompact(b *testing.B) {
+	const files, rows = 2400, 5000
+	w := newWorld(b)
+	w.env = []string{"E2E_PEAK=1"}
+	for i := range files {
+		kit.Put(b, w.path(fmt.Sprintf("in/hour=%d/part-%d.parquet", i/600, i)), i, kit.Parquet{First: i * rows, Rows: rows}.Bytes(b))
+	}
+	for _, flags := range [][]string{{"--memory=512MB"}, {"--memory=64MB"}, {"--memory=512MB", "--sort-by=name"}, {"--memory=64MB", "--sort-by=name"}} {
+		b.Run(strings.Join(flags, ""), func(b *testing.B) {
+			peak := 0.0
+			for b.Loop() {
+				b.StopTimer()
+				w.remove("out")
+				w.remove(stateDir)
+				require.NoError(b, os.CopyFS(w.path("out"), os.DirFS(w.path("in"))))
+				b.StartTimer()
+				peak = max(peak, w.compact(flags...).exits(0).says("merged 2,400 files into 4").peakMB())
+			}
+			b.ReportMetric(float64(b.N*files*rows)/b.Elapsed().Seconds(), "rows/s")
 			b.ReportMetric(peak, "peak-MB")
 		})
 	}

@@ -12,12 +12,45 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/millrace-io/millrace/internal/protocol"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
+
+func checkHistories(t *testing.T, c client.Client) {
+	for _, run := range listWorkflows(t, c, "") {
+		events, size := 0, 0
+		history := c.GetWorkflowHistory(t.Context(), run.GetWorkflowId(), run.GetRunId(), false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+		for history.HasNext() {
+			event, err := history.Next()
+			require.NoError(t, err)
+			require.Less(t, proto.Size(event), 512<<10)
+			events, size = events+1, size+proto.Size(event)
+		}
+		assert.Less(t, events, 10_000)
+		assert.Less(t, size, 10<<20)
+	}
+}
+
+func TestIntegrationACompactionOfManyPartitionsAndBadFilesStaysWithinTemporalsLimits(t *testing.T) {
+	w := newWorld(t)
+	w.env = []string{"E2E_OPEN_FILES=128"}
+	rows := w.scatter(400, 2)
+	for i := range 6000 {
+		kit.Put(t, w.path(fmt.Sprintf("out/dt=20240521/hour=0/%s%d.parquet", strings.Repeat("long", 50), i)), 0,
+			kit.Parquet{First: rows + i, Rows: 1}.Bytes(t))
+		w.write(fmt.Sprintf("out/dt=20240520/hour=%d/%s%d", i%400, strings.Repeat("bad", 70), i), "no Parquet")
+	}
+	c := w.host()
+	w.compact().exits(3).says("6,000 left alone").warns("more; --dry-run names")
+	w.holdsOnce(rows + 6000)
+	assert.Len(t, w.dataFiles(), 401)
+	assert.NotEmpty(t, listWorkflows(t, c, "WorkflowType = '"+protocol.CompactWorkflow+"' AND ExecutionStatus = 'ContinuedAsNew'"))
+	checkHistories(t, c)
+}
 
 // The names are long so that few files fill pages, folds and histories.
 func TestIntegrationALongLedgerStaysWithinTemporalsLimits(t *testing.T) {
@@ -37,18 +70,7 @@ func TestIntegrationALongLedgerStaysWithinTemporalsLimits(t *testing.T) {
 	for _, kind := range []string{protocol.TableWorkflow, protocol.IngestWorkflow} {
 		assert.NotEmpty(t, listWorkflows(t, c, "WorkflowType = '"+kind+"' AND ExecutionStatus = 'ContinuedAsNew'"), kind)
 	}
-	for _, run := range listWorkflows(t, c, "") {
-		events, size := 0, 0
-		history := c.GetWorkflowHistory(t.Context(), run.GetWorkflowId(), run.GetRunId(), false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
-		for history.HasNext() {
-			event, err := history.Next()
-			require.NoError(t, err)
-			require.Less(t, proto.Size(event), 512<<10)
-			events, size = events+1, size+proto.Size(event)
-		}
-		assert.Less(t, events, 10_000)
-		assert.Less(t, size, 10<<20)
-	}
+	checkHistories(t, c)
 
 	pages := listWorkflows(t, c, "WorkflowType = '"+protocol.PageWorkflow+"' AND ExecutionStatus = 'Running'")
 	require.NotEmpty(t, pages)

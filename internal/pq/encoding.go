@@ -29,10 +29,9 @@ func (l *Layout) properties(columns [][]chunk) *parquet.WriterProperties {
 	shared := sharedPaths(stored)
 	for i := range l.leaves {
 		c, path := &l.leaves[i], stored.Column(i).Path()
-		if hasNaN(c, columns[i]) {
-			options = append(options, parquet.WithStatsFor(path, false))
-		}
 		switch {
+		case hasNaN(c, columns[i]): // nor a dictionary, which has one NaN for all their bit patterns
+			options = append(options, parquet.WithStatsFor(path, false))
 		case shared[path] || c.physical == parquet.Types.Boolean:
 		case c.rises(columns[i]):
 			options = append(options, parquet.WithEncodingFor(path, parquet.Encodings.DeltaBinaryPacked))

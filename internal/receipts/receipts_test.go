@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -74,9 +75,9 @@ func newTable(t *testing.T) table {
 
 // when returns the table as seen by a process that runs do the first time that it reaches a step.
 func (tb table) when(step string, do func()) table {
+	once := sync.OnceFunc(do)
 	tb.Table = hooked{tb.Table, func(at string) error {
-		if once := do; once != nil && strings.HasPrefix(at, step) {
-			do = nil
+		if strings.HasPrefix(at, step) {
 			once()
 		}
 		return nil

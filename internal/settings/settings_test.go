@@ -72,3 +72,44 @@ func TestMistakes(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestCompactDefaults(t *testing.T) {
+	all, err := settings.Schedules(t.Context(), []pipeline.Table{{Location: "Logs.Clicks", Compact: &pipeline.Compact{
+		Warehouse: "/no/warehouse", Where: pipeline.List{"dt=1, hour=2", "city=Bonn,Rhein"}, SortBy: pipeline.List{"a b, ts DESC", "c:asc"},
+	}}})
+	require.NoError(t, err)
+	require.Len(t, all, 1)
+	assert.Equal(t, settings.Timing{Cron: "0 3 * * *", Zone: "UTC"}, all[0].Timing)
+	assert.Equal(t, protocol.CompactInput{Format: 1, Job: protocol.CompactJob{
+		Table: protocol.Table{Name: "logs.clicks", Location: "/no/warehouse/logs.db/clicks"}, Format: "parquet",
+		Where:      []string{"dt=1", "hour=2", "city=Bonn,Rhein"},
+		SortBy:     []protocol.SortTerm{{Column: "a b"}, {Column: "ts", Descending: true}, {Column: "c"}},
+		TargetSize: 256 << 20, MinAge: 10 * time.Minute, Concurrency: 2, Memory: 512 << 20,
+	}}, all[0].Input)
+}
+
+func TestCompactMistakes(t *testing.T) {
+	for want, in := range map[string]pipeline.Compact{
+		"it must be db.table":           {Warehouse: "/no"},
+		`"2024-02-30" is not a date`:    {From: "2024-02-30"},
+		"lies after":                    {From: "20240521", To: "2024-05-20"},
+		"from or last-days":             {From: "20240521", LastDays: 1},
+		"target-size or files":          {TargetSize: 1 << 20, Files: 1},
+		"at least 1KB":                  {TargetSize: 256},
+		"cannot be negative":            {Files: -1},
+		"not a term such as hour=10":    {Where: pipeline.List{"hour>=10"}},
+		"is not a list":                 {SortBy: pipeline.List{"a,,b"}},
+		"sort-by needs Parquet":         {Format: "text", SortBy: pipeline.List{"a"}},
+		"header-lines needs the format": {HeaderLines: 1},
+		`format "orc"`:                  {Format: "orc"},
+		"for text it can be bzip2":      {Format: "text", Compression: "snappy"},
+		"at least 16MB":                 {Memory: 1 << 20},
+		"every or cron":                 {Every: pipeline.DefaultEvery, Cron: "@daily"},
+	} {
+		_, err := settings.Schedules(t.Context(), []pipeline.Table{{Location: "/no/t", Compact: &in}})
+		assert.ErrorContains(t, err, want)
+		assert.True(t, fault.IsSettings(err))
+	}
+	_, err := settings.Schedules(t.Context(), []pipeline.Table{{Location: "/no/t"}})
+	assert.ErrorContains(t, err, "neither ingest nor compact")
+}

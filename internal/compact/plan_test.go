@@ -1,0 +1,189 @@
+package compact_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/millrace-io/millrace/internal/compact"
+	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/receipts"
+	"github.com/millrace-io/millrace/internal/store"
+	kit "github.com/millrace-io/millrace/internal/testkit"
+)
+
+// textTable makes a table with two small files in each partition.
+func textTable(t *testing.T, partitions ...string) string {
+	root := filepath.Join(kit.TempDir(t), "table")
+	for _, p := range partitions {
+		for _, name := range []string{"000000_0", "000001_0"} {
+			kit.Put(t, filepath.Join(root, p, name), 0, []byte("row\n"))
+		}
+	}
+	return root
+}
+
+func look(t *testing.T, root string, job protocol.CompactJob) (compact.Preview, error) {
+	if job.TargetSize = 1 << 20; job.Format == "" {
+		job.Format = protocol.Text
+	}
+	return compact.Look(t.Context(), store.Open(root), job)
+}
+
+func planned(t *testing.T, root string, job protocol.CompactJob) (partitions []string) {
+	t.Helper()
+	plan, err := look(t, root, job)
+	require.NoError(t, err)
+	for _, m := range plan.Merges {
+		partitions = append(partitions, string(m.Partition))
+	}
+	return partitions
+}
+
+func TestBounds(t *testing.T) {
+	for _, c := range []struct{ from, to, inside, outside string }{
+		{"20240520", "2024-05-21", "20240520 20240521", "20240519 20240522 __HIVE_DEFAULT_PARTITION__"},
+		{"20240520", "20240521", "2024-05-20 2024-05-21", "2024-05-19 2024-05-22 backup"},
+		{"2024-05-20", "2024-05-20", "2024-05-20-00 2024-05-20-23-45 2024052023", "2024-05-19-23 2024-05-21-00"},
+		{"2024-05-20", "20240520", "2024 2024-05 2024-05-20T23%3A59%3A59.5 2024-5-20", "2023 2024-04 2024-5-2"},
+		{"2024-05-20-10", "", "2024-05-20-10 2024-05-21-00", "2024-05-20-09"},
+		{"", "2024-05", "20231231 20240531", "20240601"},
+		{"9", "100", "09 10 100", "101 8 90000"},
+		{"de", "fr", "de es fr", "at us"},
+	} {
+		keyed := func(values string) []string { return strings.Fields("k=" + strings.ReplaceAll(values, " ", " k=")) }
+		root := textTable(t, keyed(c.inside+" "+c.outside)...)
+		assert.ElementsMatch(t, keyed(c.inside), planned(t, root, protocol.CompactJob{From: c.from, To: c.to}))
+	}
+}
+
+func TestWhereAndLastDays(t *testing.T) {
+	day := func(ago int) string { return "dt=" + time.Now().UTC().AddDate(0, 0, -ago).Format("20060102") }
+	root := textTable(t, day(9)+"/hour=09/c=a%2Fb", day(9)+"/hour=10/c=x", day(1)+"/hour=09/c=x", day(1)+"/hour=11/c=x")
+	where := func(terms ...string) []string { return planned(t, root, protocol.CompactJob{Where: terms}) }
+	assert.Equal(t, []string{day(9) + "/hour=09/c=a%2Fb", day(1) + "/hour=09/c=x"}, where("HOUR=9"))
+	assert.Equal(t, []string{day(9) + "/hour=10/c=x", day(1) + "/hour=09/c=x"}, where("hour=9", "hour=10", "c=x"))
+	assert.Len(t, where("c=a/b"), 1)
+	assert.Empty(t, where("hour=12"))
+	assert.Equal(t, []string{day(1) + "/hour=09/c=x", day(1) + "/hour=11/c=x"}, planned(t, root, protocol.CompactJob{LastDays: 2}))
+
+	_, err := look(t, root, protocol.CompactJob{Where: []string{"huor=9"}})
+	require.ErrorContains(t, err, `does not have the partition key "huor": its keys are [dt, hour, c]`)
+	flat := textTable(t, ".")
+	_, err = look(t, flat, protocol.CompactJob{From: "20240520"})
+	require.ErrorContains(t, err, "does not have a partition key")
+	assert.Equal(t, []string{"."}, planned(t, flat, protocol.CompactJob{}))
+}
+
+func TestOnlyFinishedOldSmallDataFilesArePlanned(t *testing.T) {
+	root := textTable(t, "k=1", "k=1/_temporary/0", "k=1/.hive-staging", "k=2/HIVE_UNION_SUBDIR_1", "scripts")
+	for _, name := range []string{
+		"_SUCCESS", ".000000_0.crc", ".part-0-1.inprogress.a1", "part-0-2.inprogress.a1", "Flume.17.tmp", "a._COPYING_", "k_$folder$", "young",
+	} {
+		kit.Put(t, filepath.Join(root, "k=1", name), 0, []byte("row\n"))
+	}
+	kit.Put(t, filepath.Join(root, "k=1/large"), 0, make([]byte, 1<<19))
+	require.NoError(t, os.Chtimes(filepath.Join(root, "k=1/young"), time.Now(), time.Now()))
+	require.NoError(t, os.Symlink("000000_0", filepath.Join(root, "k=1/link")))
+	require.NoError(t, os.Symlink("k=1", filepath.Join(root, "k=3")))
+	before := kit.Tree(t, root)
+
+	plan, err := look(t, root, protocol.CompactJob{MinAge: time.Minute})
+	require.NoError(t, err)
+	require.Len(t, plan.Merges, 2)
+	assert.Len(t, plan.Merges[0].Inputs, 2)
+	assert.EqualValues(t, "k=2/HIVE_UNION_SUBDIR_1", plan.Merges[1].Partition)
+	assert.Equal(t, 1, plan.Found.TooYoung)
+	assert.Equal(t, "[{k=3 it is a link or a special file } {scripts it is a folder that is not named key=value, so not a partition } "+
+		"{k=1/link it is a link or a special file }]", fmt.Sprint(plan.Left))
+	assert.Equal(t, before, kit.Tree(t, root))
+}
+
+func TestPermissionsKeepFilesApartAndCodecsDoNot(t *testing.T) {
+	root := t.TempDir()
+	for i, codec := range []compress.Compression{compress.Codecs.Snappy, compress.Codecs.Gzip, compress.Codecs.Gzip, compress.Codecs.Zstd} {
+		data := kit.Parquet{Rows: 100, Properties: []parquet.WriterProperty{parquet.WithCompression(codec)}}.Bytes(t)
+		kit.Put(t, filepath.Join(root, fmt.Sprint("part-0-", i)), i, data)
+	}
+	require.NoError(t, os.Chmod(filepath.Join(root, "part-0-3"), 0o400))
+	plan, err := look(t, root, protocol.CompactJob{Format: protocol.Parquet})
+	require.NoError(t, err)
+	require.Len(t, plan.Merges, 1)
+	assert.Equal(t, []any{3, "gzip", 1}, []any{len(plan.Merges[0].Inputs), plan.Merges[0].Codec, plan.Found.Mixed})
+
+	_, err = look(t, root, protocol.CompactJob{Format: protocol.Parquet, SortBy: []protocol.SortTerm{{Column: "tags"}}})
+	require.ErrorContains(t, err, `no column "tags" to sort by; outside lists and maps they have: name, seq`)
+}
+
+func TestTablesThatOthersKeepAreRefusedFromInsideToo(t *testing.T) {
+	for sign, want := range map[string]string{
+		"_delta_log/00000000000000000000.json": "a Delta table",
+		"metadata/00001-a1.metadata.json":      "an Iceberg table",
+		".hoodie/hoodie.properties":            "a Hudi table",
+		"_spark_metadata/0":                    "a Spark stream",
+	} {
+		root := textTable(t, "data/k=1")
+		kit.Put(t, filepath.Join(root, sign), 0, nil)
+		for _, table := range []string{"", "data", "data/k=1", ".."} {
+			_, err := look(t, filepath.Join(root, table), protocol.CompactJob{})
+			require.ErrorContains(t, err, want, table)
+			assert.True(t, fault.IsSettings(err))
+		}
+	}
+	for _, c := range []struct{ sign, table, want string }{
+		{"k=1/delta_0000001_0000001_0000/bucket_00000", "", "a transactional Hive table"},
+		{"k=1/base_0000005/000000_0", "k=1/base_0000005", "a transactional Hive table"},
+		{"k=1/part-00000-0b1c8e0e-4c5f-4d3b-9c52-0123456789ab_00003.c000.snappy.parquet", "", "a bucketed Spark table"},
+		{"_metadata", "", "a Parquet summary file"},
+		{"k=1/_started_123", "", "Databricks"},
+		{"k=1/_millrace/log/0", "", "holds the Millrace table k=1"},
+		{"_millrace/log/0", "sub", "which is a Millrace table"},
+		{"k=1/h=2 3/a", "k=1/h=2 3", "/table --where k=1 --where 'h=2 3'"},
+	} {
+		root := textTable(t, "k=1")
+		kit.Put(t, filepath.Join(root, c.sign), 0, nil)
+		_, err := look(t, filepath.Join(root, c.table), protocol.CompactJob{})
+		require.ErrorContains(t, err, c.want)
+	}
+}
+
+func TestPlansComeInBoundedPagesThatMissNoPartition(t *testing.T) {
+	var partitions []string
+	for i := range 330 {
+		partitions = append(partitions, fmt.Sprintf("a=%d/b=%s%d", i%9+5, strings.Repeat("é", i%2*120), i))
+	}
+	table := store.Open(textTable(t, partitions...))
+	in := protocol.PlanInput{Job: protocol.CompactJob{Format: protocol.Text, TargetSize: 1 << 20}}
+	plan, err := compact.Plan(t.Context(), table, in, "run-0")
+	require.NoError(t, err)
+	assert.Equal(t, protocol.PlanResult{NeedsTable: true}, plan)
+	assert.NoDirExists(t, filepath.Join(table.Location(), receipts.Folder))
+
+	log := receipts.Log{Table: table}
+	require.NoError(t, log.Create(t.Context(), "name"))
+	first, err := log.Identity(t.Context())
+	require.NoError(t, err)
+	var got []string
+	for in.Job.Table.UUID = first.UUID; !in.Scan.Done; in.Scan = plan.Scan {
+		plan, err = compact.Plan(t.Context(), table, in, fmt.Sprint("run-", len(got)))
+		require.NoError(t, err)
+		encoded, err := json.Marshal(plan)
+		require.NoError(t, err)
+		assert.Less(t, len(encoded), 100<<10)
+		assert.LessOrEqual(t, len(plan.Tasks), 100)
+		for _, task := range plan.Tasks {
+			got = append(got, string(task.Partition))
+		}
+	}
+	assert.ElementsMatch(t, partitions, got)
+}
