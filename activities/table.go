@@ -35,6 +35,9 @@ func syncTable(ctx context.Context, in protocol.SyncInput) (protocol.SyncResult,
 			err = log.Create(ctx, in.Table.Name)
 		}
 	}
+	if err == nil { // before a swap that a crash left half done is completed
+		err = foreign.GuardRoot(ctx, log.Table)
+	}
 	if err == nil {
 		err = log.Sweep(ctx, in.Sweep)
 	}

@@ -116,17 +116,17 @@ func TestABadFileOrPartitionDoesNotStopTheOthers(t *testing.T) {
 	w.holdsOnce(rows)
 
 	w = &world{TB: t, dir: kit.TempDir(t), env: []string{"E2E_NOT_ROOT=1"}}
-	rows = w.scatter(3, 5)
+	rows = w.scatter(3, 50) // the first partition alone has more merges than may fail in a row
 	require.NoError(t, os.Chmod(filepath.Dir(w.dir), 0o755))
 	require.NoError(t, filepath.WalkDir(w.dir, func(path string, _ fs.DirEntry, err error) error { return errors.Join(err, os.Chmod(path, 0o777)) }))
 	require.NoError(t, os.Chmod(w.path("out/dt=20240520/hour=0"), 0o555))
 	require.NoError(t, os.Chmod(w.path("out/dt=20240520/hour=1"), 0))
-	w.compact().exits(1).says("merged 5 files into 1").warns("not compacted dt=20240520/hour=0: ").warns("not compacted dt=20240520/hour=1: ")
+	w.compact("--files=25").exits(1).says("merged 50 files into 25").says("2 failed").warns("not compacted dt=20240520/hour=0: ").warns("not compacted dt=20240520/hour=1: ")
 	for hour := range 2 {
 		require.NoError(t, os.Chmod(w.path(fmt.Sprint("out/dt=20240520/hour=", hour)), 0o777))
 	}
 	w.isTidy()
-	w.compact().exits(0).says("merged 10 files into 2")
+	w.compact("--files=1").exits(0).says("merged 125 files into 3")
 	w.holdsOnce(rows)
 }
 
@@ -243,4 +243,28 @@ func TestACompactedTableThatLostItsReceiptsIsNotFilledAgain(t *testing.T) {
 	w.remove("out/_millrace")
 	w.ingest().exits(2).warns("but not their receipts")
 	w.holdsOnce(30)
+}
+
+func TestSortingByAColumnThatOnlyLaterPartitionsHave(t *testing.T) {
+	w := newWorld(t)
+	w.landMany(2, 10)
+	w.ingest("--partition-by=dt=format(ts, yyyyMMdd),hour=format(ts, HH)").exits(0)
+	w.remove("out/_millrace")
+	for i := range 2 {
+		kit.Put(t, w.path(fmt.Sprint("out/dt=20240521/hour=00/", i)), i, kit.Parquet{First: 20 + i*10, Rows: 10}.Bytes(t))
+	}
+	w.compact("--sort-by=nmae").exits(2).warns("they have: name, sensor, seq, ts")
+	w.compact("--sort-by=name").exits(0).says("merged 6 files into 3")
+	w.holdsOnce(40)
+}
+
+func TestATableThatAnotherToolTookOverIsNotChanged(t *testing.T) {
+	w := newWorld(t)
+	w.landMany(3, 10)
+	w.ingest("--max-files=2").exits(0)
+	w.write("out/_delta_log/00000000000000000000.json", "{}")
+	before := kit.Tree(t, w.path("out"))
+	w.compact().exits(2).warns("is a Delta table")
+	w.ingest().exits(2).warns("is a Delta table")
+	assert.Equal(t, before, kit.Tree(t, w.path("out")))
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/millrace-io/millrace/internal/protocol"
 )
 
-// maxFailures is how many merges in a row may fail before the cause is taken to concern them all.
+// maxFailures is how many partitions in a row may fail to be merged before the cause is taken to concern them all.
 const maxFailures = 20
 
 // compaction takes a table a page of merges at a time. It plans the partitions that a page changed again before it
@@ -21,8 +21,9 @@ type compaction struct {
 	protocol.Compaction
 	job *protocol.CompactJob
 
-	active  int // merges started and not settled
-	merging int // of those, the ones that hold a share of the memory
+	broken  map[ledger.Path]bool // partitions of this page that have failed
+	active  int                  // merges started and not settled
+	merging int                  // of those, the ones that hold a share of the memory
 }
 
 func compactWorkflow(ctx workflow.Context, in protocol.CompactInput) (protocol.CompactResult, error) {
@@ -71,9 +72,14 @@ func (c *compaction) plan(ctx workflow.Context) []protocol.Task {
 func (c *compaction) mergeAll(ctx workflow.Context, tasks []protocol.Task) {
 	share := c.job.Memory / int64(max(min(c.job.Concurrency, len(tasks)), 1))
 	spoilt := map[ledger.Path]bool{} // partitions whose next plan would meet the same trouble
+	c.broken = map[ledger.Path]bool{}
 	for _, task := range tasks {
 		if await(ctx, func() bool { return c.merging < c.job.Concurrency || c.halted(ctx) }); c.halted(ctx) {
 			break
+		}
+		if c.broken[task.Partition] {
+			c.Result.Settled++
+			continue
 		}
 		c.active, c.merging = c.active+1, c.merging+1
 		workflow.Go(ctx, func(ctx workflow.Context) {
@@ -92,7 +98,7 @@ func (c *compaction) merge(ctx workflow.Context, in protocol.MergeInput) bool {
 	partition := in.Task.Partition
 	staged, err := call[protocol.MergeResult](ctx, perMerge, protocol.CompactPartition, string(partition), in)
 	if c.merging--; err != nil {
-		c.failed(ctx, partition, err)
+		c.failed(ctx, partition, err, 1)
 		return false
 	}
 	c.Result.Changed += staged.Changed
@@ -102,35 +108,45 @@ func (c *compaction) merge(ctx workflow.Context, in protocol.MergeInput) bool {
 		c.Again.Skip = append(c.Again.Skip, staged.Left.Named[i].Path)
 	}
 	if staged.ID == "" || c.halted(ctx) {
-		return remembered && staged.Changed == 0
+		c.planAgain(partition) // for any merges that this page had no room for
+		return remembered && staged.Changed == 0 && staged.Left.Count > 0
 	}
 	switch verdict, err := c.commit(ctx, ledger.Commit{ID: staged.ID, Merged: staged.Merged}); {
 	case verdict.Outcome == ledger.Refused:
-		c.failed(ctx, partition, err)
+		c.failed(ctx, partition, err, 0) // the cause lies in its own folder
 	case err != nil:
 		c.fail(err)
 	case verdict.Outcome != ledger.Committed:
 		c.Result.Changed += staged.Inputs.Files
 	default:
 		c.Streak = 0
-		if c.Result.Replace(partition, staged.Inputs, staged.Size); !slices.Contains(c.Again.Partitions, partition) {
-			c.Again.Partitions = append(c.Again.Partitions, partition)
-		}
+		c.Result.Replace(partition, staged.Inputs, staged.Size)
+		c.planAgain(partition)
 		return remembered
 	}
 	return false
 }
 
-// failed lets the other partitions go on, unless the cause concerns the whole table.
-func (c *compaction) failed(ctx workflow.Context, partition ledger.Path, err error) {
+func (c *compaction) planAgain(partition ledger.Path) {
+	if !slices.Contains(c.Again.Partitions, partition) {
+		c.Again.Partitions = append(c.Again.Partitions, partition)
+	}
+}
+
+// failed gives a partition up, and lets the others go on unless the cause concerns them too. streak is what it adds to that.
+func (c *compaction) failed(ctx workflow.Context, partition ledger.Path, err error, streak int) {
 	if kind := typeOf(err); ctx.Err() != nil || kind == protocol.ErrSettings || kind == protocol.ErrBlocked {
 		c.fail(err)
 		return
 	}
+	if c.broken[partition] {
+		return
+	}
+	c.broken[partition] = true
 	cause := fault.Clip(messageOf(err), maxCause)
 	c.Result.Failed.Add(protocol.Trouble{Path: partition, Cause: cause})
-	if c.Streak++; c.Streak >= maxFailures {
-		c.fail(fmt.Errorf("stopped because %d merges in a row failed. The last was in %q: %s", c.Streak, partition, cause))
+	if c.Streak += streak; c.Streak >= maxFailures {
+		c.fail(fmt.Errorf("stopped because %d partitions in a row failed. The last was %q: %s", c.Streak, partition, cause))
 	}
 }
 
@@ -149,7 +165,7 @@ func (c *compaction) end(ctx workflow.Context) (protocol.CompactResult, error) {
 		log.Info(protocol.CompactLogMessage, "table", c.table.Name, "filesBefore", r.Before.Files, "filesAfter", r.After.Files)
 	}
 	if r.Failed.Count > 0 {
-		c.fail(fmt.Errorf("%d of the merges or partitions failed, and their files stay as they were", r.Failed.Count))
+		c.fail(fmt.Errorf("%d of the partitions could not be compacted; none of their rows is lost", r.Failed.Count))
 	}
 	err := c.verdict(ctx, r, &r.Stopped)
 	return *r, err

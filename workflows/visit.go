@@ -15,6 +15,7 @@ import (
 type visit struct {
 	table   *protocol.Table
 	failure error // what keeps the run from finishing
+	changed bool  // one of its commits has gone through
 
 	outbox     []*posted
 	committing bool
@@ -48,7 +49,7 @@ func (v *visit) commit(ctx workflow.Context, c ledger.Commit) (ledger.Verdict, e
 	for await(ctx, func() bool { return p.done || !v.committing }); !p.done; {
 		v.send(ctx)
 	}
-	if p.verdict.Outcome == ledger.Refused {
+	if v.changed = v.changed || p.verdict.Outcome == ledger.Committed; p.verdict.Outcome == ledger.Refused {
 		return p.verdict, errors.New(p.verdict.Reason)
 	}
 	return p.verdict, p.err
@@ -91,7 +92,7 @@ func (v *visit) verdict(ctx workflow.Context, result any, stopped *string) error
 	}
 	cause, kind := messageOf(v.failure), typeOf(v.failure)
 	workflow.GetLogger(ctx).Error("the run could not finish", "table", v.table.Name, "cause", cause)
-	if kind == protocol.ErrSettings || kind == protocol.ErrNameTaken {
+	if !v.changed && (kind == protocol.ErrSettings || kind == protocol.ErrNameTaken) {
 		return temporal.NewNonRetryableApplicationError(cause, kind, nil)
 	}
 	*stopped = cause

@@ -39,8 +39,9 @@ func newChooser(job protocol.CompactJob, now time.Time) (chooser, error) {
 
 func (c chooser) bounded() bool { return c.from != "" || c.to != "" }
 
-// enters reports whether chosen partitions can lie in a folder named key=value, at a depth counted from 0.
-func (c chooser) enters(folder string, depth int) bool {
+// enters reports whether chosen partitions can lie in a folder named key=value, at a depth counted from 0. If it
+// cannot tell, it says why.
+func (c chooser) enters(folder string, depth int) (bool, error) {
 	key, escaped, _ := strings.Cut(folder, "=")
 	value, err := url.PathUnescape(escaped)
 	if err != nil {
@@ -50,13 +51,21 @@ func (c chooser) enters(folder string, depth int) bool {
 		order, ok := compareValues(value, w)
 		return w == value || w == escaped || ok && order == 0
 	}) {
-		return false
+		return false, nil
 	}
-	within := func(bound string, outside int) bool {
-		order, ok := compareValues(value, bound)
-		return bound == "" || ok && order != outside
+	if depth > 0 || !c.bounded() {
+		return true, nil
 	}
-	return depth > 0 || within(c.from, -1) && within(c.to, 1)
+	for i, bound := range []string{c.from, c.to} {
+		switch order, ok := compareValues(value, bound); {
+		case bound == "":
+		case value == partition.NullValue, ok && order == 2*i-1: // before from, or after to
+			return false, nil
+		case !ok:
+			return false, fmt.Errorf("its value cannot be compared with the bound %s, since only one of them is a date", bound)
+		}
+	}
+	return true, nil
 }
 
 // lacks returns what the job asks of a partition with these keys, if they do not have it.
@@ -75,47 +84,47 @@ func (c chooser) lacks(keys []string) string {
 var number = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
 
 // compareValues compares as times if both are, then as numbers, and else as text. Of two times, one that covers the
-// other, as a day does its hours, is equal to it. Nothing compares with null, and only a time with a whole date.
+// other, as a day does its hours, is equal to it. A whole date does not compare with text.
 func compareValues(value, bound string) (order int, ok bool) {
-	a, aIsTime := timeDigits(value)
-	b, bIsTime := timeDigits(bound)
+	a, b := timeDigits(value), timeDigits(bound)
+	dated, numbers := max(len(a), len(b)) >= len("yyyyMMdd"), number.MatchString(value) && number.MatchString(bound)
 	switch {
-	case value == partition.NullValue:
-		return 0, false
-	case aIsTime && bIsTime:
+	case a != "" && b != "" && (dated || !numbers):
 		n := min(len(a), len(b))
 		return strings.Compare(a[:n], b[:n]), true
-	case number.MatchString(value) && number.MatchString(bound):
+	case numbers:
 		x, _ := new(big.Rat).SetString(value)
 		y, _ := new(big.Rat).SetString(bound)
 		return x.Cmp(y), true
 	}
-	return strings.Compare(value, bound), !bIsTime || len(b) < len("yyyyMMdd")
+	return strings.Compare(value, bound), !dated
 }
 
 var (
 	timeText  = regexp.MustCompile(`^(?:19|20|21)\d\d(?:(?:[-_/ T:]?\d{1,2}){0,5}|.*:\d\d(?:\.\d+)?Z?)$`)
+	dateStart = regexp.MustCompile(`^((?:19|20|21)\d\d)[-._/]?(\d\d)[-._/]?(\d\d)(?:\D|$)`)
 	timeParts = regexp.MustCompile(`\d+`)
 )
 
-// timeDigits spells a year, a month, a day, an hour, a minute or a second as the start of yyyyMMddHHmmss.
-func timeDigits(text string) (string, bool) {
+// timeDigits spells a year, a month, a day, an hour, a minute or a second as the start of yyyyMMddHHmmss. Other text
+// that starts with a date counts as that day, and the rest is "".
+func timeDigits(text string) string {
 	const layout = "20060102150405"
-	if !timeText.MatchString(text) {
-		return "", false
-	}
-	digits := ""
-	for _, part := range timeParts.FindAllString(text, 6) {
-		if len(part) == 1 {
-			part = "0" + part
+	var whole, day string
+	if timeText.MatchString(text) {
+		for _, part := range timeParts.FindAllString(text, 6) {
+			whole += strings.Repeat("0", max(2-len(part), 0)) + part
 		}
-		digits += part
 	}
-	if len(digits)%2 != 0 || len(digits) > len(layout) {
-		return "", false
+	if m := dateStart.FindStringSubmatch(text); m != nil {
+		day = m[1] + m[2] + m[3]
 	}
-	_, err := time.Parse(layout[:len(digits)], digits)
-	return digits, err == nil
+	for _, digits := range []string{whole, day} {
+		if _, err := time.Parse(layout[:min(len(digits), len(layout))], digits); err == nil && digits != "" && len(digits)%2 == 0 {
+			return digits
+		}
+	}
+	return ""
 }
 
 var dateText = regexp.MustCompile(`^20\d\d-\d\d?-\d\d?$`)
@@ -123,7 +132,7 @@ var dateText = regexp.MustCompile(`^20\d\d-\d\d?-\d\d?$`)
 // CheckBounds refuses a date that there is not, and bounds that nothing lies between.
 func CheckBounds(from, to string) error {
 	for _, bound := range []string{from, to} {
-		if _, valid := timeDigits(bound); !valid && dateText.MatchString(bound) {
+		if timeDigits(bound) == "" && dateText.MatchString(bound) {
 			return fmt.Errorf("%q is not a date", bound)
 		}
 	}

@@ -60,7 +60,7 @@ func (p *planner) scan(ctx context.Context) error {
 		return err
 	}
 	if first {
-		return p.checkSortColumns()
+		return p.checkSortColumns(ctx)
 	}
 	return nil
 }

@@ -43,8 +43,8 @@ type planner struct {
 	run    string // the key of the run, whose own outputs may be merged again
 	choose chooser
 
-	// anyWork ends the page at the first merge, and whole never ends it.
-	anyWork, whole bool
+	// anyWork ends the page at the first merge, and whole never ends it. seeking only looks for the columns to sort by.
+	anyWork, whole, seeking bool
 
 	merges  []Merge
 	inputs  int
@@ -56,8 +56,8 @@ type planner struct {
 }
 
 func (p *planner) full() bool {
-	if p.whole {
-		return false
+	if p.whole || p.seeking {
+		return p.seeking && p.lacking() == ""
 	}
 	return p.anyWork && len(p.merges) > 0 || len(p.merges) >= pageMerges || p.inputs >= pageInputs || p.names >= pageNames
 }
@@ -91,7 +91,7 @@ func (p *planner) plan(ctx context.Context, folder string, entries []store.Info,
 		small = nil
 	}
 	files, err := p.sniff(ctx, small, first)
-	if err != nil {
+	if err != nil || p.seeking {
 		return err
 	}
 	candidates, kinds := make([]Candidate, 0, len(files)), map[string]bool{}
@@ -174,14 +174,28 @@ func (p *planner) add(partition ledger.Path, inputs []Candidate, files map[ledge
 	p.names += ledger.Size(ledger.File{Path: partition})
 }
 
-// checkSortColumns takes a column that none of the first files has for a mistake.
-func (p *planner) checkSortColumns() error {
-	columns := slices.Sorted(maps.Keys(p.columns))
+// lacking returns a column to sort by that no file has had so far.
+func (p *planner) lacking() string {
+	columns := slices.Collect(maps.Keys(p.columns))
 	for _, term := range p.Job.SortBy {
-		if len(p.merges) > 0 && !slices.ContainsFunc(columns, func(c string) bool { return strings.EqualFold(c, term.Column) }) {
-			return fault.Settingsf("the files to merge have no column %q to sort by; outside lists and maps they have: %s",
-				term.Column, strings.Join(columns, ", "))
+		if !slices.ContainsFunc(columns, func(c string) bool { return strings.EqualFold(c, term.Column) }) {
+			return term.Column
 		}
 	}
-	return nil
+	return ""
+}
+
+// checkSortColumns takes a column that no file to merge has for a mistake. It may be in none of the first page's.
+func (p *planner) checkSortColumns(ctx context.Context) error {
+	if len(p.merges) == 0 || p.lacking() == "" {
+		return nil
+	}
+	rest := planner{PlanInput: p.PlanInput, Table: p.Table, choose: p.choose, columns: p.columns, seeking: true}
+	if err := rest.walk(ctx, root); p.lacking() == "" {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return fault.Settingsf("the files to merge have no column %q to sort by; outside lists and maps they have: %s",
+		p.lacking(), strings.Join(slices.Sorted(maps.Keys(p.columns)), ", "))
 }

@@ -59,11 +59,24 @@ func TestBounds(t *testing.T) {
 		{"2024-05-20-10", "", "2024-05-20-10 2024-05-21-00", "2024-05-20-09"},
 		{"", "2024-05", "20231231 20240531", "20240601"},
 		{"9", "100", "09 10 100", "101 8 90000"},
+		{"2001", "300000", "2001 195001 200101", "2000 300001"},
+		{"1000", "2001", "2001", "195001 200101"},
+		{"2024-05-01", "2024-05-31", "2024.05.20 20240520T100000Z 2024-05-20T10Z 2024-05-20_eu 2024-05-20-10-00-00-000", "2024.06.01"},
 		{"de", "fr", "de es fr", "at us"},
 	} {
 		keyed := func(values string) []string { return strings.Fields("k=" + strings.ReplaceAll(values, " ", " k=")) }
 		root := textTable(t, keyed(c.inside+" "+c.outside)...)
 		assert.ElementsMatch(t, keyed(c.inside), planned(t, root, protocol.CompactJob{From: c.from, To: c.to}))
+	}
+}
+
+func TestAValueThatCannotBeComparedWithABoundIsNamed(t *testing.T) {
+	for value, job := range map[string]protocol.CompactJob{"dt=2024-05-20": {To: "20240431"}, "region=eu": {LastDays: 7}} {
+		plan, err := look(t, textTable(t, value), job)
+		require.NoError(t, err)
+		assert.Empty(t, plan.Merges)
+		require.Len(t, plan.Left, 1)
+		assert.Contains(t, plan.Left[0].Cause, "cannot be compared with the bound")
 	}
 }
 
@@ -86,7 +99,7 @@ func TestWhereAndLastDays(t *testing.T) {
 }
 
 func TestOnlyFinishedOldSmallDataFilesArePlanned(t *testing.T) {
-	root := textTable(t, "k=1", "k=1/_temporary/0", "k=1/.hive-staging", "k=2/HIVE_UNION_SUBDIR_1", "scripts")
+	root := textTable(t, "k=1", "k=1/_temporary/0", "k=1/.hive-staging", "k=2/HIVE_UNION_SUBDIR_1", "k=4.tmp", "scripts")
 	for _, name := range []string{
 		"_SUCCESS", ".000000_0.crc", ".part-0-1.inprogress.a1", "part-0-2.inprogress.a1", "Flume.17.tmp", "a._COPYING_", "k_$folder$", "young",
 	} {
@@ -104,7 +117,8 @@ func TestOnlyFinishedOldSmallDataFilesArePlanned(t *testing.T) {
 	assert.Len(t, plan.Merges[0].Inputs, 2)
 	assert.EqualValues(t, "k=2/HIVE_UNION_SUBDIR_1", plan.Merges[1].Partition)
 	assert.Equal(t, 1, plan.Found.TooYoung)
-	assert.Equal(t, "[{k=3 it is a link or a special file } {scripts it is a folder that is not named key=value, so not a partition } "+
+	assert.Equal(t, "[{k=3 it is a link or a special file } {k=4.tmp its name says that it is still being written } "+
+		"{scripts it is a folder that is not named key=value, so not a partition } "+
 		"{k=1/link it is a link or a special file }]", fmt.Sprint(plan.Left))
 	assert.Equal(t, before, kit.Tree(t, root))
 }

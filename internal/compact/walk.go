@@ -21,15 +21,14 @@ const root = "."
 
 var (
 	errPageFull = errors.New("the plan has no room for more")
+	errSpecial  = errors.New("it is a link or a special file")
 
 	// unionFolder is where Hive on Tez puts each branch of a UNION ALL, inside a partition.
 	unionFolder = regexp.MustCompile(`^HIVE_UNION_SUBDIR_\d+$`)
 )
 
 // isPartition follows Spark, for which a name with "=" is hidden only by a dot.
-func isPartition(name string) bool {
-	return strings.Index(name, "=") > 0 && name[0] != '.' && !store.Unfinished(name)
-}
+func isPartition(name string) bool { return strings.Index(name, "=") > 0 && name[0] != '.' }
 
 func keysOf(folder string) (keys []string) {
 	for name := range strings.SplitSeq(folder, "/") {
@@ -76,14 +75,31 @@ func (p *planner) walk(ctx context.Context, folder string) error {
 		return p.failed(ctx, folder, err)
 	}
 	for _, e := range entries {
-		name := path.Base(e.Path)
-		if e.Dir && (isPartition(name) && p.choose.enters(name, len(here)) || unionFolder.MatchString(name)) {
+		if enters, _ := p.enters(e); enters {
 			if err := p.walk(ctx, e.Path); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// enters reports whether the walk goes into an entry of a folder. It gives a reason for a partition that the user may
+// have meant, and that it passes over.
+func (p *planner) enters(e store.Info) (bool, error) {
+	name := path.Base(e.Path)
+	if !isPartition(name) || !e.Dir && !e.Special {
+		return e.Dir && unionFolder.MatchString(name), nil
+	}
+	switch chosen, err := p.choose.enters(name, strings.Count(e.Path, "/")); {
+	case !chosen:
+		return false, err
+	case e.Special:
+		return false, errSpecial
+	case store.Unfinished(name):
+		return false, errors.New("its name says that it is still being written")
+	}
+	return true, nil
 }
 
 // failed lets the other partitions go on after one that cannot be planned, unless the cause concerns them all.
@@ -100,11 +116,14 @@ func (p *planner) failed(ctx context.Context, folder string, err error) error {
 func (p *planner) visit(ctx context.Context, folder string, entries []store.Info) error {
 	chosen := p.choose.lacks(keysOf(folder)) == ""
 	for _, e := range entries {
-		switch name := path.Base(e.Path); {
-		case !foreign.IsData(name) || unionFolder.MatchString(name):
-		case e.Special && (chosen || isPartition(name) && p.choose.enters(name, len(parts(folder)))):
-			p.leave(ledger.Path(e.Path), errors.New("it is a link or a special file"))
-		case e.Dir && chosen && !isPartition(name):
+		name := path.Base(e.Path)
+		switch _, reason := p.enters(e); {
+		case reason != nil:
+			p.leave(ledger.Path(e.Path), reason)
+		case !chosen || !foreign.IsData(name) || isPartition(name) || unionFolder.MatchString(name):
+		case e.Special:
+			p.leave(ledger.Path(e.Path), errSpecial)
+		case e.Dir:
 			p.leave(ledger.Path(e.Path), errors.New("it is a folder that is not named key=value, so not a partition"))
 		}
 	}

@@ -51,7 +51,7 @@ type Compaction struct {
 	Scan   Scan          `json:"scan"`
 	Again  Again         `json:"again"`
 	Result CompactResult `json:"result"`
-	Streak int           `json:"streak,omitempty"` // merges in a row that failed
+	Streak int           `json:"streak,omitempty"` // partitions in a row that failed
 	Untidy bool          `json:"untidy,omitempty"` // it may have left something in staging
 }
 

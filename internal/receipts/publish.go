@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/ledger"
@@ -27,7 +28,7 @@ func (l Log) Publish(ctx context.Context, at ledger.State, commits []ledger.Comm
 	r := Receipt{Format: ledger.Format, UUID: at.UUID, Number: at.Head + 1, ID: at.NextTip(commits), Time: time.Now().UTC()}
 	verdicts := map[string]ledger.Verdict{}
 	err := l.recheck(ctx, at, commits, rechecks, verdicts)
-	claimed := map[ledger.Path]bool{}
+	claimed := map[ledger.Path]string{}
 	for _, c := range commits {
 		record := Record{Commit: c}
 		switch _, judged := verdicts[c.ID]; {
@@ -109,7 +110,7 @@ func (l Log) staged(ctx context.Context, id string, verdicts map[string]ledger.V
 func judge(id string, err error, verdicts map[string]ledger.Verdict) error {
 	var outcome ledger.Outcome
 	switch {
-	case errors.Is(err, store.ErrInTheWay):
+	case errors.Is(err, store.ErrInTheWay), errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.ENOTDIR):
 		outcome = ledger.Refused
 	case errors.Is(err, errInputChanged):
 		outcome = ledger.Taken

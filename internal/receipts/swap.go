@@ -1,6 +1,7 @@
 package receipts
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,13 +27,15 @@ const (
 var errInputChanged = errors.New("an input has changed or gone since it was merged")
 
 // stagedMerge returns the file of a merge, and gives the commit a verdict if that cannot replace its inputs.
-// claimed holds the inputs of the merges before it in the same receipt.
-func (l Log) stagedMerge(ctx context.Context, c ledger.Commit, claimed map[ledger.Path]bool, verdicts map[string]ledger.Verdict,
+// claimed says which merge before it in the same receipt has an input.
+func (l Log) stagedMerge(ctx context.Context, c ledger.Commit, claimed map[ledger.Path]string, verdicts map[string]ledger.Verdict,
 ) ([]stage.File, error) {
 	// "Is this mine?" comes first: once published, a merge finds its own inputs gone.
-	if mine, err := store.Exists(ctx, l.Table, string(c.Merged)); err != nil || mine {
+	if mine, err := store.Exists(ctx, l.Table, string(c.Merged)); err != nil {
+		return nil, judge(c.ID, err, verdicts)
+	} else if mine {
 		verdicts[c.ID] = ledger.Verdict{Outcome: ledger.Committed}
-		return nil, err
+		return nil, nil
 	}
 	files, err := stage.ReadManifest(ctx, l.Table, c.ID)
 	if err != nil {
@@ -43,11 +46,11 @@ func (l Log) stagedMerge(ctx context.Context, c ledger.Commit, claimed map[ledge
 	}
 	found, err := l.survey(ctx, files[0].Replaces)
 	if err != nil {
-		return nil, err
+		return nil, judge(c.ID, err, verdicts)
 	}
 	free := len(found.intact) == len(files[0].Replaces)
 	for _, in := range files[0].Replaces {
-		free, claimed[in.Path] = free && !claimed[in.Path], true
+		free, claimed[in.Path] = free && cmp.Or(claimed[in.Path], c.ID) == c.ID, c.ID
 	}
 	if !free {
 		return nil, judge(c.ID, errInputChanged, verdicts)
@@ -120,17 +123,10 @@ func (s swap) complete(ctx context.Context) (stands bool, err error) {
 	}
 }
 
-// decide puts the merged file in place if its inputs are all as they were, and records the fate. No input is deleted
-// before that, so one that is gone by then was removed by someone else.
+// decide records the fate, unless someone else is first.
 func (s swap) decide(ctx context.Context) ([]byte, error) {
-	err := s.checkInputs(ctx)
-	if err == nil {
-		err = s.Table.Move(ctx, stage.Moves(s.id, []stage.File{s.merged}))
-	}
-	if err == nil {
-		err = s.checkInputs(ctx)
-	}
 	fate := []byte(fateSwap)
+	err := s.place(ctx)
 	if errors.Is(err, errInputChanged) || errors.Is(err, fs.ErrNotExist) {
 		fate = []byte(fateVoid)
 	} else if err != nil {
@@ -140,6 +136,30 @@ func (s swap) decide(ctx context.Context) ([]byte, error) {
 		return store.ReadFile(ctx, s.Table, s.fateMark())
 	}
 	return fate, err
+}
+
+// place puts the merged file in place if its inputs are all as they were.
+//
+// If a crash left it there, whoever has deleted inputs since may have been tidying up the rows that showed twice. It
+// is then their only copy, and must stand.
+func (s swap) place(ctx context.Context) error {
+	placed, err := store.Exists(ctx, s.Table, string(s.merged.Path))
+	if err != nil {
+		return err
+	}
+	found, err := s.survey(ctx, s.merged.Replaces)
+	gone := len(s.merged.Replaces) - len(found.intact) - len(found.changed)
+	needed := placed && gone > 0
+	switch {
+	case err != nil:
+		return err
+	case !needed && len(found.intact) < len(s.merged.Replaces):
+		return errInputChanged
+	}
+	if err := s.Table.Move(ctx, stage.Moves(s.id, []stage.File{s.merged})); err != nil || needed {
+		return err
+	}
+	return s.checkInputs(ctx)
 }
 
 func (s swap) checkInputs(ctx context.Context) error {
@@ -163,10 +183,12 @@ func (s swap) void(ctx context.Context) error {
 // evict deletes the inputs, each only if it is unchanged.
 func (s swap) evict(ctx context.Context) (stands bool, err error) {
 	switch info, err := s.Table.Stat(ctx, string(s.merged.Path)); {
-	case errors.Is(err, fs.ErrNotExist), err == nil && info.Size != s.merged.Size:
+	case errors.Is(err, fs.ErrNotExist):
 		return false, s.orphaned(ctx)
 	case err != nil:
 		return false, err
+	case info.Size != s.merged.Size:
+		return false, fmt.Errorf("%s has changed since it was merged: put it back as it was, or delete it", s.where(string(s.merged.Path)))
 	}
 	changed := make([]bool, len(s.merged.Replaces))
 	err = parallel.For(len(changed), swappers, func(i int) (err error) {
@@ -178,8 +200,8 @@ func (s swap) evict(ctx context.Context) (stands bool, err error) {
 	}
 	for i := 0; err == nil && i < len(changed); i++ {
 		if changed[i] {
-			err = fmt.Errorf("%s changed after its rows went into %s: delete it if it has no other rows, or else take those "+
-				"rows out of it and give it another name", s.where(string(s.merged.Replaces[i].Path)), path.Base(string(s.merged.Path)))
+			err = fmt.Errorf("%s is not the file of that name whose rows went into %s: if it is a new file, give it another "+
+				"name; if it still has those rows, take them out of it first", s.where(string(s.merged.Replaces[i].Path)), path.Base(string(s.merged.Path)))
 		}
 	}
 	return true, err

@@ -119,7 +119,7 @@ func TestAnInputThatChangesBeforeTheFirstDeletionVoidsTheMerge(t *testing.T) {
 			assert.Equal(t, ledger.Lost, outcome)
 			live.shows(strings.Fields(want)...)
 
-			if step != "before create" {
+			if step == afterReceipt || step == "after move" && want != "a c" {
 				crashed := withInputs(t)
 				_, err = crashed.crashingAt(step).commit(crashed.merge("a", "b"))
 				require.Error(t, err)
@@ -130,13 +130,48 @@ func TestAnInputThatChangesBeforeTheFirstDeletionVoidsTheMerge(t *testing.T) {
 	}
 }
 
+func TestWhoeverTidiesUpAfterACrashLosesNoRow(t *testing.T) {
+	for _, gone := range [][]string{{"p/a"}, {"p/a", "p/b"}} {
+		for _, step := range []string{"after move", afterFate} {
+			tb := withInputs(t)
+			_, err := tb.crashingAt(step).commit(tb.merge("a", "b"))
+			require.Error(t, err)
+			for _, name := range gone {
+				require.NoError(t, os.Remove(tb.path(name)))
+			}
+			tb.shows("ab", "c")
+		}
+	}
+}
+
+func TestAMergedFileThatWasCutShortReplacesNothing(t *testing.T) {
+	tb := withInputs(t)
+	c := tb.merge("a", "b")
+	_, err := tb.crashingAt(afterFate).commit(c)
+	require.Error(t, err)
+	require.NoError(t, os.Truncate(tb.path(string(c.Merged)), 1))
+	_, err = tb.CatchUp(t.Context())
+	require.ErrorContains(t, err, "has changed since it was merged")
+	require.NoError(t, os.Remove(tb.path(string(c.Merged))))
+	tb.shows("a", "b", "c")
+}
+
+func TestAMergeThatComesTwiceInOneGroup(t *testing.T) {
+	tb := withInputs(t)
+	c := tb.merge("a", "b")
+	verdicts, err := tb.Publish(t.Context(), tb.state(), []ledger.Commit{c, c}, nil)
+	require.NoError(t, err)
+	assert.Empty(t, verdicts)
+	tb.shows("ab", "c")
+}
+
 func TestAnInputThatChangesInMidSwapBlocksTheTable(t *testing.T) {
 	tb := withInputs(t)
 	_, err := tb.crashingAt(afterFate).commit(tb.merge("a", "b"))
 	require.Error(t, err)
 	kit.Put(t, tb.path("p/b"), 1, []byte("bB"))
 	_, err = tb.CatchUp(t.Context())
-	require.ErrorContains(t, err, "p/b changed after its rows went into merged-")
+	require.ErrorContains(t, err, "p/b is not the file of that name whose rows went into merged-")
 	assert.ElementsMatch(t, []string{"ab", "bB", "c"}, tb.contents())
 
 	require.NoError(t, os.Remove(tb.path("p/b")))
