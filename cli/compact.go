@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/millrace-io/millrace/internal/compact"
+	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/settings"
@@ -40,6 +41,9 @@ TABLE is a folder, or db.table with --warehouse.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if table.Location = args[0]; !cmd.Flags().Changed("target-size") {
 				in.TargetSize = 0
+			}
+			if cmd.Flags().Changed("from") && in.From == "" || cmd.Flags().Changed("to") && in.To == "" {
+				return fault.Settingsf("--from or --to is empty: leave it out to take every partition")
 			}
 			job, err := settings.CompactJob(cmd.Context(), table)
 			if err == nil {

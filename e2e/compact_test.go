@@ -55,6 +55,7 @@ func TestCompactPlansMergesAndThenHasNothingToDo(t *testing.T) {
 	w.compact("--dry-run").exits(0).says("dt=20240520/hour=2  20 ").says("would merge 60 files into 3")
 	assert.Equal(t, before, kit.Tree(t, w.dir))
 	w.compact("--to=2024-05-19").exits(0).says("no chosen partition has files")
+	w.compact("--to=").exits(2).warns("is empty")
 	assert.NoDirExists(t, w.path("out/_millrace"))
 
 	w.compact("--from=2024-05-20", "--where=hour=0").exits(0).says("dt=20240520/hour=0  20            1 ").says("merged 20 files into 1")

@@ -83,6 +83,8 @@ func check(n *yaml.Node, t reflect.Type, key string) error {
 	switch {
 	case n.Tag == "!!null" && key == "compact":
 		return fmt.Errorf("line %d: compact is empty: write compact: {} for the defaults, or leave it out", n.Line)
+	case n.Kind == yaml.ScalarNode && (n.Tag == "!!null" || n.Value == "") && slices.Contains([]string{"from", "to", "last_days", "where"}, key):
+		return fmt.Errorf("line %d: %s is empty: leave it out to take every partition", n.Line, key)
 	case n.Tag == "!!null":
 		return nil
 	case t.Kind() == reflect.Struct:

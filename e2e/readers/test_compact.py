@@ -226,7 +226,7 @@ SORTABLE = {
     "bool": pa.array([True, None, False]),
     "int": pa.array([5, -(2**31), None, -1, 256], pa.int32()),
     "unsigned": pa.array([2**63 + 1, 0, None, 7], pa.uint64()),
-    "double": pa.array([1.5, float("nan"), -2.5, None, float("-inf"), -0.5, float("inf"), 0.0]),
+    "double": pa.array([1.5, float("nan"), -2.5, None, float("-inf"), -0.5, float("inf"), 0.0, -0.0]),
     "text": pa.array(["b", "", "a\0", "a", None, "é", "a\0b", "a\1"]),
     "decimal": pa.array([decimal.Decimal(d) for d in ("-2.57", "-2.56", "-0.01", "0", "2.56", "1e20")] + [None], pa.decimal128(30, 2)),
     "int96": pa.array([dt.datetime(2024, 5, 20, 1), dt.datetime(1960, 1, 1, 23), None, dt.datetime(2024, 5, 19, 23)]),

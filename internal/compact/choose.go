@@ -127,13 +127,13 @@ func timeDigits(text string) string {
 	return ""
 }
 
-var dateText = regexp.MustCompile(`^20\d\d-\d\d?-\d\d?$`)
+var dateText = regexp.MustCompile(`^(20\d\d-\d\d?-\d\d?|\d\d?[-./ ](\d\d?|\pL{3,9})[-./ ]\d{4})$`)
 
-// CheckBounds refuses a date that there is not, and bounds that nothing lies between.
+// CheckBounds refuses a date that there is not or that starts with its day or month, and bounds that nothing lies between.
 func CheckBounds(from, to string) error {
 	for _, bound := range []string{from, to} {
 		if timeDigits(bound) == "" && dateText.MatchString(bound) {
-			return fmt.Errorf("%q is not a date", bound)
+			return fmt.Errorf("%q is not a date such as 2024-05-20 or 20240520", bound)
 		}
 	}
 	if order, ok := compareValues(from, to); from != "" && to != "" && ok && order > 0 {

@@ -70,8 +70,9 @@ type eachInput func(use func(source) error) error
 // source is an open file.
 type source struct {
 	io.ReaderAt
-	name string
-	size int64
+	name   string
+	size   int64
+	merged bool // it is being read back
 }
 
 // Merger works on one table.
@@ -108,7 +109,7 @@ func (m Merger) use(ctx context.Context, file ledger.File, whole int64, do func(
 	}
 	defer reader.Close()
 	watched := &store.Watched{ReaderAt: reader}
-	in := source{io.NewSectionReader(watched, 0, file.Size), path.Base(string(file.Path)), file.Size}
+	in := source{io.NewSectionReader(watched, 0, file.Size), path.Base(string(file.Path)), file.Size, false}
 	if file.Size <= whole {
 		data := make([]byte, file.Size)
 		_, _ = in.ReadAt(data, 0) // watched has any error
@@ -226,7 +227,7 @@ func (m Merger) readBack(ctx context.Context, id, name string, want sum) (int64,
 	}
 	var got sum
 	err = m.use(ctx, discover.FileOf(info), 0, func(in source) (err error) {
-		in.name = name
+		in.name, in.merged = name, true
 		got, err = m.format(id).read(ctx, in)
 		return err
 	})

@@ -2,7 +2,9 @@ package merge
 
 import (
 	"bytes"
+	"compress/zlib"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 )
@@ -18,10 +20,13 @@ var others = []struct {
 	{"a Parquet file", "PAR1", []string{".parquet", ".parq", ".pq", ".pqt"}},
 	{"an encrypted Parquet file", "PARE", nil},
 	{"an ORC file", "ORC", []string{".orc"}},
-	{"a SequenceFile", "SEQ", []string{".seq"}},
-	{"an RCFile", "RCF", []string{".rc"}},
-	{"an Avro file", "Obj", []string{".avro"}},
+	{"a SequenceFile", "SEQ\x06", []string{".seq"}},
+	{"a SequenceFile", "SEQ\x05", nil},
+	{"a SequenceFile", "SEQ\x04", nil},
+	{"an RCFile", "RCF\x01", []string{".rc"}},
+	{"an Avro file", "Obj\x01", []string{".avro"}},
 	{"an Arrow file", "ARROW1", []string{".arrow", ".feather"}},
+	{"an Arrow stream", "\xff\xff\xff\xff", nil},
 	{"gzip without the ending .gz", "\x1f\x8b", []string{".gz", ".gzip", ".tgz"}},
 	{"bzip2 without the ending .bz2", "BZh", []string{".bz2", ".bzip", ".bz"}},
 	{"compressed with zstd", "\x28\xb5\x2f\xfd", []string{".zst", ".zstd"}},
@@ -54,10 +59,29 @@ func checkText(head []byte, name string, in source) error {
 	switch ending := letterEnding.FindString(name); {
 	case !slices.Contains(textEndings, ending) && isBinary(head):
 		return fmt.Errorf("its ending %s and its bytes are those of no text or codec that Millrace knows", ending)
-	case len(head) >= 4 && head[0] == 0 && head[1] == 0, bytes.Count(head, []byte{0}) > len(head)/3 && head[0] < 0xfe:
-		return fmt.Errorf("it is binary, or UTF-16 with no byte order mark")
+	case bytes.HasPrefix(head, []byte("\xff\xfe")), bytes.HasPrefix(head, []byte("\xfe\xff")): // UTF-16 can have any bytes
+	case looksPacked(head):
+		return fmt.Errorf("it is binary, has a codec that its name does not show, or is UTF-16 with no byte order mark")
 	}
 	return nil
+}
+
+// looksPacked goes by the control characters that no tool separates fields with, of which compressed data has 6 in 100.
+func looksPacked(head []byte) bool {
+	odd := 0
+	for _, b := range head {
+		if b > '\r' && b < 0x1b || b == '\v' || b == '\f' {
+			odd++
+		}
+	}
+	if odd >= 4 && odd > len(head)/50 || bytes.HasPrefix(head, []byte{0, 0}) || bytes.Count(head, []byte{0}) > len(head)/3 {
+		return true
+	}
+	z, err := zlib.NewReader(bytes.NewReader(head)) // a short one has too few bytes to go by
+	if err == nil {
+		_, err = io.Copy(io.Discard, z)
+	}
+	return err == nil
 }
 
 // isBinary allows the control characters that separate Hive's fields and lines.

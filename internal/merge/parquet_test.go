@@ -2,11 +2,13 @@ package merge_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/parquet"
@@ -177,6 +179,53 @@ func TestEveryBitOfAFloatIsKept(t *testing.T) {
 		_, _, err = in.(*file.Float64ColumnChunkReader).ReadBatch(int64(len(got)), got, make([]int16, len(got)), nil)
 		require.NoError(t, err)
 		assert.True(t, bytes.Equal(column.Bytes(slices.Repeat(values, 2)), column.Bytes(got)), "%x", column.View[uint64](column.Bytes(got[:5])))
+	}
+}
+
+func TestTheEmptyStringIsWithinTheBounds(t *testing.T) {
+	schema := kit.Record("R", "a:long", "b:long", "c:long", "s:string") // a width of its own, so that its batch is a new one
+	empty := ingested(t, schema, kit.Encode(1, 1, 1, ""), kit.Encode(1, 1, 1, ""))
+	b := newBench(t, protocol.CompactJob{}, "", empty, ingested(t, schema, kit.Encode(1, 1, 1, "a")))
+	_, path := b.merged()
+	for _, path := range []string{b.path("in0"), path} {
+		chunk, err := footer(t, path).RowGroup(0).ColumnChunk(3)
+		require.NoError(t, err)
+		stats, err := chunk.Statistics()
+		require.NoError(t, err)
+		assert.Empty(t, stats.(*metadata.ByteArrayStatistics).Min())
+	}
+}
+
+func TestLargeValuesAfterSmallOnesStillComeInSmallBatches(t *testing.T) {
+	rows := slices.Repeat([]kit.Raw{kit.Encode("x")}, 100)
+	data := ingested(t, kit.Record("R", "s:string"), append(rows, slices.Repeat([]kit.Raw{kit.Encode(strings.Repeat("y", 100_000))}, 200)...)...)
+	f, err := pq.ReadFooter(bytes.NewReader(data), int64(len(data)))
+	require.NoError(t, err)
+	seen := 0
+	require.NoError(t, f.Read(bytes.NewReader(data), 1<<20, func(b *pq.Batch) error {
+		seen += b.Rows
+		assert.Less(t, b.Size(), int64(4<<20))
+		return nil
+	}))
+	assert.Equal(t, 300, seen)
+}
+
+func TestAFooterThatCountsTooFewIsDamage(t *testing.T) {
+	whole := kit.Parquet{Rows: 10}.Bytes(t)
+	length := int(binary.LittleEndian.Uint32(whole[len(whole)-8:]))
+	for _, damage := range []func(*metadata.FileMetaData){
+		func(m *metadata.FileMetaData) { m.RowGroups[0].NumRows = 0 },
+		func(m *metadata.FileMetaData) { m.RowGroups[0].NumRows-- },
+		func(m *metadata.FileMetaData) { m.RowGroups[0].Columns[2].MetaData.NumValues-- },
+	} {
+		meta, err := metadata.NewFileMetaData(whole[len(whole)-8-length:], nil)
+		require.NoError(t, err)
+		damage(meta)
+		spelt, err := meta.Serialize(t.Context())
+		require.NoError(t, err)
+		damaged := slices.Concat(whole[:len(whole)-8-length], binary.LittleEndian.AppendUint32(spelt, uint32(len(spelt))), []byte("PAR1"))
+		result, _ := newBench(t, protocol.CompactJob{}, "", whole, damaged, whole).merged()
+		assert.Equal(t, 1, result.Left.Count)
 	}
 }
 

@@ -58,13 +58,14 @@ func (t text) open(in source) (*lines, error) {
 	}
 	l.ending = letterEnding.FindString(name)
 	var decoded io.Reader = io.NewSectionReader(in, 0, in.size)
-	switch l.codec {
-	case "gzip":
+	switch {
+	case in.size == 0:
+	case l.codec == "gzip":
 		var err error
 		if decoded, err = gzip.NewReader(decoded); err != nil {
 			return nil, fmt.Errorf("it is not the gzip that its name says: %w", err)
 		}
-	case "bzip2":
+	case l.codec == "bzip2":
 		decoded = bzip2.NewReader(decoded)
 	}
 	l.Reader = bufio.NewReader(decoded)
@@ -72,7 +73,7 @@ func (t text) open(in source) (*lines, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if err := checkText(head, name, in); err != nil {
+	if err := checkText(head, name, in); err != nil && !in.merged {
 		return nil, err
 	}
 	for _, l.encoding = range encodings {

@@ -5,6 +5,7 @@ import (
 	"compress/bzip2"
 	"compress/gzip"
 	"io"
+	"math/rand/v2"
 	"path"
 	"strings"
 	"testing"
@@ -43,6 +44,7 @@ func TestLinesAreKeptByteForByte(t *testing.T) {
 		{0, []string{"1\x01\\N\x01a\x02b\n", "2\x01caf\xe9\x00\x01\n\n"}, "1\x01\\N\x01a\x02b\n2\x01caf\xe9\x00\x01\n\n"},
 		{0, []string{"a", "", "b\r\n", "c\r", "\nd", long}, "a\nb\r\nc\r\n\nd\n" + long + "\n"},
 		{0, []string{"", ""}, ""},
+		{0, []string{"ORC1\x01a\n", "Object\x01k\x03a\x04b\n", "x\x01SEQ\n"}, "ORC1\x01a\nObject\x01k\x03a\x04b\nx\x01SEQ\n"},
 		{0, []string{"ORCHID\x011\n", "PAR1S,2\n", "SEQUOIA\t3\n", "Object 4\n"}, "ORCHID\x011\nPAR1S,2\nSEQUOIA\t3\nObject 4\n"},
 		{0, []string{"\xef\xbb\xbfa\n", "\xef\xbb\xbfb"}, "\xef\xbb\xbfa\nb\n"},
 		{1, []string{"\xff\xfeh\x00\n\x00a\x00", "\xff\xfeh\x00\n\x00\n\x01\n\x00"}, "\xff\xfeh\x00\n\x00a\x00\n\x00\n\x01\n\x00"},
@@ -77,8 +79,8 @@ func TestCodecsAndTheirEndingsAreKept(t *testing.T) {
 
 func TestALongGzipFileThatIsCutShortIsNoShortFile(t *testing.T) {
 	long := gzipped(strings.Repeat("a line\n", 100_000))
-	result, _ := textBench(t, 0, ".gz", long, long[:len(long)-4], long[:len(long)/2], long).merged()
-	assert.Equal(t, []int{2, 2}, []int{result.Inputs.Files, result.Left.Count})
+	result, _ := textBench(t, 0, ".gz", long, long[:len(long)-4], long[:len(long)/2], "", long).merged()
+	assert.Equal(t, []int{3, 2}, []int{result.Inputs.Files, result.Left.Count})
 }
 
 func TestHeadersAndMarksKeepFilesApart(t *testing.T) {
@@ -90,7 +92,12 @@ func TestHeadersAndMarksKeepFilesApart(t *testing.T) {
 
 func TestOtherFormatsAreNeverText(t *testing.T) {
 	avro := string(kit.File(kit.Record("R", "a:long"), kit.Encode(1)))
+	noise := make([]byte, 1000)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	for _, c := range []struct{ ending, data, want string }{
+		{".dat", string(noise), "it is binary"},
+		{"", "x\x01\x01\x01\x00\xfe\xffa\x00b\x00b", "a codec that its name does not show"},
+		{"", "\xff\xff\xff\xffx\x00", "an Arrow stream"},
 		{"", string(kit.Parquet{Rows: 1}.Bytes(t)), "a Parquet file"},
 		{".txt", "PAR1", "a Parquet file"},
 		{"", "ORC\n\x06\x12\x04\x08\x01P\x00", "an ORC file"},

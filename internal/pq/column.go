@@ -70,6 +70,9 @@ func (s *scratch) add(l *leaf, c *chunk) {
 	}
 	switch l.physical {
 	case parquet.Types.ByteArray:
+		if c.data == nil {
+			c.data = []byte{} // statistics take a nil value for none, and would leave the empty string out of their bounds
+		}
 		for i := range c.values {
 			s.arrays = append(s.arrays, c.value(l, i))
 		}

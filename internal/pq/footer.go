@@ -116,6 +116,7 @@ func (f *Footer) check(size int64) error {
 		for i, c := range group.Columns {
 			switch m := c.MetaData; {
 			case m == nil, parquet.Type(m.Type) != f.leaves[i].physical, m.TotalCompressedSize < 0, m.TotalCompressedSize > size,
+				group.NumRows == 0 && m.NumValues != 0,
 				!slices.Equal(m.PathInSchema, f.meta.Schema.Column(i).ColumnPath()):
 				return errors.New("its footer is damaged: a column does not fit the schema")
 			case c.GetFilePath() != "":

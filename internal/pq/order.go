@@ -92,6 +92,8 @@ func spellFloat(key, value []byte, nan bool) []byte {
 	case nan:
 		clear(spelt)
 		invert(spelt)
+	case !slices.ContainsFunc(spelt, func(b byte) bool { return b != 0 }): // -0 equals 0
+		spelt[0] = 0x80
 	case spelt[0] < 0x80: // of two negative numbers, the one with more in it is less
 		invert(spelt)
 		spelt[0] &^= 0x80

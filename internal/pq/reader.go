@@ -74,12 +74,14 @@ func (r *reader) readGroup(group *file.RowGroupReader) error {
 		}
 		return nil
 	}
+	widest := int64(1) // of a row, going by the pages: large values may follow small ones
 	err := each(func(i int) (err error) {
 		columns[i], err = r.openColumn(group, i)
+		widest += columns[i].widest
 		return err
 	})
 	for left := group.NumRows(); err == nil && left > 0; {
-		rows := int(min(int64(r.step), left))
+		rows := int(min(int64(r.step), left, r.batchSize/widest+1))
 		left -= int64(rows)
 		if err = each(func(i int) error { return columns[i].readRows(&r.batch.columns[i], rows) }); err == nil {
 			err = r.added(rows)
@@ -95,7 +97,7 @@ func (r *reader) readGroup(group *file.RowGroupReader) error {
 func (r *reader) added(rows int) error {
 	r.batch.Rows += rows
 	size := r.batch.Size()
-	r.step = int(min(max(r.batchSize/2/(size/int64(r.batch.Rows)+1), 1), stepSize))
+	r.step = int(min(max(r.batchSize/2/(size/int64(r.batch.Rows)+1), 1), stepSize, 4*int64(r.step)))
 	if size < r.batchSize {
 		return nil
 	}
@@ -115,7 +117,7 @@ func (r *reader) openColumn(group *file.RowGroupReader, i int) (columnReader, er
 	}
 	pages := pageBuffers.Get().(*bufio.Reader)
 	pages.Reset(io.NewSectionReader(r.in, start, r.in.Size()))
-	err = checkPages(pages, c.leaf, c.left)
+	c.widest, err = checkPages(pages, c.leaf, c.left)
 	pages.Reset(nil)
 	if pageBuffers.Put(pages); err == nil {
 		c.in, err = group.Column(i)
@@ -129,6 +131,7 @@ type columnReader struct {
 	scratch *scratch
 	in      file.ColumnChunkReader
 	left    int64 // levels that are not decoded yet
+	widest  int64
 
 	// A row of a repeated column ends only where the next begins, so levels are decoded ahead.
 	ahead chunk

@@ -100,28 +100,33 @@ func (n *numbers) read(p *thrift.TCompactProtocol, inner *numbers) error {
 
 // checkPages refuses a column chunk that the library would misread in silence: it checks no checksum, takes the bits
 // of the oldest level encoding in the wrong order, and allocates whatever a dictionary claims to need.
-func checkPages(in *bufio.Reader, l *leaf, levels int64) error {
+// It returns the size of a value in the page whose values are the largest.
+func checkPages(in *bufio.Reader, l *leaf, levels int64) (widest int64, _ error) {
 	p := thrift.NewTCompactProtocolConf(&thrift.StreamTransport{Reader: in}, nil)
 	for page := 1; levels > 0; page++ {
 		var head, inner numbers
 		if err := head.read(p, &inner); err != nil {
-			return fmt.Errorf("the header of page %d is damaged: %w", page, err)
+			return 0, fmt.Errorf("the header of page %d is damaged: %w", page, err)
 		}
-		bitPacked := int32(parquet.Encodings.BitPacked)
-		switch count := inner.value[headerValues]; {
+		count, bitPacked := inner.value[headerValues], int32(parquet.Encodings.BitPacked)
+		switch {
 		case count < 0, head.value[pageStoredSize] < 0, head.value[pageType] == dictionaryPageID && count > head.value[pageSize]:
-			return fmt.Errorf("the header of page %d is damaged", page)
+			return 0, fmt.Errorf("the header of page %d is damaged", page)
 		case head.set[pageData] && (l.maxDef > 0 && inner.value[dataDefEncoding] == bitPacked ||
 			l.maxRep > 0 && inner.value[dataRepEncoding] == bitPacked):
-			return errors.New("its levels have the obsolete encoding BIT_PACKED")
+			return 0, errors.New("its levels have the obsolete encoding BIT_PACKED")
 		case head.set[pageData], head.set[pageDataV2]:
 			levels -= int64(count)
 		}
 		if err := checkBody(in, head); err != nil {
-			return fmt.Errorf("page %d %w", page, err)
+			return 0, fmt.Errorf("page %d %w", page, err)
 		}
+		widest = max(widest, int64(head.value[pageSize]/max(count, 1)))
 	}
-	return nil
+	if levels < 0 {
+		return 0, errUneven
+	}
+	return widest, nil
 }
 
 func checkBody(in *bufio.Reader, head numbers) error {

@@ -92,6 +92,7 @@ func TestCompactMistakes(t *testing.T) {
 	for want, in := range map[string]pipeline.Compact{
 		"it must be db.table":           {Warehouse: "/no"},
 		`"2024-02-30" is not a date`:    {From: "2024-02-30"},
+		`"05/06/2024" is not a date`:    {To: "05/06/2024"},
 		"lies after":                    {From: "20240521", To: "2024-05-20"},
 		"from or last-days":             {From: "20240521", LastDays: 1},
 		"target-size or files":          {TargetSize: 1 << 20, Files: 1},
