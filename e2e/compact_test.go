@@ -254,7 +254,7 @@ func TestSortingByAColumnThatOnlyLaterPartitionsHave(t *testing.T) {
 	for i := range 2 {
 		kit.Put(t, w.path(fmt.Sprint("out/dt=20240521/hour=00/", i)), i, kit.Parquet{First: 20 + i*10, Rows: 10}.Bytes(t))
 	}
-	w.compact("--sort-by=nmae").exits(2).warns("they have: name, sensor, seq, ts")
+	w.compact("--sort-by=absent").exits(2).warns("they have: name, sensor, seq, ts")
 	w.compact("--sort-by=name").exits(0).says("merged 6 files into 3")
 	w.holdsOnce(40)
 }
