@@ -16,6 +16,7 @@ import (
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/receipts"
 	"github.com/millrace-io/millrace/internal/stage"
+	"github.com/millrace-io/millrace/internal/status"
 )
 
 // Registry is the part of a worker that takes activities.
@@ -24,17 +25,24 @@ type Registry interface {
 }
 
 // Register adds Millrace's activities. Most programs want the plugin in package worker instead.
-func Register(r Registry) {
+// drain is how long a file or a merge may go on once the worker is told to stop.
+func Register(r Registry, drain time.Duration) {
 	for name, a := range map[string]any{
-		protocol.OpenTable:        adapt(openTable),
-		protocol.Commit:           adapt(commit),
-		protocol.ListPending:      adapt(listPending),
-		protocol.ReadPending:      adapt(readPending),
-		protocol.ProcessFile:      processFile,
+		protocol.OpenTable:   adapt(openTable),
+		protocol.Commit:      adapt(commit),
+		protocol.ListPending: adapt(listPending),
+		protocol.ReadPending: adapt(readPending),
+		protocol.ProcessFile: func(ctx context.Context, in protocol.ProcessInput) (protocol.ProcessResult, error) {
+			return processFile(ctx, in, drain)
+		},
 		protocol.DeadLetter:       adapt(deadLetter),
 		protocol.RemoveSource:     adapt(removeSource),
 		protocol.PlanCompaction:   adapt(planCompaction),
-		protocol.CompactPartition: adapt(compactPartition),
+		protocol.CompactPartition: draining(compactPartition, drain),
+		protocol.Relay:            adapt(relay),
+		protocol.Revive:           adapt(revive),
+		protocol.TellListeners:    adapt(tellListeners),
+		protocol.SurveyTable:      adapt(status.Survey),
 		protocol.Sync:             adapt(syncTable),
 		protocol.Publish:          adapt(publish),
 	} {
@@ -43,8 +51,12 @@ func Register(r Registry) {
 }
 
 func adapt[In, Result any](work func(context.Context, In) (Result, error)) func(context.Context, In) (Result, error) {
+	return draining(work, stopGrace)
+}
+
+func draining[In, Result any](work func(context.Context, In) (Result, error), grace time.Duration) func(context.Context, In) (Result, error) {
 	return func(ctx context.Context, in In) (Result, error) {
-		ctx, stop := attend(ctx, func() any { return nil })
+		ctx, stop := attend(ctx, grace, func() any { return nil })
 		defer stop()
 		result, err := work(ctx, in)
 		return result, classify(ctx, err)
@@ -55,9 +67,9 @@ var errWorkerStops = errors.New("the worker is stopping")
 
 // attend heartbeats until stop returns, which says that the worker lives however long one step of the work takes.
 //
-// The context ends shortly after the worker is told to stop. The attempt then reports in time that it
+// The context ends a grace after the worker is told to stop. The attempt then reports in time that it
 // was cut short; left to the SDK it would fall silent, which looks like a crash.
-func attend(parent context.Context, details func() any) (_ context.Context, stop func()) {
+func attend(parent context.Context, grace time.Duration, details func() any) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(parent)
 	ticker, quit, done := time.NewTicker(time.Second), make(chan struct{}), make(chan struct{})
 	go func() {
@@ -68,7 +80,7 @@ func attend(parent context.Context, details func() any) (_ context.Context, stop
 			case <-ticker.C:
 				activity.RecordHeartbeat(parent, details())
 			case <-stopping:
-				stopping, graceOver = nil, time.After(stopGrace)
+				stopping, graceOver = nil, time.After(grace)
 			case <-graceOver:
 				cancel(errWorkerStops)
 			case <-quit:
@@ -84,7 +96,7 @@ func attend(parent context.Context, details func() any) (_ context.Context, stop
 	})
 }
 
-// stopGrace is how long work may go on once its worker is told to stop.
+// stopGrace is how long bookkeeping may go on once its worker is told to stop.
 const stopGrace = 500 * time.Millisecond
 
 // maxMessage keeps an error that quotes many names from filling a history.

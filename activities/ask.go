@@ -13,8 +13,8 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/millrace-io/millrace/internal/ingest"
-	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/reach"
 	"github.com/millrace-io/millrace/internal/receipts"
 )
 
@@ -34,11 +34,8 @@ func ask[Result any](ctx context.Context, name, update string, in any) (Result, 
 	c := activity.GetClient(ctx)
 	for {
 		var result Result
-		start := c.NewWithStartWorkflowOperation(client.StartWorkflowOptions{
-			ID: protocol.TableID(name), TaskQueue: protocol.TableID(name),
-			WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
-			StaticSummary:            "Keeps the ledger of " + protocol.Label(name) + " and publishes its commits",
-		}, protocol.TableWorkflow, protocol.TableInput{Format: ledger.Format, Name: name})
+		options, first := reach.Start(name)
+		start := c.NewWithStartWorkflowOperation(options, protocol.TableWorkflow, first)
 		handle, err := c.UpdateWithStartWorkflow(ctx, client.UpdateWithStartWorkflowOptions{
 			StartWorkflowOperation: start,
 			UpdateOptions: client.UpdateWorkflowOptions{
@@ -77,6 +74,7 @@ func withLedger(ctx context.Context, table protocol.Table, use func(ingest.Ledge
 		case state.State == nil || state.State.UUID != table.UUID || state.Location != table.Location:
 			return errRebuild
 		}
+		state.State.Controls = state.Controls()
 		return use(ingest.Ledger{State: *state.State, Read: func(id string) ([]byte, error) {
 			return query[[]byte](ctx, protocol.PageID(table.Name, id), protocol.PageQuery)
 		}})

@@ -7,6 +7,7 @@ import (
 	"github.com/millrace-io/millrace/internal/deadletter"
 	"github.com/millrace-io/millrace/internal/discover"
 	"github.com/millrace-io/millrace/internal/ingest"
+	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/receipts"
 	"github.com/millrace-io/millrace/internal/store"
@@ -49,7 +50,7 @@ func deadLetter(ctx context.Context, in protocol.DeadLetterInput) (protocol.Dead
 	if errors.Is(err, discover.ErrChanged) {
 		return protocol.DeadLetterResult{Changed: true}, nil
 	}
-	return protocol.DeadLetterResult{Copy: location}, err
+	return protocol.DeadLetterResult{Copy: ledger.Path(location)}, err
 }
 
 func removeSource(ctx context.Context, in protocol.DeadLetterInput) (struct{}, error) {

@@ -46,10 +46,10 @@ func (a *attempt) heartbeat() any {
 
 // processFile counts failed attempts by whose fault they were, and hands the counts to its next attempt in the
 // heartbeat. A heartbeat that is lost costs one more attempt, and nothing else.
-func processFile(parent context.Context, in protocol.ProcessInput) (result protocol.ProcessResult, err error) {
+func processFile(parent context.Context, in protocol.ProcessInput, drain time.Duration) (result protocol.ProcessResult, err error) {
 	var a attempt
 	_ = activity.GetHeartbeatDetails(parent, &a.counts) // a first attempt has none
-	ctx, stop := attend(parent, a.heartbeat)
+	ctx, stop := attend(parent, drain, a.heartbeat)
 	defer stop()
 	err = parallel.Catch(func() (err error) {
 		result, err = a.read(ctx, in)

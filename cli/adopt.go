@@ -112,8 +112,8 @@ func (r adopted) say(list string) {
 	if r.DryRun {
 		verb = "would adopt"
 	}
-	var rest tally
-	rest.add(r.Already, "consumed or dead-lettered before")
+	var rest protocol.Tally
+	rest.Add(r.Already, "consumed or dead-lettered before")
 	if len(r.Unmatched) > 0 {
 		rest = append(rest, count(len(r.Unmatched), "line")+" matched nothing")
 	}

@@ -1,7 +1,9 @@
-// Package cli is the millrace command. Importing it links the Temporal server.
+// Package cli is the millrace command. A program that registers hooks with package pipeline and then calls [Main] has the
+// whole command line with those added. Importing it links the Temporal server.
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,8 +14,10 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"go.temporal.io/sdk/client"
 
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/pipeline"
 )
 
 // Exit statuses.
@@ -32,6 +36,8 @@ var (
 // app is what all commands share.
 type app struct {
 	stateDir, address, namespace string
+	config                       string // the settings file
+	metrics                      client.MetricsHandler
 	json, verbose                bool
 	log                          *slog.Logger
 	started                      bool // the command line was understood
@@ -79,7 +85,8 @@ Exit status: 0 done; 1 could not finish; 2 wrong usage or settings;
 		Example: `  millrace demo
   millrace ingest ./landing ./readings --partition-by 'dt=day(timestamp)'
   millrace compact ./readings
-  millrace serve -c millrace.yaml`,
+  millrace serve -c millrace.yaml
+  millrace status`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -100,8 +107,29 @@ Exit status: 0 done; 1 could not finish; 2 wrong usage or settings;
 	flags.StringVar(&a.namespace, "namespace", "", "Temporal `namespace` (default \"default\")")
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show Temporal's own logs")
-	root.AddCommand(a.ingestCommand(), a.compactCommand(), a.serveCommand(), a.demoCommand(), a.adoptCommand(), a.ddlCommand())
+	root.AddCommand(a.ingestCommand(), a.compactCommand(), a.serveCommand(), a.demoCommand(), a.adoptCommand(), a.ddlCommand(),
+		a.workerCommand(), a.applyCommand(), a.statusCommand())
+	root.AddCommand(a.steerCommands()...)
 	return root
+}
+
+// settingsFlag is for the commands that need a settings file.
+func (a *app) settingsFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&a.config, "config", "c", "", "settings `file`")
+	_ = cmd.MarkFlagRequired("config") // it was defined above
+}
+
+// load reads the settings file, and takes from it where Temporal is, unless a flag says.
+func (a *app) load() (pipeline.Settings, error) {
+	s, err := pipeline.Load(a.config)
+	if err != nil {
+		return s, fault.Settingsf("%v", err)
+	}
+	if a.stateDir == "" && a.address == "" {
+		a.stateDir, a.address = s.StateDir, s.Address
+	}
+	a.namespace = cmp.Or(a.namespace, s.Namespace)
+	return s, nil
 }
 
 func version() string {

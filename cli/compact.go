@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/compact"
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/ingest"
 	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/settings"
@@ -47,7 +48,7 @@ TABLE is a folder, or db.table with --warehouse.`,
 			}
 			job, err := settings.CompactJob(cmd.Context(), table)
 			if err == nil {
-				err = checkTable(cmd.Context(), job.Table, table)
+				err = cmp.Or(ingest.CheckHooks(nil, "", job.Listeners), checkTable(cmd.Context(), job.Table, table))
 			}
 			switch {
 			case err != nil:
@@ -77,6 +78,7 @@ TABLE is a folder, or db.table with --warehouse.`,
 	flags.Var(text{&in.Memory}, "memory", "`size` of the memory for rows")
 	flags.StringVar(&in.Warehouse, "warehouse", "", "`folder` in which db.table is db.db/table")
 	flags.StringVar(&table.Name, "name", "", "the table's `name` in Temporal (default: that of its folder)")
+	listenerFlag(flags, &table)
 	return cmd
 }
 
@@ -113,6 +115,9 @@ func (a *app) compact(ctx context.Context, job protocol.CompactJob, named bool) 
 		err = cmp.Or(err, sayJSON(o))
 	} else {
 		o.say()
+	}
+	if err == nil && o.Paused {
+		return errPaused(o.Table)
 	}
 	if err == nil && o.Left.Count > 0 {
 		return errFilesLeft

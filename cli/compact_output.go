@@ -27,15 +27,6 @@ func noteLeft(r protocol.CompactResult) {
 	}
 }
 
-func compactionTally(r protocol.CompactResult) (rest tally) {
-	rest.add(r.Left.Count, "left alone")
-	rest.add(r.Failed.Count, "failed")
-	rest.add(r.TooYoung, "younger than --min-age")
-	rest.add(r.Changed, "left for the next run because someone else changed or removed files")
-	rest.add(r.Mixed, "of the partitions have files that are kept apart by their schema, markers, header or permissions")
-	return rest
-}
-
 // sayRows prints rows of cells as columns.
 func sayRows(rows [][]string) {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
@@ -48,9 +39,9 @@ func sayRows(rows [][]string) {
 func whole(n int) string { return humanize.Comma(int64(n)) }
 
 func (o compacted) say() {
-	rest := compactionTally(o.CompactResult)
+	rest := o.Rest()
 	switch {
-	case o.Planned == 0 && o.Stopped != "":
+	case o.Planned == 0 && (o.Stopped != "" || o.Paused):
 		return
 	case o.Partitions == 0:
 		say("%s: nothing to do: no chosen partition has files%s", o.Table, rest)
@@ -113,6 +104,6 @@ func (a *app) previewCompaction(ctx context.Context, job protocol.CompactJob) er
 		sayRows(rows)
 	}
 	say("%s: would merge %s into %s, of %s in %s%s; nothing was written", job.Table.Name, count(inputs, "file"), whole(len(merges)),
-		whole(found.Before.Files), count(found.Partitions, "partition"), compactionTally(found))
+		whole(found.Before.Files), count(found.Partitions, "partition"), found.Rest())
 	return nil
 }

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
+	"time"
 
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
@@ -27,7 +29,10 @@ type connection struct {
 	namespace string
 	address   string
 	server    *devserver.Server // nil for an existing cluster
-	workers   []sdkworker.Worker
+	drain     time.Duration
+
+	polling sync.Mutex
+	workers map[string]sdkworker.Worker // by task queue
 
 	// alive ends, with the cause, when the server or a worker is lost for good. An interrupt does not end it.
 	alive context.Context
@@ -44,6 +49,10 @@ func (a *app) connect(ctx context.Context, embedded devserver.Options) (_ *conne
 		}
 	}
 	c := &connection{namespace: cmp.Or(a.namespace, options.Namespace, "default"), address: cmp.Or(a.address, options.HostPort)}
+	if strings.Contains(c.address, "@") { // and so it is in no message
+		return nil, fault.Settingsf("Temporal's address is host:port, with no user or password: give a key in TEMPORAL_API_KEY")
+	}
+	c.workers = map[string]sdkworker.Worker{}
 	c.alive, c.lose = context.WithCancelCause(context.WithoutCancel(ctx))
 	if c.address == "" {
 		embedded.Namespace, embedded.Log = c.namespace, a.log
@@ -61,7 +70,7 @@ func (a *app) connect(ctx context.Context, embedded devserver.Options) (_ *conne
 			}
 		}()
 	}
-	options.HostPort, options.Namespace = c.address, c.namespace
+	options.HostPort, options.Namespace, options.MetricsHandler = c.address, c.namespace, a.metrics
 	options.Logger = sdkLogger{a.log, embedded.Schedules, c.alive}
 	if c.Client, err = client.DialContext(ctx, options); err != nil {
 		err = fmt.Errorf("connect to Temporal at %s: %w", c.address, err)
@@ -108,14 +117,19 @@ var skipChecksum = sync.OnceFunc(func() { sdkworker.SetBinaryChecksum("millrace 
 // poll starts a worker for each task queue.
 func (c *connection) poll(queues ...string) error {
 	skipChecksum()
+	c.polling.Lock()
+	defer c.polling.Unlock()
 	for _, queue := range queues {
+		if c.workers[queue] != nil {
+			continue
+		}
 		w := sdkworker.New(c.Client, queue, sdkworker.Options{
-			Plugins: []sdkworker.Plugin{worker.Plugin()}, OnFatalError: c.lose,
+			Plugins: []sdkworker.Plugin{worker.Plugin(worker.Options{Drain: c.drain})}, OnFatalError: c.lose,
 		})
 		if err := w.Start(); err != nil {
 			return fmt.Errorf("start a worker for %s: %w", queue, err)
 		}
-		c.workers = append(c.workers, w)
+		c.workers[queue] = w
 	}
 	return nil
 }

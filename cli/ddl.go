@@ -3,17 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"go.temporal.io/api/serviceerror"
 
 	"github.com/millrace-io/millrace/internal/compact"
 	"github.com/millrace-io/millrace/internal/ddl"
-	"github.com/millrace-io/millrace/internal/devserver"
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/settings"
@@ -57,6 +54,7 @@ in Spark. NAME is the table's folder, its name, or db.table with --warehouse.`,
 	cmd.Flags().BoolVar(&readers, "readers", false, "print the lines that read all columns in Spark, DuckDB, DataFusion and pyarrow instead")
 	cmd.Flags().StringVar(&as, "as", "", "`[db.]table` to create (default: the table's name)")
 	cmd.Flags().StringVar(&warehouse, "warehouse", "", "`folder` in which db.table is db.db/table")
+	a.configFlag(cmd.Flags())
 	return cmd
 }
 
@@ -69,23 +67,14 @@ func (a *app) findTable(ctx context.Context, name, warehouse string) (protocol.T
 	if err := compact.CheckFolder(ctx, store.Open(table.Location)); err == nil || warehouse != "" || strings.Contains(name, "/") {
 		return table, err
 	}
-	c, err := a.connect(ctx, devserver.Options{})
-	if err != nil {
-		return table, err
-	}
-	defer a.disconnect(c)
-	if err := c.poll(protocol.TableID(name)); err != nil {
-		return table, err
-	}
-	var state protocol.TableInput
-	answer, err := c.QueryWorkflow(ctx, protocol.TableID(name), "", protocol.StateQuery)
-	if err == nil {
-		err = answer.Get(&state)
-	}
-	if _, unknown := errors.AsType[*serviceerror.NotFound](err); unknown || err == nil && state.Location == "" {
-		return table, fault.Settingsf("there is no folder %q, and Temporal knows no table of that name: give the table's folder", name)
-	}
-	return protocol.Table{Name: name, Location: state.Location}, err
+	err = a.withTemporal(ctx, func(c *connection) error {
+		state, err := c.find(ctx, name)
+		if table = (protocol.Table{Name: state.Name, Location: state.Location}); err == nil && state.Location == "" {
+			err = fault.Settingsf("the folder of %s is not known yet: give that", name)
+		}
+		return err
+	})
+	return table, err
 }
 
 func (a *app) sayDDL(table ddl.Table, name []string, readers bool) error {

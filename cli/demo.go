@@ -17,7 +17,7 @@ import (
 const demoInterval = 5 * time.Second
 
 func (a *app) demoCommand() *cobra.Command {
-	var listen ports
+	var listen service
 	cmd := &cobra.Command{
 		Use:   "demo [FOLDER]",
 		Short: "Write sample sensor files and ingest them, with the Web UI",
@@ -35,7 +35,7 @@ and ingests them on a schedule. All that it writes, Temporal's state too, is in 
 	return cmd
 }
 
-func (a *app) demo(ctx context.Context, folder string, listen ports) error {
+func (a *app) demo(ctx context.Context, folder string, listen service) error {
 	folder, err := store.Resolve(folder)
 	if err != nil {
 		return fault.Settingsf("%v", err)
@@ -54,7 +54,7 @@ func (a *app) demo(ctx context.Context, folder string, listen ports) error {
 	if err := demo.Seed(ctx, landing, time.Now()); err != nil {
 		return err
 	}
-	return a.serve(ctx, []pipeline.Table{table}, listen, func(ctx context.Context) error {
+	return a.serve(ctx, pipeline.Settings{Tables: []pipeline.Table{table}}, listen, func(ctx context.Context) error {
 		if !a.json {
 			say("\nTry this in DuckDB, and again a little later:\n\n"+
 				"  SELECT ts_hour, sensor, count(*), avg(value) FROM '%s/**/*.parquet' GROUP BY ALL ORDER BY ALL;\n",

@@ -75,8 +75,8 @@ func (p preview) say() {
 	for _, f := range p.Trouble {
 		say("  %s: %s", plain(f.Path), plain(f.Cause))
 	}
-	var rest tally
-	rest.add(p.Found.Pending-len(p.Files), "more pending")
-	rest.addCensus(p.Found)
+	var rest protocol.Tally
+	rest.Add(p.Found.Pending-len(p.Files), "more pending")
+	rest.AddCensus(p.Found)
 	say("%s: would ingest %s%s; nothing was written", p.Table, count(len(p.Files), "file"), rest)
 }

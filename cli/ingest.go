@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/millrace-io/millrace/internal/discover"
+	"github.com/millrace-io/millrace/internal/ingest"
 	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/settings"
@@ -45,7 +46,7 @@ epoch numbers add the unit (s, us, ns), as in key=day(column, s).`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			table.Ingest.Source, table.Location = args[0], args[1]
 			job, err := settings.Job(cmd.Context(), table)
-			switch {
+			switch err = cmp.Or(err, ingest.CheckHooks(job.Transforms, job.Handler, job.Listeners)); {
 			case err != nil:
 				return err
 			case dryRun:
@@ -74,8 +75,15 @@ epoch numbers add the unit (s, us, ns), as in key=day(column, s).`,
 	flags.BoolVar(&in.Widen, "widen", false, "let an int column become long")
 	flags.StringVar(&in.SourceColumn, "source-column", "", "add a column of this `name` with each row's source file")
 	flags.StringVar(&in.Format, "format", "avro", "`format` of the source files")
+	flags.StringArrayVar((*[]string)(&in.Transform), "transform", nil, "pass rows through the registered transform of this `name`; may be repeated")
+	flags.StringVar(&in.Handler, "handler", "", "give rows to the registered handler of this `name` instead of the table")
+	listenerFlag(flags, &table)
 	sourceFlags(flags, &table)
 	return cmd
+}
+
+func listenerFlag(flags *pflag.FlagSet, table *pipeline.Table) {
+	flags.StringArrayVar((*[]string)(&table.OnCommit), "on-commit", nil, "tell the registered listener of this `name` of each commit; may be repeated")
 }
 
 // sourceFlags are the flags that say which files and which table are meant.
@@ -126,6 +134,9 @@ func (a *app) ingest(ctx context.Context, job protocol.Job, named bool) error {
 		err = cmp.Or(err, sayJSON(o))
 	} else {
 		sayIngested(o)
+	}
+	if err == nil && o.Paused {
+		return errPaused(o.Table)
 	}
 	if err == nil && o.Dead > 0 {
 		return errFilesLeft

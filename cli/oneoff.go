@@ -2,13 +2,10 @@ package cli
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
-	enumspb "go.temporal.io/api/enums/v1"
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
@@ -17,6 +14,7 @@ import (
 	"github.com/millrace-io/millrace/internal/devserver"
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/reach"
 	"github.com/millrace-io/millrace/internal/settings"
 )
 
@@ -72,7 +70,7 @@ func explain(result any, err error) error {
 // flags that the user may since have changed.
 func (c *connection) execute(ctx context.Context, run oneOff, result any) error {
 	name := run.table.Name
-	id := protocol.OneOffID(name, time.Now().UTC().Format("20060102-150405-")+strings.ToLower(rand.Text()[:8]))
+	id := protocol.NewID(name, protocol.OneOff)
 	input, summary := run.input(c.endOrphans(ctx, name))
 	if err := errors.Join(c.poll(protocol.TableID(name), id), ctx.Err()); err != nil {
 		return err
@@ -98,7 +96,7 @@ func (c *connection) endOrphans(ctx context.Context, name string) (keys []string
 	open, _ := c.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{
 		PageSize: 100,
 		Query: fmt.Sprintf("ExecutionStatus = 'Running' AND WorkflowId BETWEEN '%[1]s0' AND '%[1]sz'",
-			protocol.OneOffID(name, "")),
+			protocol.OneOffID(name)),
 	})
 	for _, run := range open.GetExecutions() {
 		id := run.GetExecution().GetWorkflowId()
@@ -115,10 +113,6 @@ func (c *connection) orphaned(ctx context.Context, run *workflowpb.WorkflowExecu
 	if c.server != nil && began.Before(c.server.Started) {
 		return true
 	}
-	queue, err := c.DescribeTaskQueue(ctx, run.GetTaskQueue(), enumspb.TASK_QUEUE_TYPE_ACTIVITY)
-	alive := err != nil || time.Since(began) < orphanAfter
-	for _, poller := range queue.GetPollers() {
-		alive = alive || time.Since(poller.GetLastAccessTime().AsTime()) < orphanAfter
-	}
-	return !alive
+	pollers, err := reach.Pollers(ctx, c.Client, run.GetTaskQueue(), orphanAfter)
+	return err == nil && pollers == nil && time.Since(began) >= orphanAfter
 }

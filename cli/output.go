@@ -38,41 +38,9 @@ func plain[T ~string](text T) string {
 	return out.String()
 }
 
-func count[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
-}
+func count[N int | int64](n N, noun string) string { return protocol.Count(n, noun) }
 
 func size(bytes int64) string { return strings.Replace(humanize.IBytes(uint64(bytes)), "iB", "B", 1) }
-
-// tally lists the counts that are not 0.
-type tally []string
-
-func (t *tally) add(n int, what string) {
-	if n > 0 {
-		*t = append(*t, humanize.Comma(int64(n))+" "+what)
-	}
-}
-
-// addCensus accounts for the files that a run found and had no work for.
-func (t *tally) addCensus(c protocol.Census) {
-	t.add(c.TooYoung, "younger than --min-age")
-	t.add(c.Consumed, "consumed before")
-	t.add(c.Changed, "changed since consumed")
-	t.add(c.Dead, "dead-lettered before")
-	if c.Pending+c.TooYoung+c.Consumed+c.Changed+c.Dead == 0 {
-		t.add(c.Other, "other files do not end in .avro or match --include")
-	}
-}
-
-func (t tally) String() string {
-	if len(t) == 0 {
-		return ""
-	}
-	return "; " + strings.Join(t, ", ")
-}
 
 func noteChanged(c protocol.Census) {
 	for _, path := range c.ChangedFiles {
@@ -82,18 +50,14 @@ func noteChanged(c protocol.Census) {
 
 // sayIngested sums a run up in one line.
 func sayIngested(o *outcome) {
-	var rest tally
-	rest.add(o.Dead, "dead-lettered")
-	rest.add(o.Taken, "taken by another run")
-	rest.add(o.Pending, "still pending")
-	rest.addCensus(o.Found)
+	rest := o.Rest()
 	switch {
 	case o.Files > 0:
 		say("%s: ingested %s, %s, into %s (%s) in %.1fs, %s rows/s%s", o.Table, count(o.Files, "file"), count(o.Rows, "row"),
 			count(o.FilesWritten, "Parquet file"), size(o.BytesWritten), o.Seconds, humanize.Comma(int64(float64(o.Rows)/o.Seconds)), rest)
 	case o.Found.Pending > 0:
 		say("%s: ingested 0 files%s", o.Table, rest)
-	case o.Stopped == "":
+	case o.Stopped == "" && !o.Paused:
 		say("%s: nothing to do%s", o.Table, rest)
 	}
 }

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"testing"
@@ -36,15 +35,11 @@ func TestIntegrationReaders(t *testing.T) {
 
 func TestIntegrationAnExistingCluster(t *testing.T) {
 	w := newWorld(t)
-	free, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	address, port := free.Addr().String(), fmt.Sprint(free.Addr().(*net.TCPAddr).Port)
-	require.NoError(t, free.Close())
+	address, port := w.freeAddress()
 	w.landMany(files, rows)
 	w.ingest("--address", address).exits(1).warns("connect to Temporal at " + address)
 
-	w.spawn("temporal", "server", "start-dev", "--headless", "--ip=127.0.0.1", "--port", port, "--namespace=lake",
-		"--dynamic-config-value", "frontend.enableServerVersionCheck=false").awaitSaying(":" + port)
+	w.startDev(port, "--namespace=lake")
 	w.ingest("--address", address, "--namespace=nope").exits(2).warns(`no namespace "nope"`)
 	w.env = []string{"TEMPORAL_ADDRESS=" + address, "TEMPORAL_NAMESPACE=lake"}
 	p := w.ingest(byHourAndSensor, "--concurrency=1")

@@ -238,9 +238,12 @@ func (w *world) serve(settings string, flags ...string) *process {
 	return w.start(append([]string{"serve", "-c", "millrace.yaml", "--port=0", "--ui-port=0"}, flags...)...).awaitSaying("Ctrl-C stops")
 }
 
+func (p *process) address() string {
+	return regexp.MustCompile(`Temporal: (127\.0\.0\.1:\d+)`).FindStringSubmatch(p.stdout.String())[1]
+}
+
 func (p *process) client() client.Client {
-	address := regexp.MustCompile(`Temporal: (127\.0\.0\.1:\d+)`).FindStringSubmatch(p.stdout.String())[1]
-	c, err := client.Dial(client.Options{HostPort: address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
+	c, err := client.Dial(client.Options{HostPort: p.address(), Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
 	require.NoError(p.w, err)
 	p.w.Cleanup(c.Close)
 	return c

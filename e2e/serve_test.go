@@ -20,8 +20,11 @@ import (
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 
-func (p *process) getUI(path string) string {
-	url := regexp.MustCompile(`Web UI: +(http://127\.0\.0\.1:\d+)`).FindStringSubmatch(p.stdout.String())[1]
+func (p *process) getUI(path string) string { return p.get("Web UI:", path) }
+
+// get fetches a page from the address that the process printed after a label.
+func (p *process) get(label, path string) string {
+	url := regexp.MustCompile(label + ` +(http://127\.0\.0\.1:\d+)`).FindStringSubmatch(p.stdout.String())[1]
 	request, err := http.NewRequestWithContext(p.w.Context(), http.MethodGet, url+path, nil)
 	require.NoError(p.w, err)
 	response, err := http.DefaultClient.Do(request)

@@ -120,7 +120,7 @@ func checkKeys(n *yaml.Node, t reflect.Type, key string) error {
 			if field = t; values[0].Kind == yaml.SequenceNode {
 				values = values[0].Content
 			}
-		} else if !known && (key == "ingest" || key == "compact") && (name.Value == "timezone" || name.Value == "partition_by") {
+		} else if !known && (key == "ingest" || key == "compact") && (name.Value == "timezone" || name.Value == "partition_by" || name.Value == "on_commit") {
 			return fmt.Errorf("line %d: %s belongs to the table: put it beside location", name.Line, name.Value)
 		} else if !known {
 			return fmt.Errorf("line %d: unknown key %q in %s; the keys there are: %s",

@@ -1,4 +1,5 @@
-// Package pipeline holds Millrace's settings, as a settings file and the command line spell them.
+// Package pipeline holds Millrace's settings, as a settings file and the command line spell them, and the hooks by
+// which a program adds logic of its own.
 //
 // A zero value means the default. docs/settings.md describes each setting.
 package pipeline
@@ -9,6 +10,9 @@ import "time"
 type Settings struct {
 	Tables []Table `yaml:"tables"`
 
+	// Group names the schedules that this file owns, where several files share a namespace.
+	Group string `yaml:"group"`
+
 	// Where Temporal is. A flag of the same name wins.
 	StateDir  string `yaml:"state_dir"`
 	Address   string `yaml:"address"`
@@ -16,6 +20,9 @@ type Settings struct {
 	IP        string `yaml:"ip"`
 	Port      *int   `yaml:"port"`
 	UIPort    *int   `yaml:"ui_port"`
+
+	MetricsPort *int     `yaml:"metrics_port"`
+	Drain       Duration `yaml:"drain"`
 }
 
 // Table is one table, what feeds it and how it is kept tidy.
@@ -24,6 +31,7 @@ type Table struct {
 	Location    string   `yaml:"location"`
 	PartitionBy List     `yaml:"partition_by"`
 	Timezone    string   `yaml:"timezone"`
+	OnCommit    List     `yaml:"on_commit"`
 	Ingest      *Ingest  `yaml:"ingest"`
 	Compact     *Compact `yaml:"compact"`
 }
@@ -55,6 +63,8 @@ type Ingest struct {
 	Memory       Size   `yaml:"memory"`
 	Widen        bool   `yaml:"widen"`
 	SourceColumn string `yaml:"source_column"`
+	Transform    List   `yaml:"transform"`
+	Handler      string `yaml:"handler"`
 }
 
 // Compact merges a table's small files.

@@ -1,125 +1,111 @@
-// Package starter is the client side of Millrace: it makes the schedules that start runs.
+// Package starter is the client side of Millrace: it sets schedules, starts runs and sends signals. The work is done by
+// workers that have the plugin of package worker.
 package starter
 
 import (
-	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"time"
 
-	commonpb "go.temporal.io/api/common/v1"
-	enumspb "go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
+	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/settings"
 	"github.com/millrace-io/millrace/pipeline"
 )
 
-// cronCatchUp is how late a cron run may still start, after Temporal was down at its time.
-const cronCatchUp = 24 * time.Hour
-
-// Schedule creates or updates the schedules of each table, after checking them all, and deletes that of an ingest or a
-// compaction which a table no longer has. A run that is due while the last one is still going is skipped. A schedule
-// with an interval also runs at once, unless an operator has paused it.
-func Schedule(ctx context.Context, c client.Client, tables []pipeline.Table) error {
-	all, err := settings.Schedules(ctx, tables)
-	if err != nil {
-		return err
-	}
-	for _, s := range all {
-		err := upsert(ctx, c, s)
-		for _, id := range []string{protocol.IngestScheduleID(s.Table.Name), protocol.CompactScheduleID(s.Table.Name)} {
-			if err == nil && !slices.ContainsFunc(all, func(s settings.Scheduled) bool { return s.ID == id }) {
-				err = remove(ctx, c, id)
-			}
-		}
-		if err != nil {
-			return fmt.Errorf("set the schedules of %s: %w", s.Table.Name, err)
-		}
-	}
-	return nil
+// Result is what a run did.
+type Result struct {
+	Summary string
+	Files   int   // consumed, or merged
+	Rows    int64 // consumed
+	Failed  int   // files that were dead-lettered, or could not be merged
+	Paused  bool  // it stopped early, or did nothing, because the table is paused
 }
 
-func remove(ctx context.Context, c client.Client, id string) error {
-	handle := c.ScheduleClient().GetHandle(ctx, id)
-	schedule, err := handle.Describe(ctx)
-	if _, absent := errors.AsType[*serviceerror.NotFound](err); absent {
-		return nil
+// Ingest starts one ingest of a table, and waits for it. The run goes on if ctx ends first.
+func Ingest(ctx context.Context, c client.Client, table pipeline.Table) (Result, error) {
+	if table.Ingest == nil {
+		return Result{}, errors.New("the table has no Ingest")
 	}
-	if err == nil {
-		err = handle.Delete(ctx)
+	job, err := settings.Job(ctx, table)
+	if err != nil {
+		return Result{}, err
 	}
+	var r protocol.IngestResult
+	options := client.StartWorkflowOptions{TaskQueue: protocol.IngestScheduleID(job.Table.Name), StaticSummary: protocol.RunSummary(job)}
+	err = run(ctx, c, job.Table, options, protocol.IngestWorkflow, protocol.IngestInput{Format: ledger.Format, Job: job}, &r)
+	return Result{r.Summary, r.Files, r.Rows, r.Dead, r.Paused}, err
+}
+
+// Compact does the same for one compaction.
+func Compact(ctx context.Context, c client.Client, table pipeline.Table) (Result, error) {
+	table.Compact = cmp.Or(table.Compact, &pipeline.Compact{})
+	job, err := settings.CompactJob(ctx, table)
+	if err != nil {
+		return Result{}, err
+	}
+	var r protocol.CompactResult
+	options := client.StartWorkflowOptions{TaskQueue: protocol.CompactScheduleID(job.Table.Name), StaticSummary: protocol.CompactSummary(job)}
+	err = run(ctx, c, job.Table, options, protocol.CompactWorkflow, protocol.CompactInput{Format: ledger.Format, Job: job}, &r)
+	return Result{r.Summary, r.Before.Files - r.After.Files + r.Merges, 0, r.Left.Count, r.Paused}, err
+}
+
+func run(ctx context.Context, c client.Client, table protocol.Table, options client.StartWorkflowOptions, workflow string, in, result any) error {
+	options.ID = protocol.NewID(table.Name, "started")
+	started, err := c.ExecuteWorkflow(ctx, options, workflow, in)
 	if err == nil {
-		cancel(ctx, c, schedule.Info.RunningWorkflows)
+		err = started.Get(ctx, result)
+	}
+	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok {
+		_ = failure.Details(result) // what it got done, if anything
 	}
 	return err
 }
 
-func cancel(ctx context.Context, c client.Client, runs []client.ScheduleWorkflowExecution) {
-	for _, run := range runs {
-		_ = c.CancelWorkflow(ctx, run.WorkflowID, "") // it may have ended by now
-	}
+// Pause starts no new file or merge in a table. only is "ingest" or "compact", or empty for both.
+//
+// Like the other signals, it fails if the table's workflow is not running: [Apply] and any run start that.
+func Pause(ctx context.Context, c client.Client, table, only string) error {
+	return signal(ctx, c, table, ledger.Pause, only)
 }
 
-func upsert(ctx context.Context, c client.Client, s settings.Scheduled) error {
-	options := client.ScheduleOptions{
-		ID:            s.ID,
-		Spec:          client.ScheduleSpec{CronExpressions: []string{s.Cron}, TimeZoneName: s.Zone},
-		Overlap:       enumspb.SCHEDULE_OVERLAP_POLICY_SKIP,
-		CatchupWindow: cronCatchUp,
-		Action: &client.ScheduleWorkflowAction{
-			ID: s.ID, TaskQueue: s.ID, Workflow: s.Workflow, Args: []any{s.Input}, StaticSummary: s.Summary,
-		},
-	}
-	if s.Every > 0 {
-		options.Spec = client.ScheduleSpec{Intervals: []client.ScheduleIntervalSpec{{Every: s.Every}}}
-		options.CatchupWindow, options.TriggerImmediately = 10*time.Second, true // the least that Temporal allows
-	}
-	_, err := c.ScheduleClient().Create(ctx, options)
-	if !errors.Is(err, temporal.ErrScheduleAlreadyRunning) {
-		return err
-	}
-	return update(ctx, c, options, s.Input)
+// Resume ends a pause.
+func Resume(ctx context.Context, c client.Client, table, only string) error {
+	return signal(ctx, c, table, ledger.Resume, only)
 }
 
-// update also cancels a run that is going on with other settings, which could otherwise work through a whole backlog.
-func update(ctx context.Context, c client.Client, options client.ScheduleOptions, input any) error {
-	handle, paused := c.ScheduleClient().GetHandle(ctx, options.ID), false
-	var outdated []client.ScheduleWorkflowExecution
-	err := handle.Update(ctx, client.ScheduleUpdateOptions{
-		DoUpdate: func(in client.ScheduleUpdateInput) (*client.ScheduleUpdate, error) {
-			schedule := in.Description.Schedule
-			if !runs(schedule.Action, input) {
-				outdated = in.Description.Info.RunningWorkflows
-			}
-			schedule.Spec, schedule.Action = &options.Spec, options.Action
-			schedule.Policy = &client.SchedulePolicies{Overlap: options.Overlap, CatchupWindow: options.CatchupWindow}
-			paused = schedule.State != nil && schedule.State.Paused
-			return &client.ScheduleUpdate{Schedule: &schedule}, nil
-		},
-	})
-	if err == nil {
-		cancel(ctx, c, outdated)
-	}
-	if err != nil || paused || !options.TriggerImmediately {
-		return err
-	}
-	return handle.Trigger(ctx, client.ScheduleTriggerOptions{Overlap: options.Overlap})
+// Skip passes files over. Each is a path under the source, a file URL or a glob.
+func Skip(ctx context.Context, c client.Client, table string, files ...string) error {
+	return signal(ctx, c, table, ledger.Skip, paths(files))
 }
 
-// runs reports whether a stored action has an input.
-func runs(action client.ScheduleAction, input any) bool {
-	start, ok := action.(*client.ScheduleWorkflowAction)
-	if !ok || len(start.Args) != 1 {
-		return false
+// Retry makes dead-lettered and skipped files pending again.
+func Retry(ctx context.Context, c client.Client, table string, files ...string) error {
+	return signal(ctx, c, table, ledger.Retry, paths(files))
+}
+
+func paths(files []string) (all []ledger.Path) {
+	for _, f := range files {
+		all = append(all, ledger.Path(f))
 	}
-	stored, _ := start.Args[0].(*commonpb.Payload)
-	wanted, err := converter.GetDefaultDataConverter().ToPayload(input)
-	return err == nil && bytes.Equal(stored.GetData(), wanted.GetData())
+	return all
+}
+
+// signal refuses what the table would, before it is in any history.
+func signal(ctx context.Context, c client.Client, table, name string, input any) error {
+	spelt, _ := json.Marshal(input) // text always can be
+	_, err := protocol.Signal{Name: name, Input: spelt}.Order(nil)
+	if err != nil {
+		return fault.Settingsf("%s: %v", name, err)
+	}
+	if err := c.SignalWorkflow(ctx, protocol.TableID(table), "", name, input); err != nil {
+		return fmt.Errorf("signal the workflow %s: %w", protocol.TableID(table), err)
+	}
+	return nil
 }

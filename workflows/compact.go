@@ -30,24 +30,33 @@ func compactWorkflow(ctx workflow.Context, in protocol.CompactInput) (protocol.C
 	if err := checkFormat(in.Format); err != nil {
 		return protocol.CompactResult{}, err
 	}
-	c := &compaction{visit: visit{table: &in.Job.Table}, job: &in.Job}
+	c := &compaction{visit: visit{table: &in.Job.Table, jobs: protocol.Registration{Compact: &in.Job}, listeners: in.Job.Listeners}, job: &in.Job}
+	c.controls = &c.View
 	progress := func() (protocol.CompactResult, error) { return c.Result, nil }
 	if err := workflow.SetQueryHandler(ctx, protocol.ProgressQuery, progress); err != nil {
 		return c.Result, err
 	}
 	if in.Resume != nil {
 		c.Compaction = *in.Resume
-	} else {
+	}
+	if c.listen(ctx); in.Resume == nil {
 		c.fail(c.open(ctx, false, in.Sweep))
 	}
-	for !c.halted(ctx) && (!c.Scan.Done || len(c.Again.Partitions) > 0) {
+	for !c.halted(ctx) && (!c.Scan.Done || len(c.Again.Partitions) > 0) && !c.pauses() {
 		if historyFull(ctx, runEvents) {
+			c.leave(ctx)
 			in.Resume, in.Sweep = &c.Compaction, nil
 			return c.Result, workflow.NewContinueAsNewError(ctx, protocol.CompactWorkflow, in)
 		}
 		c.mergeAll(ctx, c.plan(ctx))
 	}
 	return c.end(ctx)
+}
+
+// pauses reports whether the run ends here for a pause. It does not go on after a resume, having left merges out.
+func (c *compaction) pauses() bool {
+	c.Result.Paused = c.Result.Paused || c.View.CompactPaused
+	return c.Result.Paused
 }
 
 func (c *compaction) plan(ctx workflow.Context) []protocol.Task {
@@ -74,7 +83,7 @@ func (c *compaction) mergeAll(ctx workflow.Context, tasks []protocol.Task) {
 	spoilt := map[ledger.Path]bool{} // partitions whose next plan would meet the same trouble
 	c.broken = map[ledger.Path]bool{}
 	for _, task := range tasks {
-		if await(ctx, func() bool { return c.merging < c.job.Concurrency || c.halted(ctx) }); c.halted(ctx) {
+		if await(ctx, func() bool { return c.merging < c.job.Concurrency || c.halted(ctx) }); c.halted(ctx) || c.pauses() {
 			break
 		}
 		if c.broken[task.Partition] {
@@ -87,6 +96,7 @@ func (c *compaction) mergeAll(ctx workflow.Context, tasks []protocol.Task) {
 				spoilt[task.Partition] = true
 			}
 			c.active, c.Result.Settled = c.active-1, c.Result.Settled+1
+			workflow.SetCurrentDetails(ctx, "So far: "+c.Result.Line())
 		})
 	}
 	await(ctx, func() bool { return c.active == 0 })
@@ -120,6 +130,8 @@ func (c *compaction) merge(ctx workflow.Context, in protocol.MergeInput) bool {
 		c.Result.Changed += staged.Inputs.Files
 	default:
 		c.Streak = 0
+		c.metrics(ctx).Counter("millrace_merges").Inc(1)
+		c.metrics(ctx).Counter("millrace_merged_files").Inc(int64(staged.Inputs.Files))
 		c.Result.Replace(partition, staged.Inputs, staged.Size)
 		c.planAgain(partition)
 		return remembered
@@ -167,6 +179,10 @@ func (c *compaction) end(ctx workflow.Context) (protocol.CompactResult, error) {
 	if r.Failed.Count > 0 {
 		c.fail(fmt.Errorf("%d of the partitions could not be compacted; none of their rows is lost", r.Failed.Count))
 	}
+	c.fail(c.tell(ctx))
+	r.Summary = r.Line()
+	workflow.SetCurrentDetails(ctx, r.Summary)
+	c.measureEnd(ctx, r.Paused)
 	err := c.verdict(ctx, r, &r.Stopped)
 	return *r, err
 }

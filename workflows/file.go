@@ -31,6 +31,7 @@ type file struct {
 	number  int
 	slot    bool // it was started with a slot, and still has it
 	suspect bool // a worker died while reading it
+	dropped bool // it was skipped while it was being read
 	crashes int  // how often one did while reading nothing else
 }
 
@@ -40,6 +41,8 @@ func (f *file) take(ctx workflow.Context) ending {
 	for range maxStagings {
 		shape, staged, err := f.stage(ctx)
 		switch {
+		case f.dropped:
+			return f.skipped()
 		case err != nil:
 			return f.failed(ctx, err)
 		case staged.Changed:
@@ -50,9 +53,7 @@ func (f *file) take(ctx workflow.Context) ending {
 		if verdict.Outcome == ledger.Committed {
 			return ending{consumed: true}
 		}
-		f.Untidy = true
-		if verdict.Outcome == ledger.Taken {
-			f.Result.Taken++
+		if f.Untidy = true; f.lostTo(verdict) {
 			return ending{}
 		}
 		if err == nil && f.awaitTurn(ctx) {
@@ -70,6 +71,40 @@ func (f *file) take(ctx workflow.Context) ending {
 	return ending{}
 }
 
+func (f *file) skipped() ending {
+	f.Untidy = true
+	f.Result.Skipped++
+	return ending{}
+}
+
+// lostTo counts a file whose commit came after another run's, or after an operator's skip.
+func (f *file) lostTo(verdict ledger.Verdict) bool {
+	switch verdict.Outcome {
+	case ledger.Taken:
+		f.Result.Taken++
+	case ledger.Skipped:
+		f.skipped()
+	default:
+		return false
+	}
+	return true
+}
+
+// untilSkipped returns a context that is cancelled if the file is skipped before done is called.
+func (f *file) untilSkipped(parent workflow.Context) (_ workflow.Context, done func()) {
+	ctx, cancel := workflow.WithCancel(parent)
+	over := false
+	workflow.Go(parent, func(watching workflow.Context) {
+		for seen := -1; !over && !f.dropped; {
+			if await(watching, func() bool { return over || seen != f.views }); !over {
+				seen, f.dropped = f.views, f.View.Skipped(f.job.Source, f.Path)
+			}
+		}
+		cancel()
+	})
+	return ctx, func() { over = true }
+}
+
 // awaitTurn reports false if the run ends first.
 func (f *file) awaitTurn(ctx workflow.Context) bool {
 	await(ctx, func() bool { return f.turn == f.number || f.halted(ctx) })
@@ -84,6 +119,8 @@ func (f *file) stage(ctx workflow.Context) (protocol.Shape, protocol.ProcessResu
 		f.reading++
 	}
 	defer func() { f.slot, f.reading = false, f.reading-1 }()
+	ctx, done := f.untilSkipped(ctx)
+	defer done()
 	for {
 		in := protocol.ProcessInput{Job: *f.job, File: f.File, Shape: f.Shape, Memory: f.share(), Alone: f.suspect, Crashes: f.crashes}
 		staged, err := call[protocol.ProcessResult](ctx, perFile, protocol.ProcessFile, string(f.Path), in)
@@ -134,6 +171,11 @@ func (f *file) commitRows(ctx workflow.Context, shape protocol.Shape, staged pro
 	}
 	r := &f.Result
 	r.Files, r.Rows, r.BytesRead = r.Files+1, r.Rows+staged.Rows, r.BytesRead+f.Size
+	m := f.metrics(ctx)
+	m.Counter("millrace_files").Inc(1)
+	m.Counter("millrace_rows").Inc(staged.Rows)
+	m.Counter("millrace_read_bytes").Inc(f.Size)
+	m.Counter("millrace_written_bytes").Inc(staged.Bytes)
 	r.FilesWritten, r.BytesWritten = r.FilesWritten+staged.Files, r.BytesWritten+staged.Bytes
 	return verdict, nil
 }
@@ -163,6 +205,9 @@ func (f *file) failed(ctx workflow.Context, err error) ending {
 		if !f.awaitTurn(ctx) {
 			break
 		}
+		if f.View.Skipped(f.job.Source, f.Path) {
+			return f.skipped()
+		}
 		dead, err := f.deadLetter(ctx, failure, trouble)
 		if f.fail(err); dead {
 			return ending{cause: string(failure.Kind) + " " + failure.Column, example: example}
@@ -187,15 +232,16 @@ func (f *file) deadLetter(ctx workflow.Context, failure protocol.Failure, troubl
 		return false, nil
 	}
 	c := f.newCommit(ctx, f.checked)
-	c.Entries = []ledger.Entry{{File: f.File, Status: ledger.Dead, Cause: trouble.Cause}}
-	verdict, err := f.commit(ctx, c)
-	if verdict.Outcome == ledger.Taken {
-		f.Result.Taken++
+	c.Entries = []ledger.Entry{{File: f.File, Status: ledger.Dead, Cause: trouble.Cause, Copy: copied.Copy}}
+	if f.job.DeadLetterMove {
+		c.Entries[0].How = ledger.HowMoved
 	}
-	if verdict.Outcome != ledger.Committed {
+	verdict, err := f.commit(ctx, c)
+	if f.lostTo(verdict) || verdict.Outcome != ledger.Committed {
 		return false, err
 	}
-	trouble.Copy = copied.Copy
+	trouble.Copy = string(copied.Copy)
+	f.metrics(ctx).Counter("millrace_dead_letters").Inc(1)
 	f.Result.Dead++
 	f.Result.DeadFiles = listed(f.Result.DeadFiles, trouble)
 	if f.job.DeadLetterMove {

@@ -49,7 +49,7 @@ func ingestWorkflow(ctx workflow.Context, in protocol.IngestInput) (protocol.Ing
 		more := w.feed(ctx)
 		await(ctx, func() bool { return w.active == 0 })
 		w.Queue.Files = append(w.returned, w.Queue.Files...)
-		return more || len(w.returned) > 0
+		return more || len(w.returned) > 0 && !w.Result.Paused
 	})
 }
 
@@ -57,19 +57,23 @@ func ingestWorkflow(ctx workflow.Context, in protocol.IngestInput) (protocol.Ing
 func (w *window) feed(ctx workflow.Context) (more bool) {
 	for {
 		await(ctx, func() bool { return w.halted(ctx) || w.active == 0 || w.hasRoom() && w.wants(w.active) })
-		if !w.wants(w.active) || !w.refill(ctx) {
+		if w.Result.Paused = w.View.IngestPaused; w.Result.Paused || !w.wants(w.active) || !w.refill(ctx) {
 			return false
 		}
 		if historyFull(ctx, runEvents) {
 			return true
 		}
-		if !w.hasRoom() { // taken while the next page was fetched
+		if !w.hasRoom() || w.View.IngestPaused { // since before the next page was fetched
+			continue
+		}
+		if w.View.Skipped(w.job.Source, w.Queue.Files[0].Path) {
+			w.Queue.Files, w.Result.Skipped = w.Queue.Files[1:], w.Result.Skipped+1
 			continue
 		}
 		f := &file{window: w, File: w.Queue.Files[0], checked: w.Queue.Checked, number: w.next, slot: true}
 		w.Queue.Files = w.Queue.Files[1:]
 		w.next, w.active, w.reading = w.next+1, w.active+1, w.reading+1
-		workflow.Go(ctx, func(ctx workflow.Context) { w.settle(f.number, f.take(ctx)) })
+		workflow.Go(ctx, func(ctx workflow.Context) { w.settle(ctx, f.number, f.take(ctx)) })
 	}
 }
 
@@ -80,7 +84,7 @@ func (w *window) wants(inFlight int) bool {
 
 func (w *window) hasRoom() bool {
 	// Until the table has a schema, every file but the first would have to be read twice.
-	if w.job.Concurrency == 1 || w.Shape.Base == "" {
+	if w.job.Concurrency == 1 || w.Shape.Base == "" && w.job.Handler == "" {
 		return w.active == 0
 	}
 	return w.slotFree() && w.active < w.job.Concurrency+maxWaiting
@@ -102,9 +106,10 @@ func (w *window) share() int64 {
 	return w.job.Memory / int64(max(files, 1))
 }
 
-func (w *window) settle(number int, e ending) {
+func (w *window) settle(ctx workflow.Context, number int, e ending) {
 	w.settled[number] = e
 	w.active--
+	workflow.SetCurrentDetails(ctx, "So far: "+w.Result.Line())
 	for e, ok := w.settled[w.turn]; ok; e, ok = w.settled[w.turn] {
 		delete(w.settled, w.turn)
 		w.turn++

@@ -26,17 +26,22 @@ func execute(ctx workflow.Context, in protocol.IngestInput, work func(*run) bool
 		return protocol.IngestResult{}, err
 	}
 	r := &run{in: in}
-	r.job, r.table = &r.in.Job, &r.in.Job.Table
+	r.job, r.table, r.controls, r.listeners = &r.in.Job, &r.in.Job.Table, &r.View, in.Job.Listeners
+	if in.Adoption == nil {
+		r.jobs.Ingest = r.job
+	}
 	progress := func() (protocol.IngestResult, error) { return r.Result, nil }
 	if err := workflow.SetQueryHandler(ctx, protocol.ProgressQuery, progress); err != nil {
 		return r.Result, err
 	}
 	if in.Resume != nil {
 		r.Run = *in.Resume
-	} else {
+	}
+	if r.listen(ctx); in.Resume == nil {
 		r.fail(r.begin(ctx))
 	}
 	if !r.halted(ctx) && work(r) && !r.halted(ctx) {
+		r.leave(ctx)
 		r.in.Resume, r.in.Sweep = &r.Run, nil
 		return r.Result, workflow.NewContinueAsNewError(ctx, workflow.GetInfo(ctx).WorkflowType.Name, r.in)
 	}
@@ -57,6 +62,7 @@ func (r *run) list(ctx workflow.Context) error {
 		return err
 	}
 	r.Shape, r.Queue, r.Result.Found = listed.Shape, listed.Queue, listed.Census
+	r.measureBacklog(ctx)
 	r.Untidy = r.Untidy || listed.Queue.Rest != nil
 	if !listed.Moved && r.in.Adoption == nil {
 		return nil
@@ -97,9 +103,30 @@ func (r *run) end(ctx workflow.Context) (protocol.IngestResult, error) {
 	if n := r.Result.Unreadable; n > 0 {
 		r.fail(fmt.Errorf("%d of the files could not be read, and stay pending", n))
 	}
+	r.fail(r.tell(ctx))
+	r.Result.Summary = r.Result.Line()
+	workflow.SetCurrentDetails(ctx, r.Result.Summary)
 	r.report(ctx)
+	r.measureBacklog(ctx)
+	r.measureEnd(ctx, r.Result.Paused)
 	err := r.verdict(ctx, &r.Result, &r.Result.Stopped)
 	return r.Result, err
+}
+
+// measureBacklog goes by the oldest file that the listing found pending, for as long as any is.
+func (r *run) measureBacklog(ctx workflow.Context) {
+	if r.failure != nil && r.Result.Found.Pending == 0 {
+		return // there may have been no listing
+	}
+	m, age := r.metrics(ctx), 0.0
+	if r.Result.Pending() > 0 {
+		age = max(workflow.Now(ctx).Sub(r.Result.Found.Oldest).Seconds(), 0)
+	}
+	m.Gauge("millrace_backlog_files").Update(float64(r.Result.Pending()))
+	m.Gauge("millrace_backlog_age_seconds").Update(age)
+	for _, name := range []string{"millrace_files", "millrace_rows", "millrace_read_bytes", "millrace_written_bytes", "millrace_dead_letters"} {
+		m.Counter(name).Inc(0) // so that the first increase shows
+	}
 }
 
 // report logs what someone who runs a worker wants to know. A run that had nothing to do logs nothing.

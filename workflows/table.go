@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -25,6 +26,14 @@ type table struct {
 	protocol.TableInput
 	queue    []*request
 	draining bool
+
+	controls ledger.Controls // kept as [protocol.TableInput.Controls] would give them
+	mail     *mailbox
+	stuck    bool // the inbox could not be recorded, and nothing has happened since
+	unread   bool // it was told where the table is, and has not read the receipts
+	pushing  bool
+	unpushed bool
+	commits  int
 }
 
 // request is an update that waits for its answer: an open, or else commits.
@@ -41,37 +50,49 @@ func tableWorkflow(ctx workflow.Context, in protocol.TableInput) error {
 	if err := checkFormat(in.Format); err != nil {
 		return err
 	}
-	t := &table{TableInput: in}
+	t := &table{TableInput: in, controls: in.Controls()}
 	if err := t.listen(ctx); err != nil {
 		return err
 	}
-	for {
-		t.draining = t.draining || historyFull(ctx, tableEvents)
-		if err := workflow.Await(ctx, func() bool { return len(t.queue) > 0 || t.draining }); err != nil {
-			return err
-		}
-		if len(t.queue) > 0 {
+	t.mail = openMailbox(ctx, t.receive)
+	for ctx.Err() == nil {
+		t.describe(ctx)
+		await(ctx, func() bool {
+			return len(t.queue) > 0 || t.recordable() || historyFull(ctx, tableEvents) || ctx.Err() != nil
+		})
+		switch t.draining = t.draining || historyFull(ctx, tableEvents); {
+		case ctx.Err() != nil:
+		case t.recordable() && !t.draining:
+			t.record(ctx)
+		case len(t.queue) > 0:
 			t.serve(ctx)
-			if ctx.Err() != nil {
-				return ctx.Err()
+		default:
+			await(ctx, func() bool {
+				return workflow.AllHandlersFinished(ctx) && t.mail.idle(ctx) && !t.pushing || len(t.queue) > 0
+			})
+			if len(t.queue) == 0 {
+				return workflow.NewContinueAsNewError(ctx, protocol.TableWorkflow, t.TableInput)
 			}
-			continue
-		}
-		await(ctx, func() bool { return workflow.AllHandlersFinished(ctx) || len(t.queue) > 0 })
-		if len(t.queue) == 0 {
-			return workflow.NewContinueAsNewError(ctx, protocol.TableWorkflow, t.TableInput)
 		}
 	}
+	return ctx.Err()
 }
 
 func (t *table) listen(ctx workflow.Context) error {
 	open := func(ctx workflow.Context, in protocol.OpenInput) (protocol.OpenResult, error) {
+		t.watch(in.Run)
 		r := t.ask(ctx, &request{open: &in})
+		r.opened.View = t.view(ctx)
 		return r.opened, r.err
 	}
 	commit := func(ctx workflow.Context, in protocol.CommitInput) (protocol.CommitResult, error) {
+		t.watch(in.Run)
 		r := t.ask(ctx, &request{commit: in})
-		return protocol.CommitResult{Verdicts: r.verdicts}, r.err
+		result := protocol.CommitResult{Verdicts: r.verdicts}
+		if view := t.view(ctx); view.Fingerprint() != in.Knows {
+			result.View = view
+		}
+		return result, r.err
 	}
 	// If the workflow is cancelled, those who wait ask again, and so start it anew.
 	options := workflow.UpdateHandlerOptions{UnfinishedPolicy: workflow.HandlerUnfinishedPolicyAbandon}
@@ -79,10 +100,16 @@ func (t *table) listen(ctx workflow.Context) error {
 	openOptions.Validator = func(protocol.OpenInput) error { return t.admit() }
 	commitOptions.Validator = func(protocol.CommitInput) error { return t.admit() }
 	return errors.Join(
-		workflow.SetQueryHandler(ctx, protocol.StateQuery, func() (protocol.TableInput, error) { return t.TableInput, nil }),
+		workflow.SetQueryHandler(ctx, protocol.StateQuery, t.state),
 		workflow.SetUpdateHandlerWithOptions(ctx, protocol.OpenUpdate, open, openOptions),
 		workflow.SetUpdateHandlerWithOptions(ctx, protocol.CommitUpdate, commit, commitOptions),
 	)
+}
+
+func (t *table) state() (protocol.TableInput, error) {
+	state := t.TableInput
+	state.Busy = t.recordable() || t.pushing
+	return state, nil
 }
 
 func (t *table) admit() error {
@@ -106,8 +133,11 @@ func (t *table) serve(ctx workflow.Context) {
 	var verdicts []ledger.Verdict
 	var err error
 	if first.open != nil {
-		if err = t.sync(ctx, *first.open); err == nil && t.Location == first.open.Table.Location && t.State != nil {
-			first.opened = protocol.OpenResult{UUID: t.State.UUID, Schema: t.State.Schema}
+		if err = t.sync(ctx, *first.open); t.Location == first.open.Table.Location {
+			t.Ingest, t.Compact = cmp.Or(first.open.Jobs.Ingest, t.Ingest), cmp.Or(first.open.Jobs.Compact, t.Compact)
+			if err == nil && t.State != nil {
+				first.opened = protocol.OpenResult{UUID: t.State.UUID, Schema: t.State.Schema}
+			}
 		}
 	} else {
 		commits, count = t.group()
@@ -121,7 +151,7 @@ func (t *table) serve(ctx workflow.Context) {
 			r.verdicts, verdicts = verdicts[:len(r.commit.Commits)], verdicts[len(r.commit.Commits):]
 		}
 	}
-	t.queue = t.queue[count:]
+	t.queue, t.stuck = t.queue[count:], t.stuck && err != nil
 }
 
 func (t *table) group() (commits []ledger.Commit, requests int) {
@@ -140,6 +170,7 @@ func (t *table) group() (commits []ledger.Commit, requests int) {
 
 // sync replaces the state by what the receipts say.
 func (t *table) sync(ctx workflow.Context, open protocol.OpenInput) error {
+	open.Jobs = protocol.Registration{}
 	in := protocol.SyncInput{OpenInput: open, Bound: t.Location}
 	if t.State != nil {
 		in.Position, in.Pages, in.Fold = &t.State.Position, t.State.Pages, t.State.NeedsFold()
@@ -151,9 +182,16 @@ func (t *table) sync(ctx workflow.Context, open protocol.OpenInput) error {
 	if err != nil {
 		return t.block(err)
 	}
-	if t.Blocked = ""; !result.Unchanged {
-		t.Location, t.State = open.Table.Location, result.State
+	if t.Blocked = ""; result.Unchanged {
+		return nil
 	}
+	before, replaced := t.controls, t.State != nil && (result.State == nil || result.State.UUID != t.State.UUID)
+	if t.State = result.State; t.Location != "" && t.Location != open.Table.Location {
+		t.Registration, t.Inbox = protocol.Registration{}, nil // they were meant for the table that had the name before
+	} else if replaced {
+		t.keepPause(ctx, before)
+	}
+	t.Location, t.controls = open.Table.Location, t.Controls()
 	return nil
 }
 
@@ -184,7 +222,9 @@ func (t *table) commit(ctx workflow.Context, meant protocol.Table, commits []led
 			return nil, temporal.NewNonRetryableApplicationError(
 				meant.Location+": the table was deleted or replaced during the run", protocol.ErrBlocked, nil)
 		}
-		plan := t.State.Plan(commits, known)
+		ordered := *t.State
+		ordered.Controls = t.controls
+		plan := ordered.Plan(commits, known)
 		if len(plan.Accepted) == 0 {
 			return plan.Verdicts, nil
 		}

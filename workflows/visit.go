@@ -3,6 +3,7 @@ package workflows
 import (
 	"cmp"
 	"errors"
+	"time"
 
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
@@ -13,7 +14,14 @@ import (
 
 // visit is any run's dealings with its table: opening it, commits, and tidying up at the end.
 type visit struct {
-	table   *protocol.Table
+	table     *protocol.Table
+	jobs      protocol.Registration
+	controls  *protocol.View
+	views     int // how often they have changed
+	listeners []string
+	mail      *mailbox
+	told      time.Time
+
 	failure error // what keeps the run from finishing
 	changed bool  // one of its commits has gone through
 
@@ -35,9 +43,10 @@ func (v *visit) halted(ctx workflow.Context) bool { return v.failure != nil || c
 
 // open has the table brought up to date, and notes its UUID.
 func (v *visit) open(ctx workflow.Context, create bool, sweep []string) error {
-	in := protocol.OpenInput{Table: *v.table, Create: create, Sweep: sweep}
+	in := protocol.OpenInput{Table: *v.table, Create: create, Sweep: sweep, Run: workflow.GetInfo(ctx).WorkflowExecution.ID, Jobs: v.jobs}
 	opened, err := call[protocol.OpenResult](ctx, patient, protocol.OpenTable, "", in)
 	v.table.UUID = opened.UUID
+	v.obey(opened.View, false)
 	return err
 }
 
@@ -56,7 +65,7 @@ func (v *visit) commit(ctx workflow.Context, c ledger.Commit) (ledger.Verdict, e
 }
 
 func (v *visit) send(ctx workflow.Context) {
-	in, size := protocol.CommitInput{Table: *v.table}, 0
+	in, size := protocol.CommitInput{Table: *v.table, Run: workflow.GetInfo(ctx).WorkflowExecution.ID, Knows: v.controls.Fingerprint()}, 0
 	for _, p := range v.outbox {
 		if size += ledger.Size(p.commit); size > protocol.MaxGroupSize && len(in.Commits) > 0 {
 			break
@@ -66,12 +75,15 @@ func (v *visit) send(ctx workflow.Context) {
 	v.committing = true
 	result, err := call[protocol.CommitResult](uncancelled(ctx), patient, protocol.Commit, "", in)
 	v.committing = false
+	v.obey(result.View, false)
 	for i, p := range v.outbox[:len(in.Commits)] {
 		if p.done, p.err = true, err; err == nil {
 			p.verdict = result.Verdicts[i]
 		}
 	}
-	v.outbox = v.outbox[len(in.Commits):]
+	if v.outbox = v.outbox[len(in.Commits):]; workflow.Now(ctx).Sub(v.told) >= tellEvery {
+		_ = v.tell(ctx) // the end of the run tries again, and reports
+	}
 }
 
 // sweep removes what the run has left in staging.
@@ -84,6 +96,7 @@ func (v *visit) sweep(ctx workflow.Context) {
 
 // verdict is the error that the run ends with. It carries the result, in which stopped is the field for the cause.
 func (v *visit) verdict(ctx workflow.Context, result any, stopped *string) error {
+	v.leave(ctx)
 	if ctx.Err() != nil {
 		return temporal.NewCanceledError(result)
 	}

@@ -21,13 +21,14 @@ type Registry interface {
 	RegisterWorkflowWithOptions(w any, options workflow.RegisterOptions)
 }
 
-// Register adds Millrace's workflows. Most programs want the plugin in package worker instead.
+// Register adds Millrace's workflows, which need the [Interceptor] too. Most programs want the plugin in package worker instead.
 func Register(r Registry) {
 	r.RegisterWorkflowWithOptions(tableWorkflow, workflow.RegisterOptions{Name: protocol.TableWorkflow})
 	r.RegisterWorkflowWithOptions(pageWorkflow, workflow.RegisterOptions{Name: protocol.PageWorkflow})
 	r.RegisterWorkflowWithOptions(ingestWorkflow, workflow.RegisterOptions{Name: protocol.IngestWorkflow})
 	r.RegisterWorkflowWithOptions(adoptWorkflow, workflow.RegisterOptions{Name: protocol.AdoptWorkflow})
 	r.RegisterWorkflowWithOptions(compactWorkflow, workflow.RegisterOptions{Name: protocol.CompactWorkflow})
+	r.RegisterWorkflowWithOptions(statusWorkflow, workflow.RegisterOptions{Name: protocol.StatusWorkflow})
 }
 
 // brief is for steps of bookkeeping. It gives up after some seconds, so that an outage ends a run with its cause
@@ -71,6 +72,8 @@ var perMerge = workflow.ActivityOptions{
 func call[Result any](ctx workflow.Context, options workflow.ActivityOptions, name, label string, in any) (Result, error) {
 	var result Result
 	options.Summary = protocol.Label(label)
+	// Temporal would hand each activity to the worker that runs the workflow, and leave the others idle.
+	options.DisableEagerExecution = options.WaitForCancellation && workflow.GetInfo(ctx).TaskQueueName != workflow.GetInfo(ctx).WorkflowExecution.ID
 	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), name, in).Get(ctx, &result)
 	return result, err
 }

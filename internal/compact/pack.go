@@ -20,8 +20,8 @@ type Candidate struct {
 	Settled bool   // an earlier run merged it
 }
 
-// isSmall reports whether a job would merge a file of a size. Any two small files fit in one of the target size.
-func isSmall(size int64, job protocol.CompactJob) bool {
+// IsSmall reports whether a job would merge a file of a size. Any two small files fit in one of the target size.
+func IsSmall(size int64, job protocol.CompactJob) bool {
 	return job.Files > 0 || size < job.TargetSize/2
 }
 
@@ -30,7 +30,7 @@ func isSmall(size int64, job protocol.CompactJob) bool {
 // A merged file can be far smaller than its inputs, so a run packs a partition again until nothing is left to do.
 // The run after it then finds nothing either.
 func Pack(files []Candidate, job protocol.CompactJob) (merges [][]Candidate) {
-	files = slices.DeleteFunc(slices.Clone(files), func(f Candidate) bool { return !isSmall(f.Size, job) })
+	files = slices.DeleteFunc(slices.Clone(files), func(f Candidate) bool { return !IsSmall(f.Size, job) })
 	slices.SortFunc(files, func(a, b Candidate) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), a.ModTime.Compare(b.ModTime), cmp.Compare(a.Path, b.Path))
 	})

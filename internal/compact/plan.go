@@ -80,7 +80,7 @@ func (p *planner) plan(ctx context.Context, folder string, entries []store.Info,
 	var small []store.Info
 	for _, f := range dataFiles(entries) {
 		switch change.Before.Add(1, f.Size); {
-		case !isSmall(f.Size, p.Job) || slices.Contains(p.Again.Skip, ledger.Path(f.Path)):
+		case !IsSmall(f.Size, p.Job) || slices.Contains(p.Again.Skip, ledger.Path(f.Path)):
 		case p.ripe(f, first):
 			small = append(small, f)
 		default:

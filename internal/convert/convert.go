@@ -5,7 +5,6 @@ package convert
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -30,6 +29,7 @@ type Rules struct {
 	Schema       *schema.Type // the table's; nil if it has none yet
 	Widen        bool
 	SourceColumn string
+	Transforms   []Transform
 }
 
 // File is a source file whose header has been read and found to suit the rules.
@@ -39,7 +39,8 @@ type File struct {
 
 	name    string
 	reader  *avro.Reader
-	row     schema.Type // the file's columns, then the source column if there is one
+	row     schema.Type // the file's columns, then the source column if there is one, as the transforms leave them
+	steps   []step
 	extra   bool
 	binding *partition.Binding
 	cast    cast.Func
@@ -58,6 +59,13 @@ func Open(in io.ReaderAt, size int64, name string, rules Rules) (*File, error) {
 		}
 		f.row.Fields, f.extra = append(slices.Clip(f.row.Fields), schema.Of(schema.String).Named(extra)), true
 	}
+	for _, t := range rules.Transforms {
+		s, err := newStep(t, f.row)
+		if err != nil {
+			return nil, err
+		}
+		f.steps, f.row = append(f.steps, s), s.out
+	}
 	if f.row, err = rules.Partitions.Mark(f.row); err != nil {
 		return nil, err
 	}
@@ -75,13 +83,32 @@ func Open(in io.ReaderAt, size int64, name string, rules Rules) (*File, error) {
 
 // route casts a batch and groups its rows by folder.
 func (f *File) route(b avro.Batch, router *partition.Router) (arrow.ArrayData, []partition.Group, error) {
-	rows := f.withSource(b.Rows)
+	rows, err := f.transform(b)
+	if err != nil || rows.Len() == 0 {
+		return nil, nil, err
+	}
 	stored, misfit := f.cast(rows)
 	if misfit != nil {
-		return nil, nil, b.Locate(misfit)
+		return nil, nil, f.locate(b, misfit)
 	}
 	groups, err := router.Route(rows, stored)
-	return stored, groups, b.Locate(err)
+	return stored, groups, f.locate(b, err)
+}
+
+func (f *File) transform(b avro.Batch) (rows arrow.ArrayData, err error) {
+	rows = f.withSource(b.Rows)
+	for i := 0; err == nil && i < len(f.steps) && rows.Len() > 0; i++ {
+		rows, err = f.steps[i].apply(rows)
+	}
+	return rows, f.locate(b, err)
+}
+
+// locate places a fault in its block. After a transform only the batch is known, so it names that one's first.
+func (f *File) locate(b avro.Batch, err error) error {
+	if bad := fault.AsFile(err); bad != nil && len(f.steps) > 0 {
+		bad.Row = 0
+	}
+	return b.Locate(err)
 }
 
 // batchSize shrinks a size in bytes of the file's own columns, so that a batch stays within it with the table's.
@@ -131,28 +158,5 @@ func (f *File) Stage(ctx context.Context, t Target) (files []stage.File, err err
 		return files, nil
 	}
 	_ = t.Table.Remove(context.WithoutCancel(ctx), stage.Path(t.ID, "")) // what stays is swept later
-	return nil, err
-}
-
-// SampleFolders returns the partitions of the file's first rows, or the fault in those rows. It writes nothing.
-func (f *File) SampleFolders() (folders []string, err error) {
-	decoder := f.reader.Program.Decoder()
-	defer decoder.Release()
-	for err == nil {
-		var block avro.Block
-		if block, err = f.reader.Next(); err != nil {
-			break
-		}
-		err = decoder.Decode([]avro.Block{block}, f.batchSize(maxBatchSize), func(b avro.Batch) error {
-			_, groups, err := f.route(b, f.binding.Router())
-			for _, g := range groups {
-				folders = append(folders, g.Folder)
-			}
-			return cmp.Or(err, io.EOF) // one batch is enough
-		})
-	}
-	if errors.Is(err, io.EOF) {
-		return folders, nil
-	}
 	return nil, err
 }

@@ -19,9 +19,10 @@ import (
 )
 
 const (
-	taskSize     = 256 << 10 // of blocks as they are in the file
-	maxBatchSize = 2 << 20   // of decoded rows; small enough to stay in a core's cache
-	taskBatches  = 2         // how many batches a task may finish before those of earlier tasks are taken
+	taskSize      = 256 << 10 // of blocks as they are in the file
+	maxBatchSize  = 2 << 20   // of decoded rows; small enough to stay in a core's cache
+	blockOverhead = 128
+	taskBatches   = 2 // how many batches a task may finish before those of earlier tasks are taken
 
 	// workerCost is what a worker holds: its decoder's buffers, and the batches of two tasks.
 	workerCost = (2*taskBatches + 2) * maxBatchSize
@@ -109,7 +110,6 @@ func (p *pipeline) read(ctx context.Context, todo, ordered chan<- *task) {
 }
 
 func (p *pipeline) fill(t *task) error {
-	const blockOverhead = 128
 	for t.weight < taskSize {
 		block, err := p.file.reader.Next()
 		if err != nil {
@@ -152,7 +152,7 @@ func (p *pipeline) work(ctx context.Context, todo <-chan *task) {
 
 func (p *pipeline) split(b avro.Batch, router *partition.Router, shredder *pq.Shredder) ([]stage.Piece, error) {
 	stored, groups, err := p.file.route(b, router)
-	if err != nil {
+	if err != nil || len(groups) == 0 {
 		return nil, err
 	}
 	shredder.Load(stored)

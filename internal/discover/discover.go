@@ -142,6 +142,8 @@ func Sort(files []Found, job protocol.Job, now time.Time, state ledger.State, pa
 	var pending []Found
 	for i, f := range files {
 		switch mark := marks[i]; {
+		case (!mark.settled || mark.dead) && state.Skipped(job.Source, f.Path):
+			census.Skipped++
 		case mark.settled && mark.dead:
 			census.Dead++
 		case mark.settled && mark.changed:
@@ -157,8 +159,7 @@ func Sort(files []Found, job protocol.Job, now time.Time, state ledger.State, pa
 			census.TooYoung++
 		default:
 			pending = append(pending, f)
-			census.Pending++
-			census.PendingBytes += f.Size
+			census.Add(protocol.Census{Pending: 1, PendingBytes: f.Size, Oldest: f.ModTime.UTC()})
 		}
 	}
 	slices.SortFunc(pending, func(a, b Found) int {

@@ -83,7 +83,7 @@ func TestEachFileIsInOneState(t *testing.T) {
 	pending, census, err := discover.Sort(files, job, now, state, nil)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"z-late", "a", "mended"}, names(pending))
-	assert.Equal(t, protocol.Census{Pending: 3, TooYoung: 1, Consumed: 1, Dead: 1, Changed: 1, ChangedFiles: []ledger.Path{"changed"}}, census)
+	assert.Equal(t, protocol.Census{Pending: 3, Oldest: pending[0].ModTime.UTC(), TooYoung: 1, Consumed: 1, Dead: 1, Changed: 1, ChangedFiles: []ledger.Path{"changed"}}, census)
 
 	job.ByPath, job.MinAge = true, 0
 	pending, _, err = discover.Sort(files, job, now.Add(-time.Minute), state, nil)

@@ -22,6 +22,7 @@ const (
 	Schema      Kind = "schema"      // a value does not fit the table's column
 	Partition   Kind = "partition"   // no folder name can be made for a row
 	Crash       Kind = "crash"       // reading it panics, or kills the worker
+	Hook        Kind = "hook"        // a user's transform or handler fails on it
 )
 
 // File is a fault of one source file.

@@ -41,6 +41,9 @@ type Plan struct {
 func MakePlan(ctx context.Context, s Stores, in protocol.ListInput, l Ledger) (Plan, error) {
 	var plan Plan
 	job := in.Job
+	if err := CheckHooks(job.Transforms, job.Handler, nil); err != nil {
+		return plan, err
+	}
 	if err := l.CheckSource(job.Source); err != nil {
 		if !job.SourceMoved {
 			return plan, fault.Settingsf("%v", err)
@@ -59,7 +62,7 @@ func MakePlan(ctx context.Context, s Stores, in protocol.ListInput, l Ledger) (P
 		return plan, err
 	}
 	plan.Census.Other = other
-	if in.Adoption == nil {
+	if in.Adoption == nil && job.Handler == "" {
 		plan.Shape, err = shapeOf(ctx, s, job, l.State, plan.Pending)
 	}
 	return plan, err

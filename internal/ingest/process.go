@@ -25,6 +25,10 @@ func open(ctx context.Context, s Stores, in protocol.ProcessInput) (*convert.Fil
 	if err != nil {
 		return nil, nil, err
 	}
+	transforms, err := transformsOf(ctx, in.Job)
+	if err != nil {
+		return nil, nil, err
+	}
 	reader, err := discover.Open(ctx, s.Source, in.File)
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, nil, fmt.Errorf("%w: %w", ErrUnreadable, err)
@@ -33,7 +37,7 @@ func open(ctx context.Context, s Stores, in protocol.ProcessInput) (*convert.Fil
 		return nil, nil, err
 	}
 	file, err := convert.Open(reader, in.File.Size, string(in.File.Path), convert.Rules{
-		Partitions: spec, Schema: in.Shape.Schema, Widen: in.Job.Widen, SourceColumn: in.Job.SourceColumn,
+		Partitions: spec, Schema: in.Shape.Schema, Widen: in.Job.Widen, SourceColumn: in.Job.SourceColumn, Transforms: transforms,
 	})
 	if err != nil {
 		_ = reader.Close() // only read from
@@ -74,6 +78,10 @@ func stageFile(ctx context.Context, s Stores, in protocol.ProcessInput, id strin
 		return protocol.ProcessResult{}, err
 	}
 	defer reader.Close()
+	if in.Job.Handler != "" {
+		rows, err := hand(ctx, file, in, progress)
+		return protocol.ProcessResult{ID: id, Rows: rows}, err
+	}
 	staged, err := file.Stage(ctx, convert.Target{
 		Table: s.Table, ID: id, FileSize: in.Job.FileSize, Memory: in.Memory, Progress: progress,
 	})

@@ -73,6 +73,7 @@ type Status string
 const (
 	Consumed Status = "consumed"
 	Dead     Status = "dead"
+	Retried  Status = "retried" // dead until an operator asked for another try, and so pending
 )
 
 // Entry is the last word on a file. Its source and its path are the file's identity.
@@ -83,7 +84,15 @@ type Entry struct {
 	Rows   int64  `json:"rows,omitempty"`
 	Cause  string `json:"cause,omitempty"`
 	Commit string `json:"commit,omitempty"`
+	Copy   Path   `json:"copy,omitempty"` // in the dead-letter folder
+	How    string `json:"how,omitempty"`  // [HowMoved] if that copy was to be the only one
 }
+
+// HowMoved marks a dead letter that was moved, and not copied.
+const HowMoved = "moved"
+
+// Moved reports whether the file was removed from its source when it was dead-lettered.
+func (e Entry) Moved() bool { return e.How == HowMoved }
 
 // Settles reports whether the entry leaves nothing to do for the file as it is now. A consumed file is never read
 // again; a dead one is, once it changes.

@@ -13,6 +13,7 @@ type Outcome string
 const (
 	Committed Outcome = "committed" // now or before: asking again is harmless
 	Taken     Outcome = "taken"     // one of its files was settled, or changed, by someone else first
+	Skipped   Outcome = "skipped"   // an operator has had one of its files skipped
 	Stale     Outcome = "stale"     // the table's schema changed meanwhile: stage the rows again
 	Lost      Outcome = "lost"      // its staged files are gone: stage them again
 	Refused   Outcome = "refused"   // it cannot be done, and neither can others like it
@@ -30,8 +31,8 @@ func (c Commit) Against(last Entry, mine Entry) *Verdict {
 	switch {
 	case last.Commit == c.ID:
 		return &Verdict{Outcome: Committed}
-	case last.Status == Dead && mine.Status == Consumed:
-		return nil // rows that were read beat a failure to read them
+	case last.Status == Dead && mine.Status != Dead:
+		return nil // rows that were read beat a failure to read them, and so does an operator's word
 	case last.Settles(mine.File):
 		return &Verdict{Taken, fmt.Sprintf("%q is already %s", mine.Path, last.Status)}
 	default:
@@ -89,6 +90,11 @@ func (s State) judge(c Commit, last map[Key]Entry) *Verdict {
 			if v := c.Against(before, e); v != nil {
 				return v
 			}
+		}
+	}
+	for _, e := range c.Entries {
+		if e.Status != Retried && s.Skipped(c.Source, e.Path) {
+			return &Verdict{Skipped, fmt.Sprintf("%q is skipped", e.Path)}
 		}
 	}
 	if c.Checked > s.Head {

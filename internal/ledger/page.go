@@ -38,6 +38,8 @@ var (
 		func(e *Entry) *string { return &e.Version },
 		func(e *Entry) *string { return &e.Commit },
 		func(e *Entry) *string { return &e.Cause },
+		func(e *Entry) *string { return (*string)(&e.Copy) },
+		func(e *Entry) *string { return &e.How },
 	}
 	numberFields = []func(*Entry) *int64{
 		func(e *Entry) *int64 { return &e.Size },

@@ -55,11 +55,12 @@ type Source struct {
 // State is all that a table remembers.
 type State struct {
 	Position
-	Layout  *Layout      `json:"layout,omitempty"` // set by the first rows, like Schema
-	Schema  *schema.Type `json:"schema,omitempty"`
-	Sources []Source     `json:"sources,omitempty"`
-	Pages   []PageRef    `json:"pages,omitempty"`  // oldest first; a later entry for a file replaces an earlier one
-	Recent  []Entry      `json:"recent,omitempty"` // newer than any page, oldest first
+	Controls `json:"controls,omitzero"`
+	Layout   *Layout      `json:"layout,omitempty"` // set by the first rows, like Schema
+	Schema   *schema.Type `json:"schema,omitempty"`
+	Sources  []Source     `json:"sources,omitempty"`
+	Pages    []PageRef    `json:"pages,omitempty"`  // oldest first; a later entry for a file replaces an earlier one
+	Recent   []Entry      `json:"recent,omitempty"` // newer than any page, oldest first
 }
 
 // Commit is one change of a table: all of it happens, or none.
@@ -71,6 +72,7 @@ type Commit struct {
 	Checked int64   `json:"checked"` // the head at which the entries' files were found pending
 	Rows    *Rows   `json:"rows,omitempty"`
 	Merged  Path    `json:"merged,omitempty"` // of a compaction, which has nothing but an ID besides: the file that it adds
+	Order   *Order  `json:"order,omitempty"`  // of an operator, which likewise has nothing else
 }
 
 // Rows describes the staged files of a commit.
@@ -82,8 +84,8 @@ type Rows struct {
 }
 
 // Size is the length of a value of this package as JSON.
-func Size[T Commit | File | []Entry](v T) int {
-	data, _ := json.Marshal(v) // none of the three holds anything that cannot be encoded
+func Size[T Commit | File | []Entry | []Commit | []Pattern](v T) int {
+	data, _ := json.Marshal(v) // none of them holds anything that cannot be encoded
 	return len(data)
 }
 
@@ -110,6 +112,9 @@ func (s State) with(c Commit) State {
 	if s.rootOf(c.Source.ID) != c.Source.Root {
 		others := slices.DeleteFunc(slices.Clone(s.Sources), func(o Source) bool { return o.ID == c.Source.ID })
 		s.Sources = append(others, c.Source)
+	}
+	if c.Order != nil {
+		s.Controls = s.With(*c.Order)
 	}
 	if c.Rows != nil {
 		s.Layout = &c.Rows.Layout

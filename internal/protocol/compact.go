@@ -28,6 +28,7 @@ type CompactJob struct {
 	MinAge      time.Duration `json:"minAge"`
 	SortBy      []SortTerm    `json:"sortBy,omitempty"`
 	Compression string        `json:"compression,omitempty"` // empty for the inputs'
+	Listeners   []string      `json:"listeners,omitempty"`
 	Concurrency int           `json:"concurrency"`
 	Memory      int64         `json:"memory"`
 }
@@ -50,6 +51,7 @@ type CompactInput struct {
 type Compaction struct {
 	Scan   Scan          `json:"scan"`
 	Again  Again         `json:"again"`
+	View   View          `json:"view,omitzero"`
 	Result CompactResult `json:"result"`
 	Streak int           `json:"streak,omitempty"` // partitions in a row that failed
 	Untidy bool          `json:"untidy,omitempty"` // it may have left something in staging
@@ -156,6 +158,8 @@ func (t *Troubles) Join(o Troubles) {
 
 // CompactResult is what a compaction did, or has done so far.
 type CompactResult struct {
+	Summary    string   `json:"summary,omitempty"` // once it has ended
+	Paused     bool     `json:"paused,omitempty"`
 	Partitions int      `json:"partitions"` // that were chosen and have data files
 	Before     Amount   `json:"before"`     // in all of them
 	After      Amount   `json:"after"`

@@ -29,6 +29,9 @@ type Job struct {
 	Memory         int64         `json:"memory"`
 	Widen          bool          `json:"widen,omitempty"`
 	SourceColumn   string        `json:"sourceColumn,omitempty"`
+	Transforms     []string      `json:"transforms,omitempty"`
+	Handler        string        `json:"handler,omitempty"`
+	Listeners      []string      `json:"listeners,omitempty"`
 }
 
 // Adoption picks the files that an earlier job loaded.
@@ -53,6 +56,7 @@ type Run struct {
 	Queue  Queue        `json:"queue"`
 	Result IngestResult `json:"result"`
 	Streak Streak       `json:"streak"`
+	View   View         `json:"view,omitzero"`
 	Untidy bool         `json:"untidy,omitempty"` // it may have left something in staging
 }
 
@@ -87,12 +91,24 @@ type Cursor struct {
 type Census struct {
 	Pending      int           `json:"pending"`
 	PendingBytes int64         `json:"pendingBytes"`
+	Oldest       time.Time     `json:"oldestPending,omitzero"` // when that file was modified
+	Skipped      int           `json:"skipped"`
 	TooYoung     int           `json:"tooYoung"`
 	Consumed     int           `json:"consumed"`
 	Dead         int           `json:"dead"`
 	Changed      int           `json:"changed"`                // since they were consumed
 	ChangedFiles []ledger.Path `json:"changedFiles,omitempty"` // the first few
 	Other        int           `json:"other"`                  // files that do not match, and are not hidden
+}
+
+// Add counts the files of another source too.
+func (c *Census) Add(o Census) {
+	if c.Pending == 0 || o.Pending > 0 && o.Oldest.Before(c.Oldest) {
+		c.Oldest = o.Oldest
+	}
+	c.Pending, c.PendingBytes, c.Skipped, c.TooYoung = c.Pending+o.Pending, c.PendingBytes+o.PendingBytes, c.Skipped+o.Skipped, c.TooYoung+o.TooYoung
+	c.Consumed, c.Dead, c.Changed, c.Other = c.Consumed+o.Consumed, c.Dead+o.Dead, c.Changed+o.Changed, c.Other+o.Other
+	c.ChangedFiles = append(c.ChangedFiles, o.ChangedFiles[:min(len(o.ChangedFiles), MaxListed-len(c.ChangedFiles))]...)
 }
 
 // ListInput asks for a job's pending files.
@@ -168,8 +184,8 @@ type DeadLetterInput struct {
 
 // DeadLetterResult says where the copy is.
 type DeadLetterResult struct {
-	Changed bool   `json:"changed,omitempty"` // the file is not the one that failed; nothing was copied
-	Copy    string `json:"copy,omitempty"`
+	Changed bool        `json:"changed,omitempty"` // the file is not the one that failed; nothing was copied
+	Copy    ledger.Path `json:"copy,omitempty"`
 }
 
 // MaxListed is how many files of one kind a result names.
@@ -184,6 +200,8 @@ type Trouble struct {
 
 // IngestResult is what a run did, or has done so far.
 type IngestResult struct {
+	Summary      string    `json:"summary,omitempty"` // once it has ended
+	Paused       bool      `json:"paused,omitempty"`  // it stopped, or never began, because the table is paused
 	Found        Census    `json:"found"`
 	Files        int       `json:"files"` // consumed or adopted
 	Rows         int64     `json:"rows"`
@@ -196,8 +214,9 @@ type IngestResult struct {
 	Unread       []Trouble `json:"unreadableFiles,omitempty"`
 	Waiting      int       `json:"waiting"` // changed or vanished during the run
 	Taken        int       `json:"taken"`   // by another run
+	Skipped      int       `json:"skipped"` // during the run
 	Stopped      string    `json:"stopped,omitempty"`
 }
 
 // Pending is how many of the files found pending still are.
-func (r IngestResult) Pending() int { return r.Found.Pending - r.Files - r.Dead - r.Taken }
+func (r IngestResult) Pending() int { return r.Found.Pending - r.Files - r.Dead - r.Taken - r.Skipped }

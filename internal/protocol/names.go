@@ -4,10 +4,15 @@
 package protocol
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
+	"time"
 )
+
+// Prefix starts the name of every workflow and activity.
+const Prefix = "millrace."
 
 // Workflows.
 const (
@@ -16,6 +21,7 @@ const (
 	IngestWorkflow  = "millrace.Ingest"
 	AdoptWorkflow   = "millrace.Adopt"
 	CompactWorkflow = "millrace.Compact"
+	StatusWorkflow  = "millrace.Status"
 )
 
 // Activities of a run.
@@ -30,12 +36,17 @@ const (
 
 	PlanCompaction   = "millrace.PlanCompaction"
 	CompactPartition = "millrace.CompactPartition"
+
+	Relay         = "millrace.Relay"
+	TellListeners = "millrace.TellListeners"
+	SurveyTable   = "millrace.SurveyTable"
 )
 
 // Activities of the Table workflow.
 const (
 	Sync    = "millrace.Sync"
 	Publish = "millrace.Publish"
+	Revive  = "millrace.Revive"
 )
 
 // Updates and queries.
@@ -77,11 +88,24 @@ func IngestScheduleID(name string) string { return TableID(name) + "/ingest" }
 // CompactScheduleID is the same for its compactions.
 func CompactScheduleID(name string) string { return TableID(name) + "/compact" }
 
-// OneOffID is the ID of a one-off run, and its task queue, which only the process that started it polls.
-func OneOffID(name, token string) string { return TableID(name) + "/run/" + token }
+// TaskQueues lists the queues that a table's workers poll.
+func TaskQueues(name string) []string {
+	return []string{TableID(name), IngestScheduleID(name), CompactScheduleID(name)}
+}
+
+// NewID is the ID of a workflow of a kind that is started for one occasion.
+func NewID(name, kind string) string {
+	return TableID(name) + "/" + kind + "/" + time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:8])
+}
+
+// OneOff is the kind of a one-off run.
+const OneOff = "run"
+
+// OneOffID starts the ID of each one-off run. That is its task queue too, which only the process that started it polls.
+func OneOffID(name string) string { return TableID(name) + "/" + OneOff + "/" }
 
 // IsOneOff reports whether a workflow is a one-off run on a table.
-func IsOneOff(name, workflowID string) bool { return strings.HasPrefix(workflowID, OneOffID(name, "")) }
+func IsOneOff(name, workflowID string) bool { return strings.HasPrefix(workflowID, OneOffID(name)) }
 
 // RunKey is what a run's staging IDs start with.
 func RunKey(workflowID string) string {

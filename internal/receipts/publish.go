@@ -143,7 +143,7 @@ func (l Log) Finish(ctx context.Context, p ledger.Position) error {
 // finish leaves a mark once the files are in place. Without one, a file that is neither staged nor in place could be
 // a lost one or part of a partition that the user has since dropped. It reports whether a merge may have been voided.
 func (l Log) finish(ctx context.Context, r Receipt) (voided bool, err error) {
-	if !slices.ContainsFunc(r.Commits, func(c Record) bool { return len(c.Files) > 0 }) {
+	if !r.hasFiles() {
 		return false, nil
 	}
 	done, err := store.Exists(ctx, l.Table, doneMark(r.Number))
@@ -162,6 +162,10 @@ func (l Log) finish(ctx context.Context, r Receipt) (voided bool, err error) {
 		}
 	}
 	return voided, nil
+}
+
+func (r Receipt) hasFiles() bool {
+	return slices.ContainsFunc(r.Commits, func(c Record) bool { return len(c.Files) > 0 })
 }
 
 func doneMark(n int64) string { return numbered(logFolder, n) + ".done" }

@@ -1,6 +1,10 @@
 package schema
 
-import "github.com/apache/arrow-go/v18/arrow"
+import (
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
 
 var plainArrow = map[Kind]arrow.DataType{
 	Null:    arrow.Null,
@@ -63,4 +67,52 @@ func (t Type) Width() int {
 	default:
 		return 0
 	}
+}
+
+// FromArrow is the inverse of [Type.Arrow].
+func FromArrow(f arrow.Field) (Type, error) {
+	t := Type{Name: f.Name}
+	var inner []arrow.Field
+	switch typ := f.Type.(type) {
+	case *arrow.StructType:
+		t.Kind, inner = Struct, typ.Fields()
+	case *arrow.MapType:
+		t.Kind, inner = Map, []arrow.Field{{Type: typ.KeyType()}, {Type: typ.ItemType()}}
+	case *arrow.ListType:
+		t.Kind, inner = List, []arrow.Field{{Type: typ.Elem()}}
+	case *arrow.Decimal128Type:
+		if typ.Scale >= 0 && typ.Scale <= typ.Precision {
+			t.Kind, t.Precision, t.Scale = Decimal, int(typ.Precision), int(typ.Scale)
+		}
+	default:
+		t = plainFromArrow(typ).Named(f.Name)
+	}
+	if t.Kind == "" {
+		return t, fmt.Errorf("the Arrow type %s of %q is none that docs/plugin.md lists", f.Type, f.Name)
+	}
+	for _, field := range inner {
+		child, err := FromArrow(field)
+		if err != nil {
+			return t, err
+		}
+		t.Fields = append(t.Fields, child)
+	}
+	return t, nil
+}
+
+func plainFromArrow(typ arrow.DataType) Type {
+	for kind, plain := range plainArrow {
+		if plain.ID() == typ.ID() {
+			return Of(kind)
+		}
+	}
+	for unit, stored := range arrowUnits {
+		if stamp, ok := typ.(*arrow.TimestampType); ok && stamp.Unit == stored {
+			return Type{Kind: Timestamp, Unit: unit, Local: stamp.TimeZone == ""}
+		}
+		if t := (Type{Kind: Time, Unit: unit}); arrow.TypeEqual(t.Arrow(), typ) {
+			return t
+		}
+	}
+	return Type{}
 }

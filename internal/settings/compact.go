@@ -34,7 +34,7 @@ func CompactJob(ctx context.Context, t pipeline.Table) (protocol.CompactJob, err
 func newCompactJob(ctx context.Context, t pipeline.Table) (job protocol.CompactJob, err error) {
 	in := t.Compact
 	job = protocol.CompactJob{
-		From: in.From, To: in.To, LastDays: in.LastDays, Timezone: t.Timezone, Files: in.Files, HeaderLines: in.HeaderLines,
+		From: in.From, To: in.To, LastDays: in.LastDays, Timezone: t.Timezone, Files: in.Files, HeaderLines: in.HeaderLines, Listeners: t.OnCommit,
 		Format:     cmp.Or(strings.ToLower(in.Format), protocol.Parquet),
 		TargetSize: int64(cmp.Or(in.TargetSize, pipeline.DefaultTargetSize)), Memory: int64(cmp.Or(in.Memory, pipeline.DefaultMemory)),
 		MinAge: time.Duration(*cmp.Or(in.MinAge, new(pipeline.DefaultCompactMinAge))), Compression: strings.ToLower(in.Compression),

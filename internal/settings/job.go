@@ -50,6 +50,7 @@ func newJob(ctx context.Context, t pipeline.Table) (protocol.Job, error) {
 		MaxAttempts: cmp.Or(in.MaxAttempts, pipeline.DefaultMaxAttempts), StopAfter: cmp.Or(in.StopAfter, pipeline.DefaultStopAfter),
 		FileSize: int64(cmp.Or(in.FileSize, pipeline.DefaultFileSize)), Memory: int64(cmp.Or(in.Memory, pipeline.DefaultMemory)),
 		DeadLetterMove: in.DeadLetterMove, Widen: in.Widen, SourceColumn: in.SourceColumn,
+		Transforms: in.Transform, Handler: in.Handler, Listeners: t.OnCommit,
 	}
 	job.Concurrency = cmp.Or(in.Concurrency, int(min(max(job.Memory/usualShare, 1), usualConcurrency)))
 	spec, err := partition.Parse(t.PartitionBy, t.Timezone)
@@ -57,7 +58,7 @@ func newJob(ctx context.Context, t pipeline.Table) (protocol.Job, error) {
 		return job, err
 	}
 	job.PartitionBy = spec.Strings()
-	if err := cmp.Or(checkName(job.Source.ID), checkValues(job, *in), checkShares(job.Memory, job.Concurrency)); err != nil {
+	if err := cmp.Or(CheckName(job.Source.ID), checkValues(job, *in), checkShares(job.Memory, job.Concurrency)); err != nil {
 		return job, err
 	}
 	if job.Table, err = Table(ctx, t); err != nil {
@@ -84,6 +85,8 @@ func checkValues(job protocol.Job, in pipeline.Ingest) error {
 		return fmt.Errorf("min-age, max-files, max-attempts and stop-after cannot be negative")
 	case job.FileSize < minFileSize:
 		return fmt.Errorf("file-size must be at least 1KB: give a unit, as in 128MB")
+	case job.Handler != "" && len(job.PartitionBy) > 0:
+		return fmt.Errorf("a handler takes the rows in place of the table, so there is nothing to partition")
 	case strings.HasPrefix(job.SourceColumn, "-"):
 		return fmt.Errorf("source-column needs the new column's name, as in --source-column source_file")
 	}

@@ -34,6 +34,7 @@ type Scheduled struct {
 	Summary  string // for the Web UI
 	Does     string // for the terminal
 	Memory   int64
+	Jobs     protocol.Registration
 }
 
 // Schedules checks all tables of a settings file, each alone and against the others.
@@ -84,6 +85,7 @@ func scheduleIngest(ctx context.Context, t pipeline.Table) (Scheduled, error) {
 	return Scheduled{
 		Timing: when, Table: job.Table, ID: protocol.IngestScheduleID(job.Table.Name), Memory: job.Memory,
 		Workflow: protocol.IngestWorkflow, Input: protocol.IngestInput{Format: ledger.Format, Job: job},
+		Jobs:    protocol.Registration{Location: job.Table.Location, Ingest: &job},
 		Summary: protocol.RunSummary(job), Does: job.Source.Root + " into " + job.Table.Location,
 	}, cmp.Or(err, timingErr)
 }
@@ -98,6 +100,7 @@ func scheduleCompact(ctx context.Context, t pipeline.Table) (Scheduled, error) {
 	return Scheduled{
 		Timing: when, Table: job.Table, ID: protocol.CompactScheduleID(job.Table.Name), Memory: job.Memory,
 		Workflow: protocol.CompactWorkflow, Input: protocol.CompactInput{Format: ledger.Format, Job: job},
+		Jobs:    protocol.Registration{Location: job.Table.Location, Compact: &job},
 		Summary: protocol.CompactSummary(job), Does: "compacts " + job.Table.Location,
 	}, cmp.Or(err, timingErr)
 }

@@ -34,7 +34,7 @@ func Table(ctx context.Context, t pipeline.Table) (table protocol.Table, err err
 		return table, fmt.Errorf("the table's location: %w", err)
 	}
 	if table.Name = t.Name; t.Name != "" {
-		return table, checkName(t.Name)
+		return table, CheckName(t.Name)
 	}
 	if first, err := (receipts.Log{Table: store.Open(table.Location)}).Identity(ctx); err == nil && first.Name != "" {
 		name = first.Name // the one that it was made under
@@ -69,7 +69,8 @@ func inWarehouse(ctx context.Context, warehouse, name string) (string, error) {
 // IsHiveName reports whether text looks like db.table.
 func IsHiveName(text string) bool { return hiveName.MatchString(text) }
 
-func checkName(name string) error {
+// CheckName refuses a name that is not a plain word.
+func CheckName(name string) error {
 	if notInName.MatchString(name) || len(name) > maxName {
 		return fmt.Errorf("%q cannot be a name: use up to %d letters, digits, dots, dashes and underscores", name, maxName)
 	}

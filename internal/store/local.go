@@ -6,12 +6,14 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"strconv"
 	"syscall"
+	"time"
 )
 
 // local is a folder on a POSIX file system.
@@ -176,6 +178,23 @@ func (l local) CreateIfAbsent(_ context.Context, name string, data []byte) error
 	}
 	defer w.Abort()
 	if _, err := w.Write(data); err != nil {
+		return err
+	}
+	return w.Commit()
+}
+
+func (l local) Restore(_ context.Context, name, version string, data io.Reader) error {
+	w, err := l.create(name, func(from, to string) error {
+		if nanos, err := strconv.ParseInt(version, 10, 64); err == nil {
+			_ = os.Chtimes(from, time.Time{}, time.Unix(0, nanos)) // without it the file only waits for --min-age
+		}
+		return os.Link(from, to)
+	})
+	if err != nil {
+		return err
+	}
+	defer w.Abort()
+	if _, err := io.Copy(w, data); err != nil {
 		return err
 	}
 	return w.Commit()

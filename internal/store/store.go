@@ -79,6 +79,9 @@ type Store interface {
 	Create(ctx context.Context, path string) (Writer, error)
 	// CreateIfAbsent writes a whole file, or returns [fs.ErrExist]. Of several racing callers exactly one succeeds.
 	CreateIfAbsent(ctx context.Context, path string, data []byte) error
+	// Restore writes a file that was there before, with the version that it had if the store can. If the path is taken
+	// it returns [fs.ErrExist].
+	Restore(ctx context.Context, path, version string, data io.Reader) error
 	// Prepare checks, as far as can be known, that moves can be made. If not, the error is [ErrInTheWay],
 	// or [fs.ErrNotExist] for a file that is not as it was written.
 	Prepare(ctx context.Context, moves []Move) error
@@ -104,7 +107,7 @@ func Resolve(location string) (string, error) {
 	if strings.HasPrefix(location, "file:/") {
 		u, err := url.Parse(location)
 		if err != nil || u.Host != "" && u.Host != "localhost" || u.RawQuery != "" || u.Fragment != "" {
-			return "", fmt.Errorf("%q is not a file URL such as file:///data/landing", location)
+			return "", errors.New("a file URL must have no host, user or query, as in file:///data/landing") // it may hold a password
 		}
 		path = u.Path
 	} else if m := scheme.FindStringSubmatch(location); m != nil {

@@ -1,0 +1,35 @@
+package activities
+
+import (
+	"context"
+
+	"go.temporal.io/sdk/activity"
+
+	"github.com/millrace-io/millrace/internal/deadletter"
+	"github.com/millrace-io/millrace/internal/ingest"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/reach"
+	"github.com/millrace-io/millrace/internal/receipts"
+	"github.com/millrace-io/millrace/internal/store"
+)
+
+func relay(ctx context.Context, in protocol.RelayInput) (struct{}, error) {
+	return struct{}{}, reach.Signal(ctx, activity.GetClient(ctx), in.Table.Name, protocol.RelaySignal, in.Signal)
+}
+
+// revive reads the receipts, since the Table workflow that waits for it could not rebuild a page meanwhile.
+func revive(ctx context.Context, in protocol.ReviveInput) (protocol.ReviveResult, error) {
+	log := receipts.Log{Table: store.Open(in.Table.Location)}
+	if err := log.Expect(ctx, in.Table.UUID); err != nil {
+		return protocol.ReviveResult{}, err
+	}
+	state, err := log.Load(ctx)
+	if err != nil {
+		return protocol.ReviveResult{}, err
+	}
+	return deadletter.Revive(ctx, state, log.PageReader(ctx, state.Folded), in.Files)
+}
+
+func tellListeners(ctx context.Context, in protocol.TellInput) (struct{}, error) {
+	return struct{}{}, ingest.Tell(ctx, store.Open(in.Table.Location), in)
+}

@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/millrace-io/millrace/internal/devserver"
+	"github.com/millrace-io/millrace/internal/settings"
+	"github.com/millrace-io/millrace/starter"
+)
+
+func (a *app) applyCommand() *cobra.Command {
+	var options starter.ApplyOptions
+	cmd := &cobra.Command{
+		Use:   "apply -c FILE",
+		Short: "Create, update and remove schedules to match a settings file, then exit",
+		Long: `Apply checks a settings file whole, and makes Temporal's schedules match it. It removes those of
+tables that have left the file, keeps a pause, and touches no schedule of another tool, or of a
+file with another "group". No table's data is changed. millrace worker does the runs.`,
+		Example: `  millrace apply -c millrace.yaml --address temporal.internal:7233 --dry-run`,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.apply(cmd.Context(), options) },
+	}
+	a.settingsFlag(cmd)
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "show what would change")
+	return cmd
+}
+
+func (a *app) apply(ctx context.Context, options starter.ApplyOptions) error {
+	s, err := a.load()
+	if err != nil {
+		return err
+	}
+	if _, err := settings.Schedules(ctx, s.Tables); err != nil && (s.Tables == nil || len(s.Tables) > 0) {
+		return fmt.Errorf("%s: %w", a.config, err)
+	}
+	c, err := a.connect(ctx, devserver.Options{IP: "127.0.0.1", Schedules: true})
+	if err != nil {
+		return err
+	}
+	defer a.disconnect(c)
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
+	defer cancel()
+	changes, err := starter.Apply(ctx, c.Client, s, options)
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return sayJSON(map[string]any{"dryRun": options.DryRun, "changes": append([]starter.Change{}, changes...)})
+	}
+	for _, change := range changes {
+		say("%s: %s%s%s", change.Schedule, map[bool]string{true: "would be "}[options.DryRun], change.Action,
+			map[bool]string{true: ", and stays paused"}[change.Paused])
+	}
+	return nil
+}

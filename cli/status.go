@@ -1,0 +1,224 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.temporal.io/sdk/client"
+
+	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/parallel"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/reach"
+	"github.com/millrace-io/millrace/pipeline"
+)
+
+// pollEvery is a little more than the longest that a live worker goes without asking for work.
+const pollEvery = 75 * time.Second
+
+func (a *app) statusCommand() *cobra.Command {
+	var check bool
+	stale := pipeline.Duration(time.Hour)
+	cmd := &cobra.Command{
+		Use:   "status [NAME [FILE]]",
+		Short: "Show the state of all tables, of one, or of a file",
+		Long: `Status lists a table's source anew and counts its files in each state. NAME is a table's name or
+folder. With FILE, which may be a glob, it says what became of that.
+
+With --check the exit status is 1 if a table is blocked, has a stale backlog or cannot be
+looked at, and else 3 if it has dead letters.`,
+		Example: `  millrace status
+  millrace status readings 2022/06/01/file611.avro
+  millrace status --check --stale-after 15m -c millrace.yaml`,
+		Args: cobra.MaximumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			return a.withTemporal(ctx, func(c *connection) error {
+				if len(args) == 2 {
+					return a.fileStatus(ctx, c, args[0], args[1])
+				}
+				all, err := c.statuses(ctx, args, time.Duration(stale))
+				if err == nil {
+					err = a.sayStatuses(all)
+				}
+				return cmp.Or(err, verdictOf(all, check))
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&check, "check", false, "exit with a status other than 0 on dead letters, a blocked table or a stale backlog")
+	cmd.Flags().Var(text{&stale}, "stale-after", "a backlog is stale if a pending file is older than this `duration`")
+	a.configFlag(cmd.Flags())
+	return cmd
+}
+
+type tableStatus struct {
+	Name     string `json:"name"`
+	Location string `json:"location"`
+	ledger.Controls
+	Paused    bool             `json:"paused"`
+	Blocked   string           `json:"blocked,omitempty"`
+	Workers   []string         `json:"workers"` // that poll for its scheduled runs
+	Schedules []scheduleStatus `json:"schedules"`
+	*protocol.Survey
+	BacklogAge float64           `json:"oldestPendingSeconds"`
+	Stale      bool              `json:"stale"`
+	Notices    []protocol.Notice `json:"ignoredSignals,omitempty"`
+	Unknown    string            `json:"unknown,omitempty"` // why there is no survey
+}
+
+type scheduleStatus struct {
+	Job        string      `json:"job"`
+	Paused     bool        `json:"paused"` // in Temporal
+	Next       []time.Time `json:"nextRuns"`
+	Last       time.Time   `json:"lastRun,omitzero"`
+	LastStatus string      `json:"lastStatus,omitempty"`
+}
+
+func (c *connection) statuses(ctx context.Context, given []string, stale time.Duration) ([]tableStatus, error) {
+	schedules, err := reach.Schedules(ctx, c.Client)
+	if err == nil && len(given) == 0 {
+		given, err = reach.Tables(ctx, c.Client)
+		for id := range schedules {
+			given = append(given, strings.Split(id, "/")[1])
+		}
+		given = slices.Compact(slices.Sorted(slices.Values(given)))
+	} else if err == nil {
+		state, findErr := c.find(ctx, given[0])
+		if given = []string{state.Name}; !errors.Is(findErr, errNoWorker) {
+			err = findErr
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	all := make([]tableStatus, len(given))
+	return all, parallel.For(len(given), 8, func(i int) (err error) {
+		all[i], err = c.status(ctx, given[i], schedules)
+		if s := &all[i]; s.Survey != nil && s.Found.Pending > 0 {
+			age := max(time.Since(s.Found.Oldest), 0)
+			s.BacklogAge, s.Stale = age.Round(time.Second).Seconds(), age > stale
+		}
+		return err
+	})
+}
+
+func (c *connection) status(ctx context.Context, name string, schedules map[string]*client.ScheduleListEntry) (tableStatus, error) {
+	s := tableStatus{Name: name, Workers: []string{}, Schedules: []scheduleStatus{}}
+	for _, id := range []string{protocol.IngestScheduleID(name), protocol.CompactScheduleID(name)} {
+		if listed, has := schedules[id]; has {
+			s.Schedules = append(s.Schedules, c.scheduleStatus(ctx, listed))
+		}
+	}
+	workers, err := reach.Pollers(ctx, c.Client, protocol.IngestScheduleID(name), pollEvery)
+	if err != nil {
+		return s, err
+	}
+	state, err := c.ask(ctx, name)
+	if !errors.Is(err, errNoWorker) {
+		s.Workers = append(s.Workers, workers...)
+	}
+	if err == nil {
+		s.Location, s.Controls, s.Blocked, s.Notices = state.Location, state.Controls(), state.Blocked, state.Notices
+		s.Paused = s.IngestPaused || s.CompactPaused
+		s.Survey, err = c.survey(ctx, state, "")
+	}
+	if err != nil {
+		s.Unknown = err.Error()
+	}
+	return s, ctx.Err()
+}
+
+// scheduleStatus prefers the schedule's own word to the listing's, which lags. A one-off host cannot ask for that.
+func (c *connection) scheduleStatus(ctx context.Context, listed *client.ScheduleListEntry) scheduleStatus {
+	paused, next, recent := listed.Paused, listed.NextActionTimes, listed.RecentActions
+	if c.server == nil || c.server.Schedules {
+		asking, cancel := context.WithTimeout(ctx, answerWithin)
+		defer cancel()
+		if d, err := c.ScheduleClient().GetHandle(asking, listed.ID).Describe(asking); err == nil {
+			paused, next, recent = d.Schedule.State.Paused, d.Info.NextActionTimes, d.Info.RecentActions
+		}
+	}
+	s := scheduleStatus{Job: listed.ID[strings.LastIndex(listed.ID, "/")+1:], Paused: paused, Next: []time.Time{}}
+	for _, at := range next {
+		if at.After(time.Now()) && len(s.Next) < 3 && !paused {
+			s.Next = append(s.Next, at.UTC())
+		}
+	}
+	if last := len(recent) - 1; last >= 0 && recent[last].StartWorkflowResult != nil {
+		if run, err := c.DescribeWorkflowExecution(ctx, recent[last].StartWorkflowResult.WorkflowID, ""); err == nil {
+			s.Last, s.LastStatus = recent[last].ActualTime.UTC(), strings.ToLower(run.GetWorkflowExecutionInfo().GetStatus().String())
+		}
+	}
+	return s
+}
+
+func (c *connection) survey(ctx context.Context, state protocol.TableInput, file string) (survey *protocol.Survey, _ error) {
+	if state.Location == "" {
+		return nil, errors.New("its folder is not known until its next run")
+	}
+	options := client.StartWorkflowOptions{
+		ID: protocol.NewID(state.Name, "status"), TaskQueue: protocol.TableID(state.Name), WorkflowExecutionTimeout: time.Hour,
+		StaticSummary: "Counts the files of " + protocol.Label(state.Name),
+	}
+	in := protocol.StatusInput{Format: ledger.Format, Registration: state.Registration, Controls: state.Controls(), File: ledger.Path(file)}
+	run, err := c.ExecuteWorkflow(ctx, options, protocol.StatusWorkflow, in)
+	if err == nil {
+		err = run.Get(ctx, &survey)
+	}
+	return survey, err
+}
+
+func (a *app) fileStatus(ctx context.Context, c *connection, given, file string) error {
+	state, err := c.find(ctx, given)
+	if err != nil {
+		return err
+	}
+	if _, err := protocol.ParsePattern(spellFile(file), state.Sources()); err != nil {
+		return fault.Settingsf("%v", err)
+	}
+	survey, err := c.survey(ctx, state, spellFile(file))
+	if err != nil {
+		return err
+	}
+	if err := a.sayFates(state.Name, file, survey.Fates); err != nil || survey.Errors == nil {
+		return err
+	}
+	return errors.New(strings.Join(survey.Errors, "; "))
+}
+
+// verdictOf fails for a table that could not be looked at even with no check, since its status was not given.
+func verdictOf(all []tableStatus, check bool) error {
+	var problems []string
+	var dead bool
+	for _, s := range all {
+		switch {
+		case s.Survey == nil:
+			problems = append(problems, s.Name+" could not be looked at")
+		case !check:
+		case s.Blocked != "":
+			problems = append(problems, s.Name+" is blocked")
+		case s.Errors != nil:
+			problems = append(problems, s.Name+" could not be looked at whole")
+		case s.Stale:
+			problems = append(problems, s.Name+" has a stale backlog")
+		default:
+			dead = dead || s.Dead.Count > 0
+		}
+	}
+	switch {
+	case problems != nil:
+		return fmt.Errorf("%s", strings.Join(problems, "; "))
+	case check && len(all) == 0:
+		return errors.New("there is no table to check: is this the right state folder or cluster?")
+	case dead:
+		return errFilesLeft
+	}
+	return nil
+}

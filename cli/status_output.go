@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/millrace-io/millrace/internal/protocol"
+)
+
+// shownDead is how many dead files a status lists for people.
+const shownDead = 10
+
+func (a *app) sayStatuses(all []tableStatus) error {
+	if a.json {
+		return sayJSON(map[string]any{"tables": all})
+	}
+	if len(all) == 0 {
+		say("Temporal knows no table. Give a table's folder, or the --state-dir or --address that it was run with.")
+	}
+	for i, s := range all {
+		if i > 0 {
+			say("")
+		}
+		s.say()
+	}
+	return nil
+}
+
+func moment(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
+
+func (s tableStatus) say() {
+	line := func(label, format string, args ...any) { say("  %-10s %s", label, plain(fmt.Sprintf(format, args...))) }
+	if s.Survey == nil {
+		say("%s: %s", s.Name, plain(s.Unknown))
+	} else {
+		say("%s: %s", s.Name, pauseWords(s.Controls))
+		line("location", "%s%s", s.Location, map[bool]string{false: " (no receipts yet)"}[s.Exists])
+	}
+	if s.Blocked != "" {
+		line("blocked", "%s", s.Blocked)
+	}
+	line("workers", "%s", cmp.Or(strings.Join(s.Workers, ", "), "none is polling"))
+	for _, schedule := range s.Schedules {
+		line(schedule.Job, "%s", schedule)
+	}
+	if s.Survey != nil {
+		s.sayFiles(line)
+	}
+	for _, p := range s.Skips[max(len(s.Skips)-shownDead, 0):] {
+		line(map[bool]string{false: "skips", true: "but not"}[p.Undo], "%s", p.Text)
+	}
+	for _, n := range s.Notices {
+		line("ignored", "the signal %q at %s: %s", n.Signal, moment(n.Time), n.Reason)
+	}
+}
+
+func (s scheduleStatus) String() string {
+	text := "its schedule is paused in Temporal"
+	if len(s.Next) > 0 {
+		text = "next run at " + moment(s.Next[0])
+	} else if !s.Paused {
+		text = "next run once a server runs schedules"
+	}
+	if !s.Last.IsZero() {
+		text += fmt.Sprintf("; last at %s, %s", moment(s.Last), s.LastStatus)
+	}
+	return text
+}
+
+func (s tableStatus) sayFiles(line func(label, format string, args ...any)) {
+	f := s.Found
+	line("source", "%s consumed, %s pending, %s too young, %s skipped, %s dead-lettered, %s changed since consumed",
+		whole(f.Consumed), whole(f.Pending), whole(f.TooYoung), whole(f.Skipped), whole(f.Dead), whole(f.Changed))
+	if f.Pending > 0 {
+		line("backlog", "%s; the oldest pending file is %s old%s", size(f.PendingBytes),
+			time.Duration(s.BacklogAge)*time.Second, map[bool]string{true: ", which is stale"}[s.Stale])
+	}
+	line("table", "%s (%s); %s small, %s with several", count(s.Data.Files, "file"), size(s.Data.Bytes), whole(s.Small.Files), count(s.Untidy, "partition"))
+	for _, d := range s.Dead.Named[:min(len(s.Dead.Named), shownDead)] {
+		line("dead", "%s: %s", d.Path, d.Cause)
+	}
+	if more := s.Dead.Count - shownDead; more > 0 {
+		line("dead", "and %s more", whole(more))
+	}
+	for _, path := range f.ChangedFiles {
+		line("changed", "%s", path)
+	}
+	for _, err := range s.Errors {
+		line("error", "%s", err)
+	}
+}
+
+func (a *app) sayFates(table, asked string, fates []protocol.Fate) error {
+	if a.json {
+		return sayJSON(map[string]any{"table": table, "files": append([]protocol.Fate{}, fates...)})
+	}
+	if len(fates) == 0 {
+		say("%s: no file in its sources or its ledger matches %s", table, plain(asked))
+	}
+	for _, f := range fates {
+		text := map[string]string{
+			"consumed":      fmt.Sprintf("consumed, %s, in commit %s", count(f.Rows, "row"), f.Commit),
+			"changed":       fmt.Sprintf("changed since it was consumed, with %s; it is not read again", count(f.Rows, "row")),
+			"dead-lettered": fmt.Sprintf("dead-lettered: %s; its copy is %s", f.Cause, f.Copy),
+			"pending":       "pending, modified at " + moment(f.ModTime),
+			"too young":     "too young for --min-age, modified at " + moment(f.ModTime),
+			"ignored":       "ignored: its name is hidden, unfinished, excluded or not that of an Avro file",
+			"unknown":       "unknown: it is not in the ledger",
+		}[f.State]
+		say("%s: %s%s", plain(f.Path), plain(cmp.Or(text, f.State)), map[bool]string{false: "; it is not in " + plain(f.Source)}[f.Present])
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"go.temporal.io/api/serviceerror"
+
+	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/reach"
+	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/starter"
+)
+
+func (a *app) steerCommands() []*cobra.Command {
+	const files = "\nEach FILE is a path under the source, a folder there, an absolute path, a file URL or a glob."
+	commands := []*cobra.Command{{
+		Use: "pause NAME [ingest|compact]", Short: "Start no new file or merge in a table, until resume",
+		Long:    "Pause lets the files and merges under way end, and starts no more. It lasts through restarts.",
+		Example: "  millrace pause readings\n  millrace pause /lake/readings compact", Args: cobra.RangeArgs(1, 2),
+	}, {
+		Use: "resume NAME [ingest|compact]", Short: "End a pause",
+		Example: "  millrace resume readings", Args: cobra.RangeArgs(1, 2),
+	}, {
+		Use: "skip NAME FILE...", Short: "Pass files over, whether they are pending, being read or not there yet",
+		Long:    "Skip passes files over until retry. One that is consumed stays so." + files,
+		Example: "  millrace skip readings 2022/06/01/file611.avro '2021/**'", Args: cobra.MinimumNArgs(2),
+	}, {
+		Use: "retry NAME FILE...", Short: "Make dead-lettered or skipped files pending again",
+		Long:    "Retry makes files pending for the next run, and brings back those that were moved. One that is consumed stays so." + files,
+		Example: "  millrace retry readings 2022/06/01/file611.avro\n  millrace retry readings '**'", Args: cobra.MinimumNArgs(2),
+	}}
+	for _, cmd := range commands {
+		a.configFlag(cmd.Flags())
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			return a.withTemporal(cmd.Context(), func(c *connection) error { return a.steer(cmd.Context(), c, cmd.Name(), args[0], args[1:]) })
+		}
+	}
+	return commands
+}
+
+// spellFile follows the links in an absolute path's folder, as was done for the source's.
+func spellFile(file string) string {
+	if dir, err := store.Resolve(filepath.Dir(file)); err == nil && filepath.IsAbs(file) {
+		return filepath.Join(dir, filepath.Base(file))
+	}
+	return file
+}
+
+func send(ctx context.Context, c *connection, signal, name string, args []string) error {
+	only := strings.Join(args, "")
+	for i := range args {
+		args[i] = spellFile(args[i])
+	}
+	switch signal {
+	case ledger.Pause:
+		return starter.Pause(ctx, c.Client, name, only)
+	case ledger.Resume:
+		return starter.Resume(ctx, c.Client, name, only)
+	case ledger.Skip:
+		return starter.Skip(ctx, c.Client, name, args...)
+	default:
+		return starter.Retry(ctx, c.Client, name, args...)
+	}
+}
+
+// steer sends the same signal as any other tool would, and waits until it holds in the runs under way too.
+func (a *app) steer(ctx context.Context, c *connection, signal, given string, args []string) error {
+	state, err := c.find(ctx, given)
+	if err != nil && !errors.Is(err, errNoWorker) {
+		return err
+	}
+	name, before, heard := state.Name, state.Notices, err == nil
+	err = send(ctx, c, signal, name, slices.Clone(args))
+	if _, ended := errors.AsType[*serviceerror.NotFound](err); ended { // someone has terminated the workflow
+		if err = reach.Signal(ctx, c.Client, name, protocol.RegisterSignal, state.Registration); err == nil {
+			err = send(ctx, c, signal, name, slices.Clone(args))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if heard {
+		if state, err = c.settled(ctx, name); err != nil && !errors.Is(err, errNoWorker) {
+			return err
+		}
+		heard = err == nil
+	}
+	for _, n := range state.Notices {
+		if n.Signal == signal && !slices.Contains(before, n) {
+			return fault.Settingsf("%s: %s", signal, n.Reason)
+		}
+	}
+	if a.json {
+		return sayJSON(map[string]any{"table": name, "signal": signal, "heard": heard, "controls": state.Controls()})
+	}
+	say("%s: %s", name, plain(effect(signal, args, state.Controls(), heard)))
+	return nil
+}
+
+func effect(signal string, files []string, now ledger.Controls, heard bool) string {
+	switch {
+	case !heard:
+		return fmt.Sprintf("%s was sent, and takes effect once a worker polls; none does now", signal)
+	case signal == ledger.Skip:
+		return "skipping " + strings.Join(files, ", ") + ", unless consumed already"
+	case signal == ledger.Retry:
+		return "what was dead-lettered or skipped of " + strings.Join(files, ", ") + " is pending again"
+	}
+	return pauseWords(now)
+}
+
+func pauseWords(c ledger.Controls) string {
+	switch {
+	case c.IngestPaused && c.CompactPaused:
+		return "paused"
+	case c.IngestPaused:
+		return "ingest is paused"
+	case c.CompactPaused:
+		return "compaction is paused"
+	}
+	return "active"
+}
+
+func errPaused(table string) error {
+	return fmt.Errorf("%s is paused, so the run started nothing new: millrace resume %[1]s ends the pause", table)
+}

@@ -1,0 +1,92 @@
+# Temporal on PostgreSQL, its Web UI, an S3 store, and Millrace's workers and starter. docs/operating.md describes it.
+name: millrace
+
+x-millrace: &millrace
+  build: .
+  image: millrace:local
+  pull_policy: build
+  user: "${MILLRACE_USER:-1000:1000}"
+  environment:
+    TEMPORAL_ADDRESS: temporal:7233
+  volumes:
+    - ./deploy:/srv/millrace
+  depends_on:
+    temporal: {condition: service_healthy}
+
+services:
+  postgres:
+    image: postgres:16.9
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: temporal
+      POSTGRES_PASSWORD: "${POSTGRES_PASSWORD:-temporal}"
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=temporal]
+      interval: 2s
+      retries: 30
+
+  temporal:
+    image: temporalio/auto-setup:1.29.1
+    restart: unless-stopped
+    environment:
+      DB: postgres12
+      DB_PORT: "5432"
+      POSTGRES_SEEDS: postgres
+      POSTGRES_USER: temporal
+      POSTGRES_PWD: "${POSTGRES_PASSWORD:-temporal}"
+      TEMPORAL_ADDRESS: temporal:7233
+      DYNAMIC_CONFIG_FILE_PATH: /etc/temporal/config/dynamicconfig/millrace.yaml
+    configs:
+      - {source: temporal, target: /etc/temporal/config/dynamicconfig/millrace.yaml}
+    ports: ["127.0.0.1:7233:7233"]
+    depends_on:
+      postgres: {condition: service_healthy}
+    healthcheck:
+      test: [CMD, temporal, schedule, list, --namespace=default]
+      interval: 3s
+      retries: 60
+
+  ui:
+    image: temporalio/ui:2.39.0
+    restart: unless-stopped
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+      TEMPORAL_NOTIFY_ON_NEW_VERSION: "false"
+      TEMPORAL_CSRF_COOKIE_INSECURE: "true"
+    ports: ["127.0.0.1:8233:8080"]
+    depends_on:
+      temporal: {condition: service_healthy}
+
+  s3:
+    image: chrislusf/seaweedfs:3.97
+    restart: unless-stopped
+    command: [server, -s3, -dir=/data]
+    volumes:
+      - s3:/data
+    ports: ["127.0.0.1:8333:8333"]
+
+  worker:
+    <<: *millrace
+    restart: unless-stopped
+    command: [worker, -c, /srv/millrace/millrace.yaml, --ip=0.0.0.0, --metrics-port=9464]
+    stop_grace_period: 35s
+    deploy: {replicas: 2}
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9464/healthz"]
+      interval: 10s
+
+  starter:
+    <<: *millrace
+    restart: on-failure:5
+    command: [apply, -c, /srv/millrace/millrace.yaml]
+
+configs:
+  temporal:
+    content: |
+      frontend.enableServerVersionCheck: [{value: false}]
+
+volumes:
+  postgres:
+  s3:

@@ -1,0 +1,82 @@
+// Package metrics gives what the Temporal SDK and the workflows measure to Prometheus.
+package metrics
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.temporal.io/sdk/client"
+)
+
+// New returns the handler for a Temporal client, and the page that shows what it is given.
+func New() (client.MetricsHandler, http.Handler) {
+	all, registry := &series{}, prometheus.NewRegistry()
+	registry.MustRegister(all, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return handler{all, prometheus.Labels{}}, promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
+}
+
+// series describes nothing beforehand, because the SDK gives one name different sets of tags.
+type series struct{ byKey sync.Map }
+
+func (*series) Describe(chan<- *prometheus.Desc) {}
+
+func (s *series) Collect(out chan<- prometheus.Metric) {
+	for _, c := range s.byKey.Range {
+		c.(prometheus.Collector).Collect(out)
+	}
+}
+
+type handler struct {
+	all  *series
+	tags prometheus.Labels
+}
+
+func (h handler) WithTags(tags map[string]string) client.MetricsHandler {
+	h.tags = maps.Clone(h.tags)
+	for key, value := range tags {
+		h.tags[key] = strings.ToValidUTF8(value, "?")
+	}
+	return h
+}
+
+func find[M any](h handler, name string, create func(prometheus.Opts) M) M {
+	key := fmt.Sprintf("%s %q", name, h.tags)
+	m, known := h.all.byKey.Load(key)
+	if !known {
+		m, _ = h.all.byKey.LoadOrStore(key, create(prometheus.Opts{Name: name, Help: name, ConstLabels: h.tags}))
+	}
+	return m.(M)
+}
+
+type (
+	counter struct{ prometheus.Counter }
+	gauge   struct{ prometheus.Gauge }
+	timer   struct{ prometheus.Histogram }
+)
+
+func (c counter) Inc(n int64)          { c.Add(float64(max(n, 0))) }
+func (g gauge) Update(value float64)   { g.Set(value) }
+func (t timer) Record(d time.Duration) { t.Observe(d.Seconds()) }
+
+func (h handler) Counter(name string) client.MetricsCounter {
+	return find(h, name+"_total", func(o prometheus.Opts) counter { return counter{prometheus.NewCounter(prometheus.CounterOpts(o))} })
+}
+
+func (h handler) Gauge(name string) client.MetricsGauge {
+	return find(h, name, func(o prometheus.Opts) gauge { return gauge{prometheus.NewGauge(prometheus.GaugeOpts(o))} })
+}
+
+func (h handler) Timer(name string) client.MetricsTimer {
+	return find(h, name+"_seconds", func(o prometheus.Opts) timer {
+		return timer{prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: o.Name, Help: o.Help, ConstLabels: o.ConstLabels, Buckets: prometheus.ExponentialBuckets(0.005, 4, 10),
+		})}
+	})
+}

@@ -1,0 +1,124 @@
+package protocol
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/millrace-io/millrace/internal/ledger"
+)
+
+// Signals that Millrace sends itself.
+const (
+	RelaySignal    = "millrace.relay"    // a [Signal] that a run was sent, for its table
+	ControlsSignal = "millrace.controls" // a [View], for a run
+	RegisterSignal = "millrace.register" // a [Registration], for a table
+)
+
+// MaxSignalSize bounds a signal's input.
+const MaxSignalSize = 24 << 10
+
+// Signal is what an operator sent.
+type Signal struct {
+	Name  string `json:"name"`
+	Input []byte `json:"input,omitempty"`
+	Fault string `json:"fault,omitempty"` // why the input could not be taken
+}
+
+// Notice is a signal that changed nothing.
+type Notice struct {
+	Time   time.Time `json:"time"`
+	Signal string    `json:"signal"`
+	Reason string    `json:"reason"`
+}
+
+// View is a table's controls at a time of its workflow. Of two, a run keeps the later.
+type View struct {
+	ledger.Controls
+	At time.Time `json:"at,omitzero"`
+}
+
+// Registration tells a table's workflow where the table is and what is done to it, which status then goes by.
+type Registration struct {
+	Location string      `json:"location,omitempty"`
+	Ingest   *Job        `json:"ingest,omitempty"`
+	Compact  *CompactJob `json:"compact,omitempty"`
+}
+
+// Order reads a signal for a table with some sources. An error does not quote the input, which may hold a credential.
+func (s Signal) Order(sources []ledger.Source) (ledger.Order, error) {
+	order := ledger.Order{Signal: s.Name}
+	switch {
+	case s.Name != ledger.Pause && s.Name != ledger.Resume && s.Name != ledger.Skip && s.Name != ledger.Retry:
+		return order, errors.New("there is no such signal; there are pause, resume, skip and retry")
+	case s.Fault != "":
+		return order, errors.New(s.Fault)
+	case s.Name == ledger.Pause || s.Name == ledger.Resume:
+		if len(s.Input) > 0 && json.Unmarshal(s.Input, &order.Only) != nil ||
+			order.Only != "" && order.Only != ledger.IngestJob && order.Only != ledger.CompactJob {
+			return order, errors.New(`it takes no input, or "ingest" or "compact"`)
+		}
+		return order, nil
+	}
+	texts := make([]ledger.Path, 1)
+	if json.Unmarshal(s.Input, &texts[0]) != nil && json.Unmarshal(s.Input, &texts) != nil || len(texts) == 0 {
+		return order, errors.New(`it takes a JSON string or a list of them, such as "2022/06/01/a.avro"`)
+	}
+	for _, text := range texts {
+		patterns, err := ParsePattern(string(text), sources)
+		if err != nil {
+			return order, err
+		}
+		order.Files = append(order.Files, patterns...)
+	}
+	return order, nil
+}
+
+// ParsePattern reads a path under a source, an absolute path, a file URL, or a glob of any of them.
+func ParsePattern(text string, sources []ledger.Source) ([]ledger.Pattern, error) {
+	if rest, isURL := strings.CutPrefix(text, "file:"); isURL && strings.HasPrefix(rest, "/") {
+		if host, hosted := strings.CutPrefix(rest, "//"); hosted {
+			rest = strings.TrimPrefix(host, "localhost")
+		}
+		var err error
+		if text, err = url.PathUnescape(rest); err != nil || !path.IsAbs(text) {
+			return nil, errors.New("a URL is not one such as file:///landing/a.avro")
+		}
+	} else if strings.Contains(text, "://") {
+		return nil, errors.New("a URL is not a file URL, and so lies in none of the table's sources")
+	}
+	pattern := ledger.Pattern{Text: ledger.Path(path.Clean(text))}
+	switch text = string(pattern.Text); {
+	case text == "." || text == "/" || text == ".." || strings.HasPrefix(text, "../"):
+		return nil, errors.New(`a path is empty, or leads out of the source; "**" means every file`)
+	case pattern.IsGlob() && !doublestar.ValidatePattern(text):
+		return nil, errors.New("a glob has a bracket that is not closed; put a backslash before one that is part of a name")
+	case !path.IsAbs(text) || len(sources) == 0:
+		return []ledger.Pattern{pattern}, nil
+	}
+	return underSources(text, sources)
+}
+
+func underSources(text string, sources []ledger.Source) (patterns []ledger.Pattern, _ error) {
+	var roots []string
+	for _, source := range sources {
+		under, inside := strings.CutPrefix(text, strings.TrimSuffix(source.Root, "/")+"/")
+		pattern := ledger.Pattern{Text: ledger.Path(under), Source: source.ID}
+		if pattern.IsGlob() && !strings.Contains(under, "/") {
+			pattern.Text = ledger.Path(text) // which would otherwise match at any depth
+		}
+		if roots = append(roots, source.Root); inside {
+			patterns = append(patterns, pattern)
+		}
+	}
+	if patterns == nil {
+		return nil, fmt.Errorf("a path lies in none of the table's sources: %s", strings.Join(roots, ", "))
+	}
+	return patterns, nil
+}

@@ -1,0 +1,82 @@
+package protocol
+
+import (
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Count spells a number of things.
+func Count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(int64(n)) + " " + noun
+}
+
+// Tally lists the counts that are not 0.
+type Tally []string
+
+// Add adds one.
+func (t *Tally) Add(n int, what string) {
+	if n > 0 {
+		*t = append(*t, humanize.Comma(int64(n))+" "+what)
+	}
+}
+
+// AddCensus accounts for the files that a run found and had no work for.
+func (t *Tally) AddCensus(c Census) {
+	t.Add(c.TooYoung, "younger than --min-age")
+	t.Add(c.Consumed, "consumed before")
+	t.Add(c.Changed, "changed since consumed")
+	t.Add(c.Skipped, "skipped")
+	t.Add(c.Dead, "dead-lettered before")
+	if c.Pending+c.TooYoung+c.Consumed+c.Changed+c.Skipped+c.Dead == 0 {
+		t.Add(c.Other, "other files do not end in .avro or match --include")
+	}
+}
+
+func (t Tally) String() string {
+	if len(t) == 0 {
+		return ""
+	}
+	return "; " + strings.Join(t, ", ")
+}
+
+// Rest accounts for the files that were not consumed.
+func (r IngestResult) Rest() (rest Tally) {
+	rest.Add(r.Dead, "dead-lettered")
+	rest.Add(r.Skipped, "skipped during the run")
+	rest.Add(r.Taken, "taken by another run")
+	rest.Add(r.Pending(), "still pending")
+	rest.AddCensus(r.Found)
+	return rest
+}
+
+// Rest accounts for the files that were not merged.
+func (r CompactResult) Rest() (rest Tally) {
+	rest.Add(r.Left.Count, "left alone")
+	rest.Add(r.Failed.Count, "failed")
+	rest.Add(r.TooYoung, "younger than --min-age")
+	rest.Add(r.Changed, "left for the next run because someone else changed or removed files")
+	rest.Add(r.Mixed, "of the partitions have files that are kept apart by their schema, markers, header or permissions")
+	return rest
+}
+
+func ifPaused(paused bool) string {
+	if paused {
+		return "paused; "
+	}
+	return ""
+}
+
+// Line sums the result up for the Web UI.
+func (r IngestResult) Line() string {
+	return ifPaused(r.Paused) + "took " + Count(r.Files, "file") + " with " + Count(r.Rows, "row") + r.Rest().String()
+}
+
+// Line sums the result up for the Web UI.
+func (r CompactResult) Line() string {
+	return ifPaused(r.Paused) + "merged " + Count(r.Before.Files-r.After.Files+r.Merges, "file") + " into " +
+		humanize.Comma(int64(r.Merges)) + r.Rest().String()
+}

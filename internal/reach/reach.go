@@ -1,0 +1,92 @@
+// Package reach is how activities, the starter and the commands get at a table's workflow, schedules and workers.
+package reach
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/protocol"
+)
+
+// Start is how a table's workflow is started if it is not running.
+func Start(name string) (client.StartWorkflowOptions, protocol.TableInput) {
+	return client.StartWorkflowOptions{
+		ID: protocol.TableID(name), TaskQueue: protocol.TableID(name),
+		WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
+		StaticSummary:            "Keeps the ledger of " + protocol.Label(name) + ", publishes its commits and takes its signals",
+	}, protocol.TableInput{Format: ledger.Format, Name: name}
+}
+
+// Signal sends a table's workflow a signal, and starts it if need be.
+func Signal(ctx context.Context, c client.Client, name, signal string, input any) error {
+	options, first := Start(name)
+	if _, err := c.SignalWithStartWorkflow(ctx, options.ID, signal, input, options, protocol.TableWorkflow, first); err != nil {
+		return fmt.Errorf("signal the workflow %s: %w", options.ID, err)
+	}
+	return nil
+}
+
+// ErrUnknown says that Temporal has no workflow for a table.
+var ErrUnknown = errors.New("there is no table of that name in Temporal")
+
+// State asks a table's workflow what it holds. That needs a worker.
+func State(ctx context.Context, c client.Client, name string) (state protocol.TableInput, err error) {
+	answer, err := c.QueryWorkflow(ctx, protocol.TableID(name), "", protocol.StateQuery)
+	if _, absent := errors.AsType[*serviceerror.NotFound](err); absent {
+		return state, ErrUnknown
+	}
+	if err == nil {
+		err = answer.Get(&state)
+	}
+	return state, err
+}
+
+// Tables lists the names of the tables whose workflows are running. It may lag by a moment.
+func Tables(ctx context.Context, c client.Client) (names []string, _ error) {
+	request := &workflowservice.ListWorkflowExecutionsRequest{
+		Query: fmt.Sprintf("WorkflowType = '%s' AND ExecutionStatus = 'Running'", protocol.TableWorkflow),
+	}
+	for {
+		page, err := c.ListWorkflow(ctx, request)
+		for _, e := range page.GetExecutions() {
+			names = append(names, strings.TrimPrefix(e.GetExecution().GetWorkflowId(), protocol.TableID("")))
+		}
+		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
+			return slices.Compact(slices.Sorted(slices.Values(names))), err
+		}
+	}
+}
+
+// Schedules lists those whose IDs start as Millrace's do. It may lag by a moment.
+func Schedules(ctx context.Context, c client.Client) (map[string]*client.ScheduleListEntry, error) {
+	entries, err := c.ScheduleClient().List(ctx, client.ScheduleListOptions{})
+	found := map[string]*client.ScheduleListEntry{}
+	for err == nil && entries.HasNext() {
+		var e *client.ScheduleListEntry
+		if e, err = entries.Next(); err == nil && strings.HasPrefix(e.ID, protocol.TableID("")) {
+			found[e.ID] = e
+		}
+	}
+	return found, err
+}
+
+// Pollers lists the workers that have asked a task queue for work within a time. A live one does every minute.
+func Pollers(ctx context.Context, c client.Client, queue string, within time.Duration) (identities []string, _ error) {
+	described, err := c.DescribeTaskQueue(ctx, queue, enumspb.TASK_QUEUE_TYPE_ACTIVITY)
+	for _, poller := range described.GetPollers() {
+		if time.Since(poller.GetLastAccessTime().AsTime()) < within {
+			identities = append(identities, poller.GetIdentity())
+		}
+	}
+	return identities, err
+}

@@ -1,0 +1,47 @@
+package workflows
+
+import (
+	"fmt"
+	"strings"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/protocol"
+)
+
+const shownEntries = 5
+
+// describe sets what the Web UI shows as the table's current details. That is Markdown, so all users' text is a label.
+func (t *table) describe(ctx workflow.Context) {
+	var text strings.Builder
+	line := func(format string, args ...any) { fmt.Fprintf(&text, "- "+format+"\n", args...) }
+	controls, word := t.controls, map[bool]string{true: "**paused**", false: "on"}
+	line("Ingest is %s, compaction is %s.", word[controls.IngestPaused], word[controls.CompactPaused])
+	if t.Blocked != "" {
+		line("**Blocked:** %s", protocol.Label(t.Blocked))
+	}
+	if t.State == nil {
+		line("There is no table at %s yet.", protocol.Label(t.Location))
+	} else {
+		line("The table at %s has %s.", protocol.Label(t.Location), protocol.Count(t.State.Head, "receipt"))
+		if t.State.Schema != nil {
+			line("It has %s, and is partitioned by %s.", protocol.Count(len(t.State.Schema.Fields), "column"), protocol.Label(t.State.Layout.String()))
+		}
+		for _, e := range t.State.Recent[max(len(t.State.Recent)-shownEntries, 0):] {
+			if e.Status == ledger.Consumed {
+				line("Consumed %s, %s.", protocol.Label(string(e.Path)), protocol.Count(e.Rows, "row"))
+			} else if e.Status == ledger.Dead {
+				line("**Dead-lettered** %s: %s", protocol.Label(string(e.Path)), protocol.Label(e.Cause))
+			}
+		}
+	}
+	for _, p := range controls.Skips[max(len(controls.Skips)-shownEntries, 0):] {
+		line("%s %s.", map[bool]string{false: "Skips", true: "Does not skip"}[p.Undo], protocol.Label(string(p.Text)))
+	}
+	for _, n := range t.Notices[max(len(t.Notices)-shownEntries, 0):] {
+		line("The signal %s was not carried out: %s", protocol.Label(n.Signal), protocol.Label(n.Reason))
+	}
+	text.WriteString("\nSignals: `pause`, `resume`, `skip` and `retry`. `millrace status` counts the files.")
+	workflow.SetCurrentDetails(ctx, text.String())
+}
