@@ -121,7 +121,7 @@ func TestAGuestEndsWithItsHost(t *testing.T) {
 	p.exits(1).warns("hosted Temporal has ended")
 }
 
-func listWorkflows(t *testing.T, c client.Client, query string) (all []*commonpb.WorkflowExecution) {
+func listWorkflows(t testing.TB, c client.Client, query string) (all []*commonpb.WorkflowExecution) {
 	t.Helper()
 	listed, err := c.ListWorkflow(t.Context(), &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: 1000})
 	require.NoError(t, err)

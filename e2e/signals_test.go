@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -14,9 +15,13 @@ import (
 	"github.com/stretchr/testify/require"
 	sdkpb "go.temporal.io/api/sdk/v1"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+	sdkworker "go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
 
 	"github.com/millrace-io/millrace/internal/protocol"
 	kit "github.com/millrace-io/millrace/internal/testkit"
+	"github.com/millrace-io/millrace/worker"
 )
 
 type tableStatus struct {
@@ -91,6 +96,7 @@ func steerServe(w *world, signaller func(server *process) func(signal, input str
 	w.holdsOnce(70)
 	assert.Empty(w, kit.Tree(w, w.path("dead")))
 	w.do("status", "--check").says("7 consumed, 0 pending")
+	replayAll(w, p.client())
 }
 
 func TestPauseSkipRetryAndResumeByTheCommand(t *testing.T) {
@@ -160,6 +166,7 @@ func TestSignalsKeepTheirOrderAndOutliveContinueAsNew(t *testing.T) {
 	w.do("resume", "out")
 	assert.Len(t, w.status("out").Skips, 600)
 	assert.NotEmpty(t, listWorkflows(t, c, "WorkflowId = '"+id+"' AND ExecutionStatus = 'ContinuedAsNew'"))
+	replayAll(t, c)
 	assert.Len(t, w.status("./out", "--state-dir=other").Skips, 600, "by the receipts alone")
 
 	require.NoError(t, c.TerminateWorkflow(t.Context(), id, "", "test"))
@@ -232,6 +239,22 @@ func TestStatusSaysWhatBecameOfEachFile(t *testing.T) {
 	}
 	w.do("retry", "out", "dead.avro", "consumed.avro")
 	assert.Equal(t, 2, w.status("out").Files.Pending)
+}
+
+// replayAll replays every history with the plugin, as a program that hosts it would before a release.
+func replayAll(t testing.TB, c client.Client) {
+	replayer, err := sdkworker.NewWorkflowReplayerWithOptions(sdkworker.WorkflowReplayerOptions{
+		Plugins: []sdkworker.Plugin{worker.Plugin(worker.Options{})}, DisableDeadlockDetection: true,
+	})
+	require.NoError(t, err)
+	quiet := log.NewStructuredLogger(slog.New(slog.DiscardHandler))
+	for _, run := range listWorkflows(t, c, "WorkflowType STARTS_WITH 'millrace.'") {
+		execution := workflow.Execution{ID: run.GetWorkflowId(), RunID: run.GetRunId()}
+		if described, err := c.DescribeWorkflowExecution(t.Context(), execution.ID, execution.RunID); err == nil &&
+			described.GetWorkflowExecutionInfo().GetHistoryLength() > 3 {
+			require.NoError(t, replayer.ReplayWorkflowExecution(t.Context(), c.WorkflowService(), quiet, "default", execution), execution.ID)
+		}
+	}
 }
 
 func currentDetails(t *testing.T, c client.Client, id string) string {

@@ -3,6 +3,8 @@ package workflows
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"path"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -73,7 +75,7 @@ func (v *visit) send(ctx workflow.Context) {
 		in.Commits = append(in.Commits, p.commit)
 	}
 	v.committing = true
-	result, err := call[protocol.CommitResult](uncancelled(ctx), patient, protocol.Commit, "", in)
+	result, err := call[protocol.CommitResult](uncancelled(ctx), patient, protocol.Commit, labelOf(in.Commits), in)
 	v.committing = false
 	v.obey(result.View, false)
 	for i, p := range v.outbox[:len(in.Commits)] {
@@ -84,6 +86,20 @@ func (v *visit) send(ctx workflow.Context) {
 	if v.outbox = v.outbox[len(in.Commits):]; workflow.Now(ctx).Sub(v.told) >= tellEvery {
 		_ = v.tell(ctx) // the end of the run tries again, and reports
 	}
+}
+
+// labelOf names the first file or partition of some commits.
+func labelOf(commits []ledger.Commit) string {
+	label := ""
+	if first := commits[0]; len(first.Entries) > 0 {
+		label = string(first.Entries[0].Path)
+	} else if first.Merged != "" {
+		label = path.Dir(string(first.Merged))
+	}
+	if len(commits) > 1 {
+		label += fmt.Sprintf(" and %d more", len(commits)-1)
+	}
+	return label
 }
 
 // sweep removes what the run has left in staging.

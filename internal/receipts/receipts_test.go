@@ -283,3 +283,31 @@ func TestADamagedLogIsNeverReadAsAShorterOne(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestAListenerIsToldOfCompleteReceiptsInOrderThroughFolds(t *testing.T) {
+	tb := newTable(t)
+	var told []string
+	tell := func(failAt string) error {
+		return tb.Tell(t.Context(), "catalog", func(r receipts.Receipt) error {
+			if file := string(r.Commits[0].Entries[0].Path); file != failAt {
+				told = append(told, file+fmt.Sprint(r.Commits[0].Partitions()))
+				return nil
+			}
+			return errors.New("down")
+		})
+	}
+	for _, file := range []string{"a", "b", "c", "d", "e"} {
+		if tb.expect(tb.stage(file), ledger.Committed); file == "b" || file == "d" {
+			tb.fold()
+		}
+	}
+	_, err := tb.crashingAt("after move").commit(tb.stage("f"))
+	require.Error(t, err)
+	require.ErrorContains(t, tell("b"), "down")
+	require.NoError(t, tell(""))
+	assert.Equal(t, []string{"a[k=1 k=2]", "b[k=1 k=2]", "c[k=1 k=2]", "d[k=1 k=2]", "e[k=1 k=2]"}, told)
+	told = nil
+	tb.state()
+	require.NoError(t, tell(""))
+	assert.Equal(t, []string{"f[k=1 k=2]"}, told)
+}
