@@ -54,5 +54,15 @@ func deadLetter(ctx context.Context, in protocol.DeadLetterInput) (protocol.Dead
 }
 
 func removeSource(ctx context.Context, in protocol.DeadLetterInput) (struct{}, error) {
+	state, err := receipts.Log{Table: store.Open(in.Job.Table.Location)}.Load(ctx)
+	retried := false
+	for _, e := range state.Recent {
+		if e.Key() == (ledger.Key{Source: in.Job.Source.ID, Path: in.File.Path}) {
+			retried = e.Status != ledger.Dead
+		}
+	}
+	if err != nil || retried {
+		return struct{}{}, err
+	}
 	return struct{}{}, deadletter.RemoveSource(ctx, store.Open(in.Job.Source.Root), in.File)
 }

@@ -48,7 +48,7 @@ looked at, and else 3 if it has dead letters.`,
 				if err == nil {
 					err = a.sayStatuses(all)
 				}
-				return cmp.Or(err, verdictOf(all, check))
+				return cmp.Or(err, verdictOf(all, check, len(args) > 0))
 			})
 		},
 	}
@@ -71,6 +71,7 @@ type tableStatus struct {
 	Stale      bool              `json:"stale"`
 	Notices    []protocol.Notice `json:"ignoredSignals,omitempty"`
 	Unknown    string            `json:"unknown,omitempty"` // why there is no survey
+	Idle       bool              `json:"idle,omitempty"`    // it has neither a schedule nor a worker, as after a one-off run on a cluster
 }
 
 type scheduleStatus struct {
@@ -130,7 +131,7 @@ func (c *connection) status(ctx context.Context, name string, schedules map[stri
 		s.Survey, err = c.survey(ctx, state, "")
 	}
 	if err != nil {
-		s.Unknown = err.Error()
+		s.Unknown, s.Idle = err.Error(), errors.Is(err, errNoWorker) && len(s.Schedules) == 0
 	}
 	return s, ctx.Err()
 }
@@ -194,11 +195,12 @@ func (a *app) fileStatus(ctx context.Context, c *connection, given, file string)
 }
 
 // verdictOf fails for a table that could not be looked at even with no check, since its status was not given.
-func verdictOf(all []tableStatus, check bool) error {
+func verdictOf(all []tableStatus, check, named bool) error {
 	var problems []string
 	var dead bool
 	for _, s := range all {
 		switch {
+		case s.Idle && !named:
 		case s.Survey == nil:
 			problems = append(problems, s.Name+" could not be looked at")
 		case !check:

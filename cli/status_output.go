@@ -32,7 +32,9 @@ func moment(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 M
 
 func (s tableStatus) say() {
 	line := func(label, format string, args ...any) { say("  %-10s %s", label, plain(fmt.Sprintf(format, args...))) }
-	if s.Survey == nil {
+	if s.Idle {
+		say("%s: idle: it has no schedule, and no worker answers", s.Name)
+	} else if s.Survey == nil {
 		say("%s: %s", s.Name, plain(s.Unknown))
 	} else {
 		say("%s: %s", s.Name, pauseWords(s.Controls))

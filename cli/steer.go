@@ -98,6 +98,9 @@ func (a *app) steer(ctx context.Context, c *connection, signal, given string, ar
 			return fault.Settingsf("%s: %s", signal, n.Reason)
 		}
 	}
+	if signal == ledger.Retry && heard && state.Blocked != "" {
+		return fmt.Errorf("skips are lifted, but dead-lettered files are retried only once the table is no longer blocked: %s", state.Blocked)
+	}
 	if a.json {
 		return sayJSON(map[string]any{"table": name, "signal": signal, "heard": heard, "controls": state.Controls()})
 	}

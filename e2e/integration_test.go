@@ -47,6 +47,8 @@ func TestIntegrationAnExistingCluster(t *testing.T) {
 	p.kill()
 	w.ingest("--max-files=10").exits(0).says("ingested 10 files")
 
+	w.do("status", "--check").says("out: idle")
+
 	w.env = nil
 	w.serve("namespace: lake\ntables: [{location: out, ingest: {source: in, every: 1s}}]", "--address", address)
 	w.awaitDataFiles(files * 6)

@@ -149,13 +149,13 @@ func TestSignalsKeepTheirOrderAndOutliveContinueAsNew(t *testing.T) {
 		send(signal, nil)
 	}
 	send("resume", "compact")
-	for signal, input := range map[string]any{"skip": 7, "retry": nil, "pause": "everything", "resume": []string{"ingest"}, "stop": nil} {
+	for signal, input := range map[string]any{"skip": 7, "retry": nil, "pause": "everything", "resume": []string{"ingest"}, "stop": nil, "__temporal_x": nil} {
 		send(signal, input)
 	}
 	send("skip", "s3://key:secret@bucket/a.avro")
 	send("skip", "/elsewhere/a.avro")
 	s := w.status("out")
-	assert.Equal(t, []any{true, false, 7, 0}, []any{s.IngestPaused, s.CompactPaused, len(s.IgnoredSignals), len(s.Skips)})
+	assert.Equal(t, []any{true, false, 8, 0}, []any{s.IngestPaused, s.CompactPaused, len(s.IgnoredSignals), len(s.Skips)})
 	assert.NotContains(t, w.do("status", "out").says(`the signal "stop" at `).stdout.String(), "secret")
 
 	w.write("worker.yaml", "tables: [{location: out, ingest: {source: in}}]")
@@ -188,6 +188,7 @@ func TestAPauseHoldsForCompactionABlockedTableAndOneThatIsDeleted(t *testing.T) 
 	w.write("out/_millrace/log/000000000003", "{")
 	w.ingest().exits(1).warns("is damaged")
 	w.do("pause", "out").says("out: paused")
+	w.start("retry", "out", "**").exits(1).warns("once the table is no longer blocked")
 	w.start("status", "out", "--check").exits(1).says("blocked").warns("out is blocked")
 
 	w.remove("out")
@@ -198,6 +199,16 @@ func TestAPauseHoldsForCompactionABlockedTableAndOneThatIsDeleted(t *testing.T) 
 	w.do("resume", "out").says("out: active")
 	w.ingest().exits(0)
 	w.holdsOnce(20)
+}
+
+func TestASkippedFileIsAdoptedToo(t *testing.T) {
+	w := newWorld(t)
+	w.landMany(2, 10)
+	w.ingest("--max-files=1").exits(0)
+	w.do("skip", "out", "01")
+	w.do("adopt", "in", "out", "--before=2030-01-01").says("adopted 1 file")
+	w.do("retry", "out", "**")
+	w.ingest().exits(0).says("nothing to do; 2 consumed before")
 }
 
 func TestAPauseStopsACompactionUnderWay(t *testing.T) {
@@ -262,6 +273,11 @@ func currentDetails(t *testing.T, c client.Client, id string) string {
 	require.NoError(t, err)
 	var metadata sdkpb.WorkflowMetadata
 	require.NoError(t, answer.Get(&metadata))
+	var offered []string
+	for _, signal := range metadata.GetDefinition().GetSignalDefinitions() {
+		offered = append(offered, signal.GetName())
+	}
+	assert.Subset(t, offered, []string{"pause", "resume", "skip", "retry"})
 	return metadata.GetCurrentDetails()
 }
 

@@ -167,6 +167,9 @@ func (a applier) set(ctx context.Context, s settings.Scheduled, before *client.S
 	// An unchanged one is set too, which undoes an edit in the Web UI.
 	handle := a.ScheduleClient().GetHandle(ctx, s.ID)
 	err := handle.Update(ctx, client.ScheduleUpdateOptions{DoUpdate: func(in client.ScheduleUpdateInput) (*client.ScheduleUpdate, error) {
+		if owner := details.FindStringSubmatch(detailsOf(&in.Description)); owner == nil || owner[1] != a.group {
+			return nil, fmt.Errorf("someone else has just set the schedule %s", s.ID)
+		}
 		schedule := in.Description.Schedule
 		schedule.Spec, schedule.Action = &options.Spec, options.Action
 		schedule.Policy = &client.SchedulePolicies{Overlap: options.Overlap, CatchupWindow: options.CatchupWindow}
@@ -174,6 +177,7 @@ func (a applier) set(ctx context.Context, s settings.Scheduled, before *client.S
 	}})
 	if err == nil && changed {
 		a.cancelRuns(ctx, before)
+		options.Overlap = enumspb.SCHEDULE_OVERLAP_POLICY_BUFFER_ONE // for the trigger, since they take a moment to end
 	}
 	if err != nil || change.Paused || !options.TriggerImmediately || !changed && !a.RunNow {
 		return change, err

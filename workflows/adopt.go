@@ -22,6 +22,7 @@ func adoptWorkflow(ctx workflow.Context, in protocol.IngestInput) (protocol.Inge
 
 func (r *run) adoptPage(ctx workflow.Context) error {
 	c := r.newCommit(ctx, r.Queue.Checked)
+	c.Adopted = true
 	for _, f := range r.Queue.Files {
 		c.Entries = append(c.Entries, ledger.Entry{File: f, Status: ledger.Consumed})
 	}

@@ -44,7 +44,9 @@ func compactWorkflow(ctx workflow.Context, in protocol.CompactInput) (protocol.C
 	}
 	for !c.halted(ctx) && (!c.Scan.Done || len(c.Again.Partitions) > 0) && !c.pauses() {
 		if historyFull(ctx, runEvents) {
-			c.leave(ctx)
+			if c.leave(ctx); c.halted(ctx) {
+				break
+			}
 			in.Resume, in.Sweep = &c.Compaction, nil
 			return c.Result, workflow.NewContinueAsNewError(ctx, protocol.CompactWorkflow, in)
 		}

@@ -29,9 +29,10 @@ func (t *table) describe(ctx workflow.Context) {
 			line("It has %s, and is partitioned by %s.", protocol.Count(len(t.State.Schema.Fields), "column"), protocol.Label(t.State.Layout.String()))
 		}
 		for _, e := range t.State.Recent[max(len(t.State.Recent)-shownEntries, 0):] {
-			if e.Status == ledger.Consumed {
+			switch e.Status {
+			case ledger.Consumed:
 				line("Consumed %s, %s.", protocol.Label(string(e.Path)), protocol.Count(e.Rows, "row"))
-			} else if e.Status == ledger.Dead {
+			case ledger.Dead:
 				line("**Dead-lettered** %s: %s", protocol.Label(string(e.Path)), protocol.Label(e.Cause))
 			}
 		}

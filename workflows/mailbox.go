@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/protocol"
 )
 
@@ -32,6 +33,9 @@ type postman struct {
 
 type mailboxKey struct{}
 
+// reserved starts the names for whose channels the SDK panics.
+const reserved = "__temporal_"
+
 func (p *postman) ExecuteWorkflow(ctx workflow.Context, in *interceptor.ExecuteWorkflowInput) (any, error) {
 	return p.Next.ExecuteWorkflow(workflow.WithValue(ctx, mailboxKey{}, &p.box), in)
 }
@@ -39,6 +43,9 @@ func (p *postman) ExecuteWorkflow(ctx workflow.Context, in *interceptor.ExecuteW
 func (p *postman) HandleSignal(ctx workflow.Context, in *interceptor.HandleSignalInput) error {
 	if strings.HasPrefix(workflow.GetInfo(ctx).WorkflowType.Name, protocol.Prefix) {
 		p.box.letters = append(p.box.letters, letter{in.SignalName, len(in.Arg.GetPayloads())})
+		if strings.HasPrefix(in.SignalName, reserved) {
+			return nil
+		}
 	}
 	return p.Next.HandleSignal(ctx, in)
 }
@@ -59,6 +66,14 @@ func openMailbox(ctx workflow.Context, handle func(workflow.Context, letter)) *m
 	box, ordered := ctx.Value(mailboxKey{}).(*mailbox)
 	if !ordered {
 		box = &mailbox{}
+	}
+	for _, s := range [][2]string{ // the Web UI offers only the signals that have a channel
+		{ledger.Pause, `Start no new file or merge. Input: none, "ingest" or "compact".`},
+		{ledger.Resume, `End a pause. Input: none, "ingest" or "compact".`},
+		{ledger.Skip, "Pass files over. Input: a path or a glob as a JSON string, or a list of them."},
+		{ledger.Retry, "Make dead-lettered or skipped files pending. Input: as for skip."},
+	} {
+		workflow.GetSignalChannelWithOptions(ctx, s[0], workflow.SignalChannelOptions{Description: s[1]})
 	}
 	workflow.Go(uncancelled(ctx), func(ctx workflow.Context) {
 		for {
@@ -84,6 +99,9 @@ func (b *mailbox) idle(ctx workflow.Context) bool {
 func (l letter) read(ctx workflow.Context) protocol.Signal {
 	var raw converter.RawValue
 	signal := protocol.Signal{Name: fault.Clip(l.name, 100)}
+	if strings.HasPrefix(l.name, reserved) {
+		return signal
+	}
 	switch ok := workflow.GetSignalChannel(ctx, l.name).ReceiveAsync(&raw); {
 	case !ok:
 		signal.Fault = "its input could not be decoded"

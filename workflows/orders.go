@@ -21,6 +21,7 @@ import (
 const (
 	maxNotices = 10
 	maxRuns    = 24
+	maxOverlap = 3        // runs of one schedule, which an operator can trigger beside each other
 	maxOrders  = 40 << 10 // of the skips, and of the inbox, as JSON
 )
 
@@ -50,7 +51,7 @@ func (t *table) receive(ctx workflow.Context, l letter) {
 		return
 	}
 	t.enqueue(ctx, order)
-	t.push(ctx)
+	t.push(ctx, order)
 }
 
 func (t *table) notice(ctx workflow.Context, signal, reason string) {
@@ -81,7 +82,7 @@ func (t *table) view(ctx workflow.Context) protocol.View {
 	return protocol.View{Controls: t.controls, At: workflow.Now(ctx).UTC()}
 }
 
-// watch notes a run that wants to hear of orders. A schedule's run takes the place of the one before it.
+// watch notes a run that wants to hear of orders. A schedule's run takes the place of an older one.
 func (t *table) watch(run string) {
 	scheduleOf := func(run string) string {
 		for _, id := range []string{protocol.IngestScheduleID(t.Name), protocol.CompactScheduleID(t.Name)} {
@@ -94,26 +95,32 @@ func (t *table) watch(run string) {
 	if run == "" {
 		return
 	}
-	t.Runs = append(slices.DeleteFunc(t.Runs, func(r string) bool { return r == run || scheduleOf(r) != "" && scheduleOf(r) == scheduleOf(run) }), run)
-	if len(t.Runs) > maxRuns {
-		oldest := slices.IndexFunc(t.Runs, func(r string) bool { return scheduleOf(r) == "" })
-		t.Runs = slices.Delete(t.Runs, oldest, oldest+1)
+	t.Runs = append(slices.DeleteFunc(t.Runs, func(r string) bool { return r == run }), run)
+	for _, kind := range []struct {
+		schedule string
+		limit    int
+	}{{protocol.IngestScheduleID(t.Name), maxOverlap}, {protocol.CompactScheduleID(t.Name), maxOverlap}, {"", maxRuns}} {
+		others := func(r string) bool { return scheduleOf(r) != kind.schedule }
+		if like := slices.DeleteFunc(slices.Clone(t.Runs), others); len(like) > kind.limit {
+			t.Runs = slices.DeleteFunc(t.Runs, func(r string) bool { return r == like[0] })
+		}
 	}
 }
 
-// push tells the runs under way of the controls, once for all signals that came together. One that it misses learns
+// push tells the runs under way of an order, once for all signals that came together. One that it misses learns
 // of them with its next commit.
-func (t *table) push(ctx workflow.Context) {
-	if t.unpushed = true; t.pushing {
+func (t *table) push(ctx workflow.Context, order ledger.Order) {
+	if t.unpushed = append(t.unpushed, order); t.pushing {
 		return
 	}
 	t.pushing = true
 	workflow.Go(uncancelled(ctx), func(ctx workflow.Context) {
-		for t.unpushed {
-			t.unpushed = false
+		for len(t.unpushed) > 0 {
+			news := protocol.News{View: t.view(ctx), Orders: t.unpushed}
+			news.Skips, t.unpushed = nil, nil
 			runs, sent := slices.Clone(t.Runs), []workflow.Future{}
 			for _, run := range runs {
-				sent = append(sent, workflow.SignalExternalWorkflow(ctx, run, "", protocol.ControlsSignal, t.view(ctx)))
+				sent = append(sent, workflow.SignalExternalWorkflow(ctx, run, "", protocol.ControlsSignal, news))
 			}
 			for i, f := range sent {
 				if f.Get(ctx, nil) != nil { // it has ended
@@ -146,7 +153,10 @@ func (t *table) record(ctx workflow.Context) {
 		in := protocol.ReviveInput{Table: meant, Files: orders[0].Order.Files}
 		revived, err := call[protocol.ReviveResult](ctx, brief, protocol.Revive, string(in.Files[0].Text), in)
 		if err != nil {
-			t.notice(ctx, ledger.Retry, "dead-lettered files stay so: "+messageOf(err))
+			t.Blocked, t.stuck = messageOf(err), true
+			return
+		} else if revived.Failure != "" && !revived.More {
+			t.notice(ctx, ledger.Retry, revived.Failure)
 		}
 		if more = revived.More; len(revived.Commit.Entries) > 0 {
 			revived.Commit.ID = t.newID(ctx)

@@ -40,8 +40,8 @@ func execute(ctx workflow.Context, in protocol.IngestInput, work func(*run) bool
 	if r.listen(ctx); in.Resume == nil {
 		r.fail(r.begin(ctx))
 	}
-	if !r.halted(ctx) && work(r) && !r.halted(ctx) {
-		r.leave(ctx)
+	more := !r.halted(ctx) && work(r)
+	if r.leave(ctx); more && !r.halted(ctx) {
 		r.in.Resume, r.in.Sweep = &r.Run, nil
 		return r.Result, workflow.NewContinueAsNewError(ctx, workflow.GetInfo(ctx).WorkflowType.Name, r.in)
 	}

@@ -12,17 +12,22 @@ import (
 
 // This file is a run's side of signals, and what it tells others: listeners and metrics.
 
-// tellEvery is how often a long run tells the listeners of its commits.
+// tellEvery is how often, at most, a long run tells the listeners of its commits.
 const tellEvery = 10 * time.Second
 
 // listen passes an operator's signals on to the table, so that they do the same wherever they are sent.
 func (v *visit) listen(ctx workflow.Context) {
 	v.told = workflow.Now(ctx)
 	v.mail = openMailbox(ctx, func(ctx workflow.Context, l letter) {
-		var view protocol.View
+		var news protocol.News
 		signal := l.read(ctx)
-		if l.name == protocol.ControlsSignal && json.Unmarshal(signal.Input, &view) == nil {
-			v.obey(view, true)
+		if l.name == protocol.ControlsSignal && json.Unmarshal(signal.Input, &news) == nil {
+			skips := v.controls.Controls
+			for _, order := range news.Orders {
+				skips = skips.With(order)
+			}
+			news.Skips = skips.Skips
+			v.obey(news.View, true)
 			return
 		}
 		in := protocol.RelayInput{Table: *v.table, Signal: signal}
@@ -46,9 +51,11 @@ func (v *visit) leave(ctx workflow.Context) {
 
 // tell has the listeners told of all commits that they have not heard of, whichever run made them.
 func (v *visit) tell(ctx workflow.Context) error {
-	if v.told = workflow.Now(ctx); len(v.listeners) == 0 || v.table.UUID == "" || ctx.Err() != nil {
+	if len(v.listeners) == 0 || v.table.UUID == "" || ctx.Err() != nil {
 		return nil
 	}
+	v.telling = true
+	defer func() { v.telling, v.told = false, workflow.Now(ctx) }()
 	_, err := call[any](ctx, brief, protocol.TellListeners, "", protocol.TellInput{Table: *v.table, Listeners: v.listeners})
 	return err
 }

@@ -32,7 +32,7 @@ type table struct {
 	stuck    bool // the inbox could not be recorded, and nothing has happened since
 	unread   bool // it was told where the table is, and has not read the receipts
 	pushing  bool
-	unpushed bool
+	unpushed []ledger.Order
 	commits  int
 }
 
@@ -187,8 +187,9 @@ func (t *table) sync(ctx workflow.Context, open protocol.OpenInput) error {
 	}
 	before, replaced := t.controls, t.State != nil && (result.State == nil || result.State.UUID != t.State.UUID)
 	if t.State = result.State; t.Location != "" && t.Location != open.Table.Location {
-		t.Registration, t.Inbox = protocol.Registration{}, nil // they were meant for the table that had the name before
-	} else if replaced {
+		t.Registration, t.Inbox, replaced = protocol.Registration{}, nil, true // they were meant for the table that had the name before
+	}
+	if replaced {
 		t.keepPause(ctx, before)
 	}
 	t.Location, t.controls = open.Table.Location, t.Controls()

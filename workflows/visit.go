@@ -22,6 +22,7 @@ type visit struct {
 	views     int // how often they have changed
 	listeners []string
 	mail      *mailbox
+	telling   bool
 	told      time.Time
 
 	failure error // what keeps the run from finishing
@@ -83,7 +84,7 @@ func (v *visit) send(ctx workflow.Context) {
 			p.verdict = result.Verdicts[i]
 		}
 	}
-	if v.outbox = v.outbox[len(in.Commits):]; workflow.Now(ctx).Sub(v.told) >= tellEvery {
+	if v.outbox = v.outbox[len(in.Commits):]; !v.telling && workflow.Now(ctx).Sub(v.told) >= tellEvery {
 		_ = v.tell(ctx) // the end of the run tries again, and reports
 	}
 }

@@ -48,9 +48,8 @@ func Revive(ctx context.Context, state ledger.State, pages ledger.PageReader, pa
 				return result, nil
 			}
 			if err := restore(ctx, store.Open(source.Root), e); err != nil {
-				return result, fmt.Errorf("bring %q back from %s: %w", e.Path, e.Copy, err)
-			}
-			if e.Status == ledger.Dead {
+				result.Failure = cmp.Or(result.Failure, fmt.Sprintf("%q could not be brought back from %s: %v", e.Path, e.Copy, err))
+			} else if e.Status == ledger.Dead {
 				e.Status, e.Cause = ledger.Retried, ""
 				c := &result.Commit
 				c.Source, c.Checked, c.Entries, size = source, state.Head, append(c.Entries, e), size+ledger.Size([]ledger.Entry{e})

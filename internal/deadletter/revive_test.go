@@ -23,7 +23,7 @@ func TestReviveComesInBoundedCommitsAndOverwritesNothing(t *testing.T) {
 	for _, name := range []string{"moved", "replaced", "consumed"} {
 		kit.Put(t, filepath.Join(dead, name), 0, []byte("old"))
 		c.Entries = append(c.Entries, ledger.Entry{
-			File: ledger.File{Path: ledger.Path("d/" + name), Version: "1000000000"}, Status: ledger.Dead,
+			File: ledger.File{Path: ledger.Path("d/" + name), Version: "3000000000"}, Status: ledger.Dead,
 			Copy: ledger.Path(filepath.Join(dead, name)), How: ledger.HowMoved,
 		})
 	}

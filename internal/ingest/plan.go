@@ -52,7 +52,7 @@ func MakePlan(ctx context.Context, s Stores, in protocol.ListInput, l Ledger) (P
 	}
 	files, other, err := discover.List(ctx, s.Source, job)
 	if err == nil && in.Adoption != nil {
-		job.MinAge = 0
+		job.MinAge, l.Skips = 0, nil // or a retry would load what the earlier job has
 		files, plan.Unmatched, err = adopt.Pick(files, job.Source.Root, *in.Adoption)
 	}
 	if err != nil {

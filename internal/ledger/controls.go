@@ -102,8 +102,9 @@ func (p Pattern) replaces(old Pattern) bool {
 	if p.Source != "" && p.Source != old.Source {
 		return false
 	}
+	byName := p.IsGlob() && !strings.Contains(string(p.Text), "/") // the older one may be a folder, with other names in it
 	return p.Text == "**" || p.Text == old.Text ||
-		!old.IsGlob() && !path.IsAbs(string(p.Text)) && !path.IsAbs(string(old.Text)) && p.Matches(Source{ID: old.Source}, old.Text)
+		!byName && !old.IsGlob() && !path.IsAbs(string(p.Text)) && !path.IsAbs(string(old.Text)) && p.Matches(Source{ID: old.Source}, old.Text)
 }
 
 // mayUndo reports whether the pattern and an older skip can have a file in common.

@@ -93,7 +93,7 @@ func (s State) judge(c Commit, last map[Key]Entry) *Verdict {
 		}
 	}
 	for _, e := range c.Entries {
-		if e.Status != Retried && s.Skipped(c.Source, e.Path) {
+		if e.Status != Retried && !c.Adopted && s.Skipped(c.Source, e.Path) {
 			return &Verdict{Skipped, fmt.Sprintf("%q is skipped", e.Path)}
 		}
 	}

@@ -69,7 +69,8 @@ type Commit struct {
 	Source  Source  `json:"source"`
 	Moved   bool    `json:"moved,omitempty"` // the user says that the source's root has changed
 	Entries []Entry `json:"entries,omitempty"`
-	Checked int64   `json:"checked"` // the head at which the entries' files were found pending
+	Adopted bool    `json:"adopted,omitempty"` // their rows are in the table already, so no skip holds against it
+	Checked int64   `json:"checked"`           // the head at which the entries' files were found pending
 	Rows    *Rows   `json:"rows,omitempty"`
 	Merged  Path    `json:"merged,omitempty"` // of a compaction, which has nothing but an ID besides: the file that it adds
 	Order   *Order  `json:"order,omitempty"`  // of an operator, which likewise has nothing else

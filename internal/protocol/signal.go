@@ -17,7 +17,7 @@ import (
 // Signals that Millrace sends itself.
 const (
 	RelaySignal    = "millrace.relay"    // a [Signal] that a run was sent, for its table
-	ControlsSignal = "millrace.controls" // a [View], for a run
+	ControlsSignal = "millrace.controls" // [News], for a run
 	RegisterSignal = "millrace.register" // a [Registration], for a table
 )
 
@@ -42,6 +42,12 @@ type Notice struct {
 type View struct {
 	ledger.Controls
 	At time.Time `json:"at,omitzero"`
+}
+
+// News is orders, with the view after them. That lacks the list of skips, which would fill a run's history.
+type News struct {
+	View
+	Orders []ledger.Order `json:"orders"`
 }
 
 // Registration tells a table's workflow where the table is and what is done to it, which status then goes by.

@@ -26,6 +26,8 @@ func TestWhatSkipsAndRetriesLeaveSkipped(t *testing.T) {
 		`skip "/other/x.avro"`:                                "",
 		`skip "2022/**"|retry "2022/x.avro"`:                  "2022/06/y.avro",
 		`skip "2022"|retry "y.*"`:                             "2022/x.avro",
+		`skip "2022"|skip "2022*"`:                            "2022/x.avro,2022/06/y.avro",
+		`skip "x.avro"|retry "*.avro"`:                        "",
 		`skip "2022/x.avro"|retry "2022"`:                     "",
 		`skip "x.avro"|retry "/landing/x.avro"`:               "",
 		`skip "/landing/x.avro"|retry "x.avro"`:               "",

@@ -133,8 +133,9 @@ type ReviveInput struct {
 
 // ReviveResult is the commit that makes some of them pending.
 type ReviveResult struct {
-	Commit ledger.Commit `json:"commit"`
-	More   bool          `json:"more,omitempty"`
+	Commit  ledger.Commit `json:"commit"`
+	More    bool          `json:"more,omitempty"`
+	Failure string        `json:"failure,omitempty"` // of the first file that stays dead
 }
 
 // TellInput asks for a table's listeners to be brought up to date.

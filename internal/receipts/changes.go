@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/millrace-io/millrace/internal/store"
 )
@@ -27,13 +28,16 @@ func (l Log) Tell(ctx context.Context, listener string, tell func(Receipt) error
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	began, _ := strconv.ParseInt(string(text), 10, 64) // with none it starts from the beginning
-	last := began
-	defer func() {
-		if last > began {
-			err = errors.Join(err, store.WriteFile(context.WithoutCancel(ctx), l.Table, cursor, strconv.AppendInt(nil, last, 10)))
+	saved, _ := strconv.ParseInt(string(text), 10, 64) // with none it starts from the beginning
+	last, savedAt := saved, time.Now()
+	save := func() error {
+		if last == saved {
+			return nil
 		}
-	}()
+		saved, savedAt = last, time.Now()
+		return store.WriteFile(context.WithoutCancel(ctx), l.Table, cursor, strconv.AppendInt(nil, last, 10))
+	}
+	defer func() { err = errors.Join(err, save()) }()
 	for {
 		next, err := l.after(ctx, last)
 		if err != nil || len(next) == 0 {
@@ -43,7 +47,12 @@ func (l Log) Tell(ctx context.Context, listener string, tell func(Receipt) error
 			if err := errors.Join(ctx.Err(), tell(r)); err != nil {
 				return err
 			}
-			last = r.Number
+			if last = r.Number; time.Since(savedAt) < time.Second {
+				continue
+			}
+			if err := save(); err != nil {
+				return err
+			}
 		}
 	}
 }

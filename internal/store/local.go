@@ -186,7 +186,7 @@ func (l local) CreateIfAbsent(_ context.Context, name string, data []byte) error
 func (l local) Restore(_ context.Context, name, version string, data io.Reader) error {
 	w, err := l.create(name, func(from, to string) error {
 		if nanos, err := strconv.ParseInt(version, 10, 64); err == nil {
-			_ = os.Chtimes(from, time.Time{}, time.Unix(0, nanos)) // without it the file only waits for --min-age
+			_ = os.Chtimes(from, time.Time{}, time.Unix(-2, nanos)) // without it the file only waits for --min-age
 		}
 		return os.Link(from, to)
 	})

@@ -79,8 +79,8 @@ type Store interface {
 	Create(ctx context.Context, path string) (Writer, error)
 	// CreateIfAbsent writes a whole file, or returns [fs.ErrExist]. Of several racing callers exactly one succeeds.
 	CreateIfAbsent(ctx context.Context, path string, data []byte) error
-	// Restore writes a file that was there before, with the version that it had if the store can. If the path is taken
-	// it returns [fs.ErrExist].
+	// Restore writes a file that was there before, about as old as it was if the store can, but never of the same
+	// version: a removal that is repeated must not take it. If the path is taken it returns [fs.ErrExist].
 	Restore(ctx context.Context, path, version string, data io.Reader) error
 	// Prepare checks, as far as can be known, that moves can be made. If not, the error is [ErrInTheWay],
 	// or [fs.ErrNotExist] for a file that is not as it was written.
