@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -60,22 +59,19 @@ func (t *table) notice(ctx workflow.Context, signal, reason string) {
 		protocol.Notice{Time: workflow.Now(ctx).UTC(), Signal: signal, Reason: fault.Clip(reason, maxCause)})
 }
 
-func (t *table) newID(ctx workflow.Context) string {
-	t.commits++
-	return fmt.Sprintf("%s-%d", workflow.GetInfo(ctx).WorkflowExecution.RunID, t.commits)
-}
-
 // enqueue joins an order to a like one before it, and drops the pauses and resumes that it overrides, so that a burst
 // takes little room. One of those may be on its way into a receipt, which is harmless: orders can be repeated.
 func (t *table) enqueue(ctx workflow.Context, order ledger.Order) {
 	t.controls = t.controls.With(order)
-	if last := len(t.Inbox) - 1; last >= 0 && order.Files != nil && t.Inbox[last].Order.Signal == order.Signal {
+	t.Inbox = slices.Clone(t.Inbox) // record may be holding the old one
+	if last := len(t.Inbox) - 1; order.Files == nil {
+		t.Inbox = slices.DeleteFunc(t.Inbox, func(c ledger.Commit) bool {
+			return c.Order.Files == nil && (order.Only == "" || order.Only == c.Order.Only)
+		})
+	} else if last >= 0 && t.Inbox[last].Order.Signal == order.Signal {
 		order.Files, t.Inbox = slices.Concat(t.Inbox[last].Order.Files, order.Files), t.Inbox[:last]
 	}
-	t.Inbox = slices.DeleteFunc(slices.Clone(t.Inbox), func(c ledger.Commit) bool {
-		return order.Files == nil && c.Order.Files == nil && (order.Only == "" || order.Only == c.Order.Only)
-	})
-	t.Inbox, t.stuck = append(t.Inbox, ledger.Commit{ID: t.newID(ctx), Order: &order}), false
+	t.Inbox, t.stuck = append(t.Inbox, ledger.Commit{ID: t.ids.next(ctx), Order: &order}), false
 }
 
 func (t *table) view(ctx workflow.Context) protocol.View {
@@ -159,7 +155,7 @@ func (t *table) record(ctx workflow.Context) {
 			t.notice(ctx, ledger.Retry, revived.Failure)
 		}
 		if more = revived.More; len(revived.Commit.Entries) > 0 {
-			revived.Commit.ID = t.newID(ctx)
+			revived.Commit.ID = t.ids.next(ctx)
 			commits = append(commits, revived.Commit)
 		}
 	}

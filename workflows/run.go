@@ -15,9 +15,9 @@ const runEvents = 2000
 type run struct {
 	visit
 	protocol.Run
-	in      protocol.IngestInput
-	job     *protocol.Job
-	commits int
+	in  protocol.IngestInput
+	job *protocol.Job
+	ids commitIDs
 }
 
 // execute runs work, which reports whether it stopped only because the history is full.
@@ -91,9 +91,7 @@ func (r *run) queued() bool { return len(r.Queue.Files) > 0 || r.Queue.Rest != n
 
 // newCommit starts a commit that has no staged files to take its ID from.
 func (r *run) newCommit(ctx workflow.Context, checked int64) ledger.Commit {
-	r.commits++
-	id := fmt.Sprintf("%s-%d", workflow.GetInfo(ctx).WorkflowExecution.RunID, r.commits)
-	return ledger.Commit{ID: id, Source: r.job.Source, Checked: checked}
+	return ledger.Commit{ID: r.ids.next(ctx), Source: r.job.Source, Checked: checked}
 }
 
 func (r *run) end(ctx workflow.Context) (protocol.IngestResult, error) {

@@ -33,7 +33,7 @@ type table struct {
 	unread   bool // it was told where the table is, and has not read the receipts
 	pushing  bool
 	unpushed []ledger.Order
-	commits  int
+	ids      commitIDs
 }
 
 // request is an update that waits for its answer: an open, or else commits.

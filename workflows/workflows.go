@@ -7,6 +7,7 @@ package workflows
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -76,6 +77,14 @@ func call[Result any](ctx workflow.Context, options workflow.ActivityOptions, na
 	options.DisableEagerExecution = options.WaitForCancellation && workflow.GetInfo(ctx).TaskQueueName != workflow.GetInfo(ctx).WorkflowExecution.ID
 	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), name, in).Get(ctx, &result)
 	return result, err
+}
+
+// commitIDs names a workflow's commits that have no staging folder to be named after.
+type commitIDs int
+
+func (n *commitIDs) next(ctx workflow.Context) string {
+	*n++
+	return fmt.Sprintf("%s-%d", workflow.GetInfo(ctx).WorkflowExecution.RunID, *n)
 }
 
 // uncancelled is for what must finish even though the workflow was cancelled.

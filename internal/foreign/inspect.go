@@ -37,6 +37,11 @@ func IsData(name string) bool {
 	return !store.Hidden(name) && !store.Unfinished(name) && !inProgress.MatchString(name)
 }
 
+// Visible is the [store.Filter] for a table's data files, and the folders that can hold them.
+func Visible(name string, dir bool) bool {
+	return IsData(path.Base(name)) || dir && !store.Hidden(path.Base(name))
+}
+
 // Inspect reads every folder name and every footer. It returns nil if there is no data file.
 // skip is a location to leave out.
 func Inspect(ctx context.Context, table store.Store, skip string) (*Table, error) {
@@ -46,7 +51,7 @@ func Inspect(ctx context.Context, table store.Store, skip string) (*Table, error
 	skipped, _ := store.Within(table.Location(), skip)
 	var files []store.Info
 	visible := func(name string, dir bool) bool {
-		return name != skipped && (IsData(path.Base(name)) || dir && !store.Hidden(path.Base(name)))
+		return name != skipped && Visible(name, dir)
 	}
 	err := table.Walk(ctx, visible, func(info store.Info) error {
 		if info.Size > 0 { // Hive and its kin leave empty files as marks

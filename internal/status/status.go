@@ -111,10 +111,7 @@ func (s *surveyor) measure(ctx context.Context, table store.Store) error {
 	if s.Compact != nil {
 		target = s.Compact.TargetSize
 	}
-	visible := func(name string, dir bool) bool {
-		return foreign.IsData(path.Base(name)) || dir && !store.Hidden(path.Base(name))
-	}
-	return table.Walk(ctx, visible, func(f store.Info) error {
+	return table.Walk(ctx, foreign.Visible, func(f store.Info) error {
 		if s.Data.Add(1, f.Size); compact.IsSmall(f.Size, protocol.CompactJob{TargetSize: target}) {
 			s.Small.Add(1, f.Size)
 			if small[path.Dir(f.Path)]++; small[path.Dir(f.Path)] == 2 {
