@@ -28,6 +28,9 @@ func listPending(ctx context.Context, in protocol.ListInput) (result protocol.Li
 		}
 		result = protocol.ListResult{Shape: plan.Shape, Census: plan.Census, Moved: plan.Moved}
 		result.Queue, err = ingest.Enqueue(ctx, stores.Table, stagingID(ctx), plan.Pending, l.Head)
+		if err == nil {
+			err = plan.NoteSweep(ctx, stores.Table, in.Job)
+		}
 		return err
 	})
 	return result, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/foreign"
 	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/receipts"
 	"github.com/millrace-io/millrace/internal/store"
@@ -31,15 +32,9 @@ func syncTable(ctx context.Context, in protocol.SyncInput) (protocol.SyncResult,
 			retirePages(ctx, in.Table.Name, in.Pages, nil)
 			return protocol.SyncResult{}, nil
 		}
-		if err = foreign.Guard(ctx, log.Table); err == nil {
-			err = log.Create(ctx, in.Table.Name)
-		}
-	}
-	if err == nil { // before a swap that a crash left half done is completed
-		err = foreign.GuardRoot(ctx, log.Table)
-	}
-	if err == nil {
-		err = log.Sweep(ctx, in.Sweep)
+		err = create(ctx, log, in)
+	} else if err == nil {
+		err = reopen(ctx, log, in)
 	}
 	if err != nil {
 		return protocol.SyncResult{}, err
@@ -63,9 +58,38 @@ func syncTable(ctx context.Context, in protocol.SyncInput) (protocol.SyncResult,
 	return protocol.SyncResult{State: &state}, nil
 }
 
+func create(ctx context.Context, log receipts.Log, in protocol.SyncInput) error {
+	if err := foreign.Guard(ctx, log.Table); err != nil {
+		return err
+	}
+	if err := checkExclusive(ctx, log, in); err != nil {
+		return err
+	}
+	return log.Create(ctx, in.Table.Name)
+}
+
+// reopen looks for another tool's signs before a swap that a crash left half done is completed.
+func reopen(ctx context.Context, log receipts.Log, in protocol.SyncInput) error {
+	if err := foreign.GuardRoot(ctx, log.Table); err != nil {
+		return err
+	}
+	if err := checkExclusive(ctx, log, in); err != nil {
+		return err
+	}
+	return log.Sweep(ctx, in.Sweep)
+}
+
+// checkExclusive tries the store at the start of each run. Only a run knows the table's settings.
+func checkExclusive(ctx context.Context, log receipts.Log, in protocol.SyncInput) error {
+	if in.Run == "" || in.Table.SingleWriter {
+		return nil
+	}
+	return log.CheckExclusive(ctx)
+}
+
 // checkBinding lets a name pass to another location only when no table is left at the one before.
 func checkBinding(ctx context.Context, in protocol.SyncInput) error {
-	if in.Bound == "" || in.Bound == in.Table.Location {
+	if in.Bound == "" || location.Same(in.Bound, in.Table.Location) {
 		return nil
 	}
 	_, err := receipts.Log{Table: store.Open(in.Bound)}.Identity(ctx)

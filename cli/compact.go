@@ -79,6 +79,7 @@ TABLE is a folder, or db.table with --warehouse.`,
 	flags.StringVar(&in.Warehouse, "warehouse", "", "`folder` in which db.table is db.db/table")
 	flags.StringVar(&table.Name, "name", "", "the table's `name` in Temporal (default: that of its folder)")
 	listenerFlag(flags, &table)
+	singleWriterFlag(flags, &table)
 	return cmd
 }
 

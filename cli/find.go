@@ -12,6 +12,7 @@ import (
 	"github.com/millrace-io/millrace/internal/compact"
 	"github.com/millrace-io/millrace/internal/devserver"
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/reach"
 	"github.com/millrace-io/millrace/internal/settings"
@@ -89,7 +90,7 @@ func (c *connection) find(ctx context.Context, given string) (protocol.TableInpu
 		switch state, err := c.ask(ctx, name); {
 		case errors.Is(err, reach.ErrUnknown), err == nil && state.Location == "":
 			free = append(free, name)
-		case err != nil, state.Location == table.Location:
+		case err != nil, location.Same(state.Location, table.Location):
 			state.Name = name
 			return state, err
 		}

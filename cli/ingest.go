@@ -25,6 +25,7 @@ func (a *app) ingestCommand() *cobra.Command {
 		Short: "Take the new Avro files of a folder into a table, then exit",
 		Long: `Ingest takes each Avro file under SOURCE that TABLE has not taken yet, exactly once.
 A file that keeps failing is copied to the dead-letter folder, and the others go on.
+Each location is a path, or a URL: file://, s3://, gs://, azblob:// or hdfs://.
 
 Partition terms, separated by commas:
   column   key=column   key=a.b                   a column's own value
@@ -39,6 +40,9 @@ epoch numbers add the unit (s, us, ns), as in key=day(column, s).`,
   # The classic layout, in Berlin time, one file a run
   millrace ingest ./landing ./events --partition-by 'dt=format(ts, yyyyMMdd),hour=format(ts, HH)' \
       --timezone Europe/Berlin --max-files 1
+
+  # From HDFS to a MinIO bucket
+  millrace ingest hdfs:///landing 's3://lake/readings?endpoint=http://minio:9000' --date-pattern yyyy/MM/dd
 
   # Look first
   millrace ingest ./landing ./readings --partition-by 'dt=day(timestamp)' --dry-run`,
@@ -65,6 +69,9 @@ epoch numbers add the unit (s, us, ns), as in key=day(column, s).`,
 	flags.Var(text{in.MinAge}, "min-age", "leave files modified within this `duration` for a later run")
 	flags.StringVar(&in.Order, "order", "mtime", "take files by `mtime|path`, oldest or first one first")
 	flags.Var(positive{&in.MaxFiles}, "max-files", "take at most `n` files (default: all)")
+	flags.StringVar(&in.DatePattern, "date-pattern", "", "the source's folders are named by this `pattern`, such as yyyy/MM/dd; list the recent ones only")
+	flags.Var(text{&in.LookBack}, "look-back", "with --date-pattern: folders within this `duration` are recent (default 2d)")
+	flags.Var(text{&in.FullSweep}, "full-sweep", "with --date-pattern: list all folders if this `duration` has passed since that was done (default 1h)")
 	flags.Var(positive{&in.Concurrency}, "concurrency", "read `n` files at once; 1 commits them in order (default: up to 4)")
 	flags.Var(positive{&in.MaxAttempts}, "max-attempts", "dead-letter a file after `n` failures of its own")
 	flags.Var(positive{&in.StopAfter}, "stop-after", "stop when `n` files in a row fail for one cause")
@@ -94,6 +101,11 @@ func sourceFlags(flags *pflag.FlagSet, table *pipeline.Table) {
 	flags.StringVar(&table.Name, "name", "", "the table's `name` in Temporal (default: that of its folder)")
 	flags.StringVar(&in.SourceID, "source-id", "", "`name` of this source, if the table has several")
 	flags.BoolVar(&in.SourceMoved, "source-moved", false, "SOURCE is the table's source in a new place")
+	singleWriterFlag(flags, table)
+}
+
+func singleWriterFlag(flags *pflag.FlagSet, table *pipeline.Table) {
+	flags.BoolVar(&table.SingleWriter, "single-writer", false, "accept a store with no create-if-absent, since only one process writes to the table")
 }
 
 // outcome is how an ingest or an adoption ended.
@@ -108,8 +120,12 @@ type outcome struct {
 // takeFiles runs an Ingest or an Adopt workflow. named says that the user chose the table's name.
 func (a *app) takeFiles(ctx context.Context, workflow string, in protocol.IngestInput, named bool) (*outcome, error) {
 	began := time.Now()
-	if err := discover.CheckSource(ctx, store.Open(in.Job.Source.Root)); err != nil {
+	source := store.Open(in.Job.Source.Root)
+	if err := discover.CheckSource(ctx, source); err != nil {
 		return nil, err
+	}
+	if there, err := store.Exists(ctx, source, ""); err == nil && !there {
+		note("there is nothing under %s", source.Location())
 	}
 	result, err := runOnce[protocol.IngestResult](ctx, a, oneOff{
 		workflow: workflow, table: &in.Job.Table, named: named, memory: in.Job.Memory, gauge: ingestGauge(in.Job.MaxFiles),

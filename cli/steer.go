@@ -13,6 +13,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/reach"
 	"github.com/millrace-io/millrace/internal/store"
@@ -48,6 +49,9 @@ func (a *app) steerCommands() []*cobra.Command {
 
 // spellFile follows the links in an absolute path's folder, as was done for the source's.
 func spellFile(file string) string {
+	if bare, err := location.ParseGlob(file); err == nil {
+		return bare // a query may hold a signature
+	}
 	if dir, err := store.Resolve(filepath.Dir(file)); err == nil && filepath.IsAbs(file) {
 		return filepath.Join(dir, filepath.Base(file))
 	}

@@ -105,6 +105,9 @@ func check(n *yaml.Node, t reflect.Type, key string) error {
 	return nil
 }
 
+// tableKeys are those that people look for under a job.
+var tableKeys = []string{"timezone", "partition_by", "on_commit", "single_writer"}
+
 func checkKeys(n *yaml.Node, t reflect.Type, key string) error {
 	if n.Kind != yaml.MappingNode {
 		return fmt.Errorf("line %d: %s must hold keys and values", n.Line, key)
@@ -120,7 +123,7 @@ func checkKeys(n *yaml.Node, t reflect.Type, key string) error {
 			if field = t; values[0].Kind == yaml.SequenceNode {
 				values = values[0].Content
 			}
-		} else if !known && (key == "ingest" || key == "compact") && (name.Value == "timezone" || name.Value == "partition_by" || name.Value == "on_commit") {
+		} else if !known && (key == "ingest" || key == "compact") && slices.Contains(tableKeys, name.Value) {
 			return fmt.Errorf("line %d: %s belongs to the table: put it beside location", name.Line, name.Value)
 		} else if !known {
 			return fmt.Errorf("line %d: unknown key %q in %s; the keys there are: %s",

@@ -34,6 +34,9 @@ type Table struct {
 	OnCommit    List     `yaml:"on_commit"`
 	Ingest      *Ingest  `yaml:"ingest"`
 	Compact     *Compact `yaml:"compact"`
+
+	// SingleWriter accepts a store that has no create-if-absent. docs/stores.md says what is then not guarded.
+	SingleWriter bool `yaml:"single_writer"`
 }
 
 // Ingest takes the files of a folder into a table.
@@ -52,6 +55,11 @@ type Ingest struct {
 	MinAge   *Duration `yaml:"min_age"` // nil for the default, since 0 takes every file at once
 	Order    string    `yaml:"order"`
 	MaxFiles int       `yaml:"max_files"`
+
+	// With a pattern such as yyyy/MM/dd, a run lists the folders within the look-back, and all only once a full sweep is due.
+	DatePattern string   `yaml:"date_pattern"`
+	LookBack    Duration `yaml:"look_back"`
+	FullSweep   Duration `yaml:"full_sweep"`
 
 	Concurrency    int    `yaml:"concurrency"`
 	MaxAttempts    int    `yaml:"max_attempts"`
@@ -103,6 +111,8 @@ const (
 const (
 	DefaultEvery       = Duration(time.Minute)
 	DefaultMinAge      = Duration(time.Minute)
+	DefaultLookBack    = Duration(48 * time.Hour)
+	DefaultFullSweep   = Duration(time.Hour)
 	DefaultMaxAttempts = 3
 	DefaultStopAfter   = 20
 	DefaultFileSize    = Size(128 << 20)

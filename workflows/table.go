@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/protocol"
 )
 
@@ -186,7 +187,7 @@ func (t *table) sync(ctx workflow.Context, open protocol.OpenInput) error {
 		return nil
 	}
 	before, replaced := t.controls, t.State != nil && (result.State == nil || result.State.UUID != t.State.UUID)
-	if t.State = result.State; t.Location != "" && t.Location != open.Table.Location {
+	if t.State = result.State; t.Location != "" && !location.Same(t.Location, open.Table.Location) {
 		t.Registration, t.Inbox, replaced = protocol.Registration{}, nil, true // they were meant for the table that had the name before
 	}
 	if replaced {

@@ -3,6 +3,7 @@ package adopt
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"net/url"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/discover"
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
 )
@@ -38,7 +40,7 @@ func Pick(files []discover.Found, root string, a protocol.Adoption) (picked []di
 			return nil, nil, fault.Settingsf("read the list of consumed files: %v", err)
 		}
 		defer list.Close()
-		m := matcher{root: root, oldRoot: pathOf(a.OldRoot), named: named}
+		m := matcher{root: location.Split(root).Path, oldRoot: pathOf(a.OldRoot), named: named}
 		if unmatched, err = m.read(list); err != nil {
 			return nil, nil, fault.Settingsf("read the list of consumed files %s: %v", a.List, err)
 		}
@@ -98,13 +100,13 @@ func (m matcher) find(name string) (string, bool) {
 	if exists(name, true) {
 		return name, true
 	}
-	for _, root := range []string{m.oldRoot, m.root, path.Base(m.root)} {
-		if under, ok := store.Within(root, name); root != "" && exists(under, ok) {
+	for _, root := range []string{m.oldRoot, cmp.Or(m.root, "/"), path.Base(m.root)} {
+		if under, ok := location.Within(root, name); root != "" && exists(under, ok) {
 			return under, true
 		}
 	}
 	folder, err := store.Resolve(path.Dir(name)) // through a link, or from the working folder
-	under, ok := store.Within(m.root, path.Join(folder, path.Base(name)))
+	under, ok := location.Within(m.root, path.Join(folder, path.Base(name)))
 	return under, err == nil && exists(under, ok)
 }
 

@@ -20,8 +20,6 @@ import (
 	"github.com/millrace-io/millrace/internal/store"
 )
 
-const planName = ".plan"
-
 // CheckFolder returns an error unless a table is a folder.
 func CheckFolder(ctx context.Context, table store.Store) error {
 	info, err := table.Stat(ctx, "")
@@ -68,10 +66,17 @@ func (p *planner) scan(ctx context.Context) error {
 // again plans partitions once more, and returns those that there was no room for.
 func (p *planner) again(ctx context.Context) ([]ledger.Path, error) {
 	todo := p.Again.Partitions
-	for ; len(todo) > 0 && !p.full(); todo = todo[1:] {
-		entries, err := p.list(ctx, string(todo[0]))
+	for listed := []listing(nil); len(todo) > 0 && !p.full(); todo, listed = todo[1:], listed[1:] {
+		if len(listed) == 0 {
+			folders := make([]string, min(len(todo), store.Width(p.Table, 1)))
+			for i := range folders {
+				folders[i] = string(todo[i])
+			}
+			listed = p.listAll(ctx, folders)
+		}
+		err := listed[0].err
 		if err == nil {
-			err = p.plan(ctx, string(todo[0]), entries, false)
+			err = p.plan(ctx, string(todo[0]), listed[0].entries, false)
 		}
 		if err != nil {
 			if err := p.failed(ctx, string(todo[0]), err); err != nil {
@@ -108,7 +113,7 @@ func Plan(ctx context.Context, table store.Store, in protocol.PlanInput, id stri
 			return result, err
 		}
 	}
-	return result, store.WriteFile(ctx, table, stage.Path(id, planName), plans.Bytes())
+	return result, store.WriteFile(ctx, table, stage.Path(id, stage.PlanName), plans.Bytes())
 }
 
 // Preview is all that a run would begin with.
@@ -147,7 +152,7 @@ func Stage(ctx context.Context, table store.Store, in protocol.MergeInput, id st
 }
 
 func readPlan(ctx context.Context, table store.Store, task protocol.Task) (plan merge.Plan, err error) {
-	in, err := table.Open(ctx, stage.Path(task.Plan, planName))
+	in, err := table.Open(ctx, stage.Path(task.Plan, stage.PlanName))
 	if err != nil {
 		return plan, err
 	}

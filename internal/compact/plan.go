@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	sniffers = 8
+	sniffers = 8 // on a local disk
 
 	// A page of the plan ends with the merge that takes it to one of these.
 	pageMerges = 100
@@ -90,15 +90,11 @@ func (p *planner) plan(ctx context.Context, folder string, entries []store.Info,
 	if len(small) <= max(p.Job.Files, 1) {
 		small = nil
 	}
-	files, err := p.sniff(ctx, small, first)
+	files, err := p.sniffEnough(ctx, small, first)
 	if err != nil || p.seeking {
 		return err
 	}
-	candidates, kinds := make([]Candidate, 0, len(files)), map[string]bool{}
-	for _, f := range files {
-		candidates, kinds[f.Kind] = append(candidates, f.Candidate), true
-	}
-	merges := Pack(candidates, p.Job)
+	merges, kinds := p.pack(files)
 	// The merges past a page's room come when the partition is planned again.
 	for i := 0; i < len(merges) && (i == 0 || !p.full()); i++ {
 		p.add(change.Partition, merges[i], files)
@@ -108,13 +104,32 @@ func (p *planner) plan(ctx context.Context, folder string, entries []store.Info,
 	}
 	p.found.Partitions, p.found.TooYoung = p.found.Partitions+1, p.found.TooYoung+young
 	p.found.Before.Add(change.Before.Files, change.Before.Bytes)
-	if len(kinds) > 1 {
+	if kinds > 1 {
 		p.found.Mixed++
 	}
 	if change.After = change.Before; len(merges) > 0 {
 		p.found.Changes = append(p.found.Changes, change)
 	}
 	return nil
+}
+
+func (p *planner) pack(files map[ledger.Path]sniffed) (merges [][]Candidate, kinds int) {
+	candidates, seen := make([]Candidate, 0, len(files)), map[string]bool{}
+	for _, f := range files {
+		candidates, seen[f.Kind] = append(candidates, f.Candidate), true
+	}
+	return Pack(candidates, p.Job), len(seen)
+}
+
+// sniffEnough stops at the first few files if they answer whether there is any work, and that is all that is asked.
+func (p *planner) sniffEnough(ctx context.Context, infos []store.Info, report bool) (map[ledger.Path]sniffed, error) {
+	if few := p.Job.Files + sniffers; p.anyWork && len(infos) > few {
+		files, err := p.sniff(ctx, infos[:few], false)
+		if merges, _ := p.pack(files); err != nil || len(merges) > 0 {
+			return files, err
+		}
+	}
+	return p.sniff(ctx, infos, report)
 }
 
 // sniffed is a file that can be merged.
@@ -128,7 +143,7 @@ func (p *planner) sniff(ctx context.Context, infos []store.Info, report bool) (m
 	merger := merge.Merger{Table: p.Table, Job: p.Job}
 	traits, causes := make([]merge.Traits, len(infos)), make([]error, len(infos))
 	var columns sync.Mutex
-	err := parallel.For(len(infos), sniffers, func(i int) (err error) {
+	err := parallel.For(len(infos), store.Width(p.Table, sniffers), func(i int) (err error) {
 		traits[i], err = merger.Sniff(ctx, discover.FileOf(infos[i]))
 		if fault.AsFile(err) != nil || errors.Is(err, discover.ErrChanged) {
 			causes[i], err = err, nil
@@ -150,6 +165,8 @@ func (p *planner) sniff(ctx context.Context, infos []store.Info, report bool) (m
 			files[file.Path] = sniffed{Candidate{file, info.ModTime, kind, by != "" && by != p.run}, traits[i], info.Access}
 		} else if report && fault.AsFile(causes[i]) != nil {
 			p.leave(file.Path, causes[i])
+		} else if report && errors.Is(causes[i], store.ErrWriting) {
+			p.found.TooYoung++
 		}
 	}
 	return files, err

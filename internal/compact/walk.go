@@ -13,6 +13,7 @@ import (
 	"github.com/millrace-io/millrace/internal/foreign"
 	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/merge"
+	"github.com/millrace-io/millrace/internal/parallel"
 	"github.com/millrace-io/millrace/internal/store"
 )
 
@@ -55,33 +56,66 @@ func (p *planner) list(ctx context.Context, folder string) ([]store.Info, error)
 	return entries, foreign.GuardFolder(ctx, p.Table, entries)
 }
 
-// walk plans the chosen partitions that come after the scan's position: a folder's own files, then its folders by name.
-func (p *planner) walk(ctx context.Context, folder string) error {
-	after, here := parts(string(p.Scan.After)), parts(folder)
-	fresh := p.Scan.After == "" || slices.Compare(here, after) > 0
-	if !fresh && !slices.Equal(here, after[:min(len(here), len(after))]) {
+// listing is what [planner.list] returned.
+type listing struct {
+	entries []store.Info
+	err     error
+}
+
+// listAll lists folders at once.
+func (p *planner) listAll(ctx context.Context, folders []string) []listing {
+	all := make([]listing, len(folders))
+	_ = parallel.For(len(all), len(all), func(i int) error {
+		all[i].err = parallel.Catch(func() (err error) {
+			all[i].entries, err = p.list(ctx, folders[i])
+			return err
+		})
 		return nil
-	}
-	if fresh && p.full() {
-		return errPageFull
-	} else if fresh {
-		p.reached = ledger.Path(folder)
-	}
-	entries, err := p.list(ctx, folder)
-	if err == nil && fresh {
-		err = p.visit(ctx, folder, entries)
-	}
-	if err != nil {
-		return p.failed(ctx, folder, err)
-	}
-	for _, e := range entries {
-		if enters, _ := p.enters(e); enters {
-			if err := p.walk(ctx, e.Path); err != nil {
+	})
+	return all
+}
+
+// place says whether a folder comes after the scan's position, or else lies on the way to it.
+func (p *planner) place(folder string) (fresh, onTheWay bool) {
+	after, here := parts(string(p.Scan.After)), parts(folder)
+	return p.Scan.After == "" || slices.Compare(here, after) > 0, slices.Equal(here, after[:min(len(here), len(after))])
+}
+
+// walk plans the chosen partitions that come after the scan's position: a folder's own files, then its folders by name.
+func (p *planner) walk(ctx context.Context, folders ...string) error {
+	for some := range slices.Chunk(folders, store.Width(p.Table, 1)) {
+		if fresh, _ := p.place(some[0]); fresh && p.full() {
+			return errPageFull
+		}
+		for i, found := range p.listAll(ctx, some) {
+			if err := p.enter(ctx, some[i], found); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+func (p *planner) enter(ctx context.Context, folder string, found listing) error {
+	if fresh, _ := p.place(folder); fresh && p.full() {
+		return errPageFull
+	} else if fresh {
+		if p.reached = ledger.Path(folder); found.err == nil {
+			found.err = p.visit(ctx, folder, found.entries)
+		}
+	}
+	if found.err != nil {
+		return p.failed(ctx, folder, found.err)
+	}
+	var below []string
+	for _, e := range found.entries {
+		if enters, _ := p.enters(e); enters {
+			if fresh, onTheWay := p.place(e.Path); fresh || onTheWay {
+				below = append(below, e.Path)
+			}
+		}
+	}
+	return p.walk(ctx, below...)
 }
 
 // enters reports whether the walk goes into an entry of a folder. It gives a reason for a partition that the user may

@@ -157,6 +157,6 @@ func (f *File) Stage(ctx context.Context, t Target) (files []stage.File, err err
 	if err == nil {
 		return files, nil
 	}
-	_ = t.Table.Remove(context.WithoutCancel(ctx), stage.Path(t.ID, "")) // what stays is swept later
+	_ = t.Table.RemoveAll(context.WithoutCancel(ctx), stage.Path(t.ID, "")) // what stays is swept later
 	return nil, err
 }

@@ -69,7 +69,7 @@ func (t Table) Statements(name []string) []string {
 	if len(t.Keys) > 0 {
 		create += fmt.Sprintf("PARTITIONED BY (%s)\n", sqlFields(t.Keys, " ", ", "))
 	}
-	create += "STORED AS PARQUET\nLOCATION " + sqlString("file://"+t.Location)
+	create += "STORED AS PARQUET\nLOCATION " + sqlString(t.forHadoop("file://"))
 	if len(t.Keys) == 0 {
 		return []string{create}
 	}

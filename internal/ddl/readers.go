@@ -1,12 +1,15 @@
 package ddl
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/schema"
 )
 
@@ -21,14 +24,14 @@ func (t Table) Readers() []Reader {
 	all := slices.Concat(t.Columns, t.Keys)
 	return []Reader{
 		{"spark", fmt.Sprintf("table = spark.read.schema(%s).parquet(%s)",
-			pythonString(sqlFields(all, " ", ", ")), pythonString(hadoopGlob.Replace(t.Location)))},
+			pythonString(sqlFields(all, " ", ", ")), pythonString(hadoopGlob.Replace(t.forHadoop(""))))},
 		{"duckdb", t.duckDB()},
 		{"datafusion", fmt.Sprintf("import datafusion, pyarrow as pa\n"+
 			"table = datafusion.SessionContext().read_parquet(%s, schema=pa.schema(%s), table_partition_cols=%s, file_extension=%s)",
 			pythonString(t.forDataFusion()), arrowFields(t.Columns), arrowFields(t.Keys), pythonString(t.Ending))},
 		{"pyarrow", fmt.Sprintf("import pyarrow as pa, pyarrow.dataset as ds\n"+
 			"table = ds.dataset(%s, schema=pa.schema(%s), partitioning=ds.partitioning(pa.schema(%s), flavor=\"hive\"))",
-			pythonString(t.Location), arrowFields(all), arrowFields(t.Keys))},
+			pythonString(t.forOthers("abfs")), arrowFields(all), arrowFields(t.Keys))},
 	}
 }
 
@@ -37,11 +40,38 @@ var (
 	duckGlob   = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
 )
 
+// forHadoop spells the location for Hive and Spark. A local one gets a prefix.
+func (t Table) forHadoop(local string) string {
+	p := location.Split(t.Location)
+	switch p.Scheme {
+	case "":
+		return local + p.Path
+	case location.S3:
+		p.Scheme = "s3a"
+	case location.Azure:
+		p.Scheme, p.Host = "abfss", p.Host+"@"+cmp.Or(p.Option(location.Account), os.Getenv("AZURE_STORAGE_ACCOUNT"), "ACCOUNT")+".dfs.core.windows.net"
+	}
+	p.Path = cmp.Or(p.Path, "/")
+	return p.Bare()
+}
+
+// forOthers spells the location for a reader that has its own scheme for Azure.
+func (t Table) forOthers(azure string) string {
+	p := location.Split(t.Location)
+	if p.Scheme == location.Azure {
+		p.Scheme = azure
+	}
+	return p.Bare()
+}
+
 // visible matches the names that Hive's convention does not hide.
 const visible = "/[!._]*"
 
 // forDataFusion is a pattern, which it matches at any depth of partitions, unless the location would pass for one too.
 func (t Table) forDataFusion() string {
+	if location.IsURL(t.Location) {
+		return t.forOthers("az") + "/" // it takes patterns only on a local disk
+	}
 	if strings.ContainsAny(t.Location, "*?[") {
 		return (&url.URL{Scheme: "file", Path: t.Location + "/"}).String()
 	}
@@ -50,7 +80,7 @@ func (t Table) forDataFusion() string {
 
 func (t Table) duckDB() string {
 	quote := func(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
-	pattern, types := duckGlob.Replace(t.Location), make([]string, len(t.Keys))
+	pattern, types := duckGlob.Replace(t.forOthers("az")), make([]string, len(t.Keys))
 	for i, key := range t.Keys {
 		pattern += "/" + duckGlob.Replace(key.Name) + "=*"
 		types[i] = quote(key.Name) + ": " + quote(sqlType(key))

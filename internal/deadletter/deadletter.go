@@ -2,6 +2,7 @@
 package deadletter
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -9,12 +10,14 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/discover"
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
 )
@@ -22,6 +25,7 @@ import (
 const (
 	reportSuffix = ".error.json"
 	maxName      = 230 // leaves room for a number and the report's suffix
+	copyMemory   = 8 << 20
 )
 
 // report is the JSON beside a copy.
@@ -53,16 +57,14 @@ func Copy(ctx context.Context, source, folder store.Store, in protocol.DeadLette
 		return "", err
 	}
 	defer out.Abort()
-	if _, err := io.Copy(out, io.NewSectionReader(file, 0, in.File.Size)); err != nil {
-		return "", err
-	}
-	if err := discover.Unchanged(ctx, source, in.File); err != nil {
+	_, err = io.Copy(out, io.NewSectionReader(store.ReadAhead(source, file, in.File.Size, copyMemory), 0, in.File.Size))
+	if err = cmp.Or(discover.Unchanged(ctx, source, in.File), err); err != nil {
 		if copied, _ := store.Exists(ctx, folder, name); !copied {
 			_ = folder.Remove(ctx, name+reportSuffix) // a report alone misleads, but harms nothing
 		}
 		return "", err
 	}
-	return folder.Location() + "/" + name, out.Commit()
+	return location.Join(folder.Location(), name), out.Commit()
 }
 
 // claim takes the first name that is free, or is this version's already, by writing its report.
@@ -100,10 +102,18 @@ var insideTable = strings.NewReplacer("=", "%3D", ".parquet", "%2Eparquet")
 
 func nameFor(job protocol.Job, file ledger.Path) string {
 	name := string(file)
-	if _, inside := store.Within(job.Table.Location, job.DeadLetter); inside {
+	if _, inside := location.Within(job.Table.Location, job.DeadLetter); inside {
 		name = insideTable.Replace(name)
 	}
-	parts := strings.Split(name, "/")
+	switch location.Split(job.DeadLetter).Scheme {
+	case "":
+	case location.HDFS:
+		name = strings.ReplaceAll(name, ":", "%3A")
+		fallthrough
+	default:
+		name = strings.ToValidUTF8(name, "\uFFFD")
+	}
+	parts := slices.DeleteFunc(strings.Split(name, "/"), func(part string) bool { return part == "" }) // a bucket can hold "a//b"
 	for i, part := range parts {
 		if len(part) > maxName {
 			parts[i] = fmt.Sprintf("%s%.4x", fault.Clip(part, maxName-16), sha256.Sum256([]byte(part)))

@@ -8,11 +8,11 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"path"
 	"slices"
 
 	"github.com/millrace-io/millrace/internal/discover"
 	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
 )
@@ -61,7 +61,8 @@ func Revive(ctx context.Context, state ledger.State, pages ledger.PageReader, pa
 
 // OpenCopy returns the folder and the name of an entry's copy.
 func OpenCopy(e ledger.Entry) (store.Store, string) {
-	return store.Open(path.Dir(string(e.Copy))), path.Base(string(e.Copy))
+	folder, _ := location.Parent(string(e.Copy))
+	return store.Open(folder), location.Base(string(e.Copy))
 }
 
 // restore never overwrites a file that has taken the name since. The copy goes only once the file is back.

@@ -4,7 +4,9 @@ package discover
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
 )
@@ -24,15 +27,21 @@ type Found struct {
 	ModTime time.Time
 }
 
+func (f Found) pending() protocol.Census {
+	return protocol.Census{Pending: 1, PendingBytes: f.Size, Oldest: f.ModTime.UTC()}
+}
+
 // FileOf is the version of a file that the store shows.
 func FileOf(info store.Info) ledger.File {
 	return ledger.File{Path: ledger.Path(info.Path), Size: info.Size, Version: info.Version}
 }
 
-// CheckSource returns an error unless a source is a folder.
+// CheckSource returns an error unless a source is a folder. In a bucket, one that holds nothing cannot be told from
+// one that is absent.
 func CheckSource(ctx context.Context, source store.Store) error {
 	info, err := source.Stat(ctx, "")
 	switch {
+	case errors.Is(err, fs.ErrNotExist) && source.Traits().Flat:
 	case err != nil:
 		return fmt.Errorf("read the source folder: %w", err)
 	case !info.Dir:
@@ -43,13 +52,14 @@ func CheckSource(ctx context.Context, source store.Store) error {
 }
 
 // List returns a job's matching files, in no order, and counts the visible ones that do not match.
-func List(ctx context.Context, source store.Store, job protocol.Job) (files []Found, other int, err error) {
+// Given folders, it looks only in those.
+func List(ctx context.Context, source store.Store, job protocol.Job, folders ...string) (files []Found, other int, err error) {
 	if err := CheckSource(ctx, source); err != nil {
 		return nil, 0, err
 	}
 	var own []string
-	for _, location := range []string{job.Table.Location, job.DeadLetter} {
-		if inside, ok := store.Within(source.Location(), location); ok {
+	for _, place := range []string{job.Table.Location, job.DeadLetter} {
+		if inside, ok := location.Within(source.Location(), place); ok {
 			own = append(own, inside)
 		}
 	}
@@ -66,7 +76,7 @@ func List(ctx context.Context, source store.Store, job protocol.Job) (files []Fo
 	err = source.Walk(ctx, filter, func(info store.Info) error {
 		files = append(files, Found{FileOf(info), info.ModTime})
 		return nil
-	})
+	}, folders...)
 	if err != nil {
 		return nil, 0, fmt.Errorf("list the source: %w", err)
 	}
@@ -114,13 +124,13 @@ func lookUp(files []Found, source ledger.Source, state ledger.State, pages ledge
 	}
 	roots := map[string]string{} // of other sources that overlap this one
 	for _, s := range state.Sources {
-		if s.ID != source.ID && store.Overlap(s.Root, source.Root) {
+		if s.ID != source.ID && location.Overlap(s.Root, source.Root) {
 			roots[s.ID] = s.Root
 		}
 	}
 	return marks, state.Scan(0, pages, func(e ledger.Entry) {
 		if root, overlaps := roots[e.Source]; overlaps && e.Status == ledger.Consumed {
-			name, inside := store.Within(source.Root, path.Join(root, string(e.Path)))
+			name, inside := location.Within(source.Root, location.Join(root, string(e.Path)))
 			if i, listed := index[ledger.Path(name)]; inside && listed && files[i].Size == e.Size && files[i].Version == e.Version {
 				marks[i].twin = e.Source
 			}
@@ -159,7 +169,7 @@ func Sort(files []Found, job protocol.Job, now time.Time, state ledger.State, pa
 			census.TooYoung++
 		default:
 			pending = append(pending, f)
-			census.Add(protocol.Census{Pending: 1, PendingBytes: f.Size, Oldest: f.ModTime.UTC()})
+			census.Add(f.pending())
 		}
 	}
 	slices.SortFunc(pending, func(a, b Found) int {

@@ -4,29 +4,29 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"time"
 
 	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/parallel"
+	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
 )
 
 // ErrChanged says that a file is not the version that was listed, or is gone. It waits for the next listing.
-var ErrChanged = errors.New("the file has changed since it was listed")
+var ErrChanged = store.ErrChanged
 
 // Unchanged returns [ErrChanged] unless a file is still the version that was listed.
 func Unchanged(ctx context.Context, source store.Store, file ledger.File) error {
 	info, err := source.Stat(ctx, string(file.Path))
-	if err == nil && FileOf(info) != file {
-		return ErrChanged
+	if err == nil {
+		return info.Check(file.Size, file.Version)
 	}
 	return absentIsChanged(ctx, source, err)
 }
 
 // Open opens the version of a file that was listed. Call [Unchanged] after reading it too.
 func Open(ctx context.Context, source store.Store, file ledger.File) (store.Reader, error) {
-	if err := Unchanged(ctx, source, file); err != nil {
-		return nil, err
-	}
-	in, err := source.Open(ctx, string(file.Path))
+	in, err := source.OpenVersion(ctx, string(file.Path), file.Size, file.Version)
 	return in, absentIsChanged(ctx, source, err)
 }
 
@@ -39,4 +39,30 @@ func absentIsChanged(ctx context.Context, source store.Store, err error) error {
 		return err
 	}
 	return ErrChanged
+}
+
+// HoldOpen counts the pending files that a writer still has open as too young, and returns the others.
+func HoldOpen(ctx context.Context, source store.Store, pending []Found, census *protocol.Census) ([]Found, error) {
+	if !source.Traits().Leases {
+		return pending, nil
+	}
+	open := make([]bool, len(pending))
+	err := parallel.For(len(pending), source.Traits().Width, func(i int) error {
+		info, err := source.Stat(ctx, string(pending[i].Path))
+		if open[i] = info.Writing; errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+			return nil // which its turn will show
+		}
+		return err
+	})
+	census.Pending, census.PendingBytes, census.Oldest = 0, 0, time.Time{}
+	var ready []Found
+	for i, f := range pending {
+		if open[i] {
+			census.TooYoung++
+		} else {
+			ready = append(ready, f)
+			census.Add(f.pending())
+		}
+	}
+	return ready, err
 }

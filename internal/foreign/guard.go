@@ -4,12 +4,18 @@ package foreign
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/location"
+	"github.com/millrace-io/millrace/internal/parallel"
 	"github.com/millrace-io/millrace/internal/receipts"
 	"github.com/millrace-io/millrace/internal/store"
 )
@@ -18,10 +24,13 @@ const (
 	iceberg       = "an Iceberg table"
 	icebergFolder = "metadata"
 	hiveACID      = "a transactional Hive table"
+	millrace      = "a Millrace table"
 )
 
+type sign struct{ name, owner string }
+
 // rootSigns are the names at the root of a table whose list of files someone else keeps.
-var rootSigns = []struct{ name, owner string }{
+var rootSigns = []sign{
 	{"_delta_log", "a Delta table"},
 	{".hoodie", "a Hudi table"},
 	{"_spark_metadata", "the output of a Spark stream"},
@@ -65,53 +74,85 @@ func Guard(ctx context.Context, table store.Store) error {
 	if there, err := store.Exists(ctx, table, ""); err != nil || !there {
 		return err
 	}
-	return guardBelow(ctx, table, "")
+	for level := []string{""}; len(level) > 0; {
+		below, errs := make([][]string, len(level)), make([]error, len(level))
+		_ = parallel.For(len(level), store.Width(table, 1), func(i int) error {
+			below[i], errs[i] = guardBelow(ctx, table, level[i])
+			return errs[i]
+		})
+		if err := cmp.Or(errs...); err != nil {
+			return err
+		}
+		level = slices.Concat(below...)
+	}
+	return nil
 }
 
-func guardBelow(ctx context.Context, table store.Store, folder string) error {
+// guardBelow returns the folders in one that it has no objection to.
+func guardBelow(ctx context.Context, table store.Store, folder string) (below []string, _ error) {
 	entries, err := table.List(ctx, folder)
-	if err != nil && folder == "" {
-		return fmt.Errorf("look through the table: %w", err)
+	if folder != "" { // a folder that cannot be read cannot be changed either
+		err = outage(table, err)
 	}
-	err = cmp.Or(ctx.Err(), GuardFolder(ctx, table, entries)) // a folder that cannot be read cannot be changed either
-	for i := 0; err == nil && i < len(entries); i++ {
-		if entries[i].Dir && !store.Hidden(path.Base(entries[i].Path)) {
-			err = guardBelow(ctx, table, entries[i].Path)
+	if err != nil {
+		return nil, fmt.Errorf("look through the table: %w", err)
+	}
+	for _, e := range entries {
+		if e.Dir && !store.Hidden(path.Base(e.Path)) {
+			below = append(below, e.Path)
 		}
+	}
+	return below, cmp.Or(ctx.Err(), GuardFolder(ctx, table, entries))
+}
+
+// outage returns an error unless it only says that a folder is not for this user to read. That is no reason to refuse
+// one beside or in it, whereas a store that does not answer must not pass for one with no signs.
+func outage(s store.Store, err error) error {
+	if !s.Traits().Remote() || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) {
+		return nil
 	}
 	return err
 }
 
 // GuardAbove refuses a location that is a part of another table.
 func GuardAbove(ctx context.Context, table store.Store) error {
-	location := table.Location()
-	below := location
-	for above, more := store.Parent(below); more; above, more = store.Parent(above) {
-		owner := keeperOf(ctx, store.Open(above))
-		if ownerOf(path.Base(below)) == hiveACID {
-			owner = hiveACID
-		}
-		if owner != "" {
-			return fault.Settingsf("%s lies inside %s, which is %s%s", location, above, owner, keptReason)
-		}
-		if own, _ := store.Exists(ctx, store.Open(above), receipts.Folder+"/log"); own && !strings.Contains(path.Base(location), "=") {
-			return fault.Settingsf("%s lies inside %s, which is a Millrace table: give a folder outside it, or that table itself", location, above)
-		}
-		below = above
+	chain := []string{table.Location()}
+	for above, more := location.Parent(chain[0]); more; above, more = location.Parent(above) {
+		chain = append(chain, above)
 	}
-	return guardPartition(location)
+	errs := make([]error, len(chain)-1)
+	_ = parallel.For(len(errs), store.Width(table, 1), func(i int) error {
+		errs[i] = guardInside(ctx, chain[0], chain[i], store.Open(chain[i+1]))
+		return errs[i]
+	})
+	return cmp.Or(cmp.Or(errs...), guardPartition(chain[0]))
 }
 
-func guardPartition(location string) error {
-	root, where := location, ""
-	for ; strings.Contains(path.Base(root), "="); root = path.Dir(root) {
-		where = " --where " + shellWord(path.Base(root)) + where
+// guardInside refuses a table by a folder above it, in which below is the way to it.
+func guardInside(ctx context.Context, table, below string, above store.Store) error {
+	owner, err := keeperOf(ctx, above, sign{receipts.Folder + "/log", millrace})
+	if ownerOf(location.Base(below)) == hiveACID {
+		owner = hiveACID
+	}
+	switch {
+	case owner == millrace && !strings.Contains(location.Base(table), "="):
+		return fault.Settingsf("%s lies inside %s, which is %s: give a folder outside it, or that table itself", table, above.Location(), owner)
+	case owner != millrace && owner != "":
+		return fault.Settingsf("%s lies inside %s, which is %s%s", table, above.Location(), owner, keptReason)
+	}
+	return err
+}
+
+func guardPartition(table string) error {
+	root, where := table, ""
+	for ; strings.Contains(location.Base(root), "="); root, _ = location.Parent(root) {
+		where = " --where " + shellWord(location.Base(root)) + where
 	}
 	if where == "" {
 		return nil
 	}
 	return fault.Settingsf("%s is a partition, not a table: give %s as the table, with --partition-by to ingest, or as in: "+
-		"millrace compact %s%s", location, root, shellWord(root), where)
+		"millrace compact %s%s", table, root, shellWord(root), where)
 }
 
 var plainWord = regexp.MustCompile(`^[\w./=%:-]+$`)
@@ -123,36 +164,37 @@ func shellWord(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
-// keeperOf returns what a folder is the root of, if someone else keeps its list of files. One that cannot be read is
-// no reason to refuse a folder in it that can.
-func keeperOf(ctx context.Context, folder store.Store) string {
-	for _, s := range rootSigns {
-		if there, _ := store.Exists(ctx, folder, s.name); there {
-			return s.owner
+// keeperOf returns what a folder is the root of, if someone else keeps its list of files or it has one of some more signs.
+func keeperOf(ctx context.Context, folder store.Store, more ...sign) (string, error) {
+	all := slices.Concat(rootSigns, []sign{{icebergFolder, iceberg}}, more)
+	owners := make([]string, len(all))
+	err := parallel.For(len(all), store.Width(folder, 1), func(i int) (err error) {
+		there := false
+		if all[i].name == icebergFolder {
+			there, err = holdsIceberg(ctx, folder, icebergFolder)
+		} else {
+			there, err = store.Exists(ctx, folder, all[i].name+"/")
 		}
-	}
-	if holdsIceberg(ctx, folder, icebergFolder) {
-		return iceberg
-	}
-	return ""
+		if there {
+			owners[i] = all[i].owner
+		}
+		return outage(folder, err)
+	})
+	return cmp.Or(owners...), err
 }
 
-func holdsIceberg(ctx context.Context, table store.Store, folder string) bool {
-	entries, _ := table.List(ctx, folder)
-	for _, e := range entries {
-		if ownerOf(path.Base(e.Path)) == iceberg {
-			return true
-		}
-	}
-	return false
+func holdsIceberg(ctx context.Context, table store.Store, folder string) (bool, error) {
+	entries, err := table.List(ctx, folder)
+	return slices.ContainsFunc(entries, func(e store.Info) bool { return ownerOf(path.Base(e.Path)) == iceberg }), outage(table, err)
 }
 
 // GuardRoot is the quick check that no other tool has taken a table over.
 func GuardRoot(ctx context.Context, table store.Store) error {
-	if owner := keeperOf(ctx, table); owner != "" {
+	owner, err := keeperOf(ctx, table)
+	if owner != "" {
 		return fault.Settingsf("%s is %s%s", table.Location(), owner, keptReason)
 	}
-	return nil
+	return err
 }
 
 // GuardFolder refuses a table by the entries of one of its folders.
@@ -164,8 +206,12 @@ func GuardFolder(ctx context.Context, table store.Store, entries []store.Info) e
 		case name == receipts.Folder && e.Path != name:
 			return fault.Settingsf("%s holds the Millrace table %s: give that table, or a folder apart from it",
 				table.Location(), path.Dir(e.Path))
-		case name == icebergFolder && holdsIceberg(ctx, table, e.Path):
-			owner = iceberg
+		case name == icebergFolder:
+			if holds, err := holdsIceberg(ctx, table, e.Path); err != nil {
+				return err
+			} else if holds {
+				owner = iceberg
+			}
 		}
 		if owner != "" {
 			return fault.Settingsf("%s holds %s (it has %s)%s", table.Location(), owner, e.Path, keptReason)

@@ -1,7 +1,9 @@
 package foreign
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"regexp"
@@ -10,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/parallel"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/pq"
@@ -48,7 +51,7 @@ func Inspect(ctx context.Context, table store.Store, skip string) (*Table, error
 	if there, err := store.Exists(ctx, table, ""); err != nil || !there {
 		return nil, err
 	}
-	skipped, _ := store.Within(table.Location(), skip)
+	skipped, _ := location.Within(table.Location(), skip)
 	var files []store.Info
 	visible := func(name string, dir bool) bool {
 		return name != skipped && Visible(name, dir)
@@ -62,6 +65,7 @@ func Inspect(ctx context.Context, table store.Store, skip string) (*Table, error
 	if err != nil || len(files) == 0 {
 		return nil, err
 	}
+	slices.SortFunc(files, func(a, b store.Info) int { return cmp.Compare(a.Path, b.Path) })
 	t := &Table{Keys: keysOf(files[0].Path), Ending: path.Ext(files[0].Path)}
 	t.Values = make([][]string, len(t.Keys))
 	for _, f := range files {
@@ -129,8 +133,11 @@ func keysOf(file string) []string {
 func mergeFooters(ctx context.Context, table store.Store, files []store.Info) (schema.Type, error) {
 	var mu sync.Mutex
 	distinct, prints := map[string]schema.Type{}, make([]string, len(files))
-	err := parallel.For(len(files), footerReaders, func(i int) error {
+	err := parallel.For(len(files), max(store.Width(table, 0)/2, footerReaders), func(i int) error {
 		row, err := readFooter(ctx, table, files[i])
+		if errors.Is(err, store.ErrWriting) { // it has no footer yet
+			row, err = schema.Of(schema.Struct), nil
+		}
 		if err != nil {
 			return err
 		}
@@ -156,11 +163,14 @@ func mergeFooters(ctx context.Context, table store.Store, files []store.Info) (s
 }
 
 func readFooter(ctx context.Context, table store.Store, file store.Info) (schema.Type, error) {
-	in, err := table.Open(ctx, file.Path)
+	in, err := table.OpenVersion(ctx, file.Path, file.Size, file.Version)
 	if err != nil {
 		return schema.Type{}, err
 	}
 	defer in.Close()
+	if in, err = store.Hold(in, file.Size, file.Size-pq.TailSize, pq.TailSize); err != nil {
+		return schema.Type{}, err
+	}
 	watched := &store.Watched{ReaderAt: in}
 	row, err := pq.ReadSchema(watched, file.Size)
 	switch {

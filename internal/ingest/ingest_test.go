@@ -124,8 +124,8 @@ type meddling struct {
 	do func() error
 }
 
-func (m meddling) Open(ctx context.Context, name string) (store.Reader, error) {
-	r, err := m.Store.Open(ctx, name)
+func (m meddling) OpenVersion(ctx context.Context, name string, size int64, version string) (store.Reader, error) {
+	r, err := m.Store.OpenVersion(ctx, name, size, version)
 	if err != nil {
 		return nil, err
 	}

@@ -35,6 +35,8 @@ type Plan struct {
 	Shape     protocol.Shape
 	Moved     bool
 	Unmatched []adopt.Line
+
+	swept *sweep // if the whole of a dated source was listed, and nothing waits outside its recent folders
 }
 
 // MakePlan lists a job's source and compares it with the ledger. It writes nothing.
@@ -50,7 +52,12 @@ func MakePlan(ctx context.Context, s Stores, in protocol.ListInput, l Ledger) (P
 		}
 		plan.Moved = true
 	}
-	files, other, err := discover.List(ctx, s.Source, job)
+	now := time.Now()
+	scope, err := scopeOf(ctx, s, in, l, now)
+	if err != nil {
+		return plan, err
+	}
+	files, other, err := scope.list(ctx, s.Source, job)
 	if err == nil && in.Adoption != nil {
 		job.MinAge, l.Skips = 0, nil // or a retry would load what the earlier job has
 		files, plan.Unmatched, err = adopt.Pick(files, job.Source.Root, *in.Adoption)
@@ -58,11 +65,16 @@ func MakePlan(ctx context.Context, s Stores, in protocol.ListInput, l Ledger) (P
 	if err != nil {
 		return plan, err
 	}
-	if plan.Pending, plan.Census, err = discover.Sort(files, job, time.Now(), l.State, l.Read); err != nil {
+	if plan.Pending, plan.Census, err = discover.Sort(files, job, now, l.State, l.Read); err != nil {
 		return plan, err
 	}
-	plan.Census.Other = other
-	if in.Adoption == nil && job.Handler == "" {
+	if plan.Census.Other = other; in.Adoption != nil {
+		return plan, nil
+	}
+	if plan.Pending, err = discover.HoldOpen(ctx, s.Source, plan.Pending, &plan.Census); err != nil {
+		return plan, err
+	}
+	if err = scope.conclude(files, &plan, job, l); err == nil && job.Handler == "" {
 		plan.Shape, err = shapeOf(ctx, s, job, l.State, plan.Pending)
 	}
 	return plan, err

@@ -19,6 +19,9 @@ import (
 // ErrUnreadable marks a file that may not be opened. That is no fault of the file, and no reason to stop the rest.
 var ErrUnreadable = errors.New("the file cannot be read")
 
+// readShare is the part of a file's memory that reads ahead in a remote store.
+const readShare = 8
+
 // open reads a file's header. The caller closes the reader.
 func open(ctx context.Context, s Stores, in protocol.ProcessInput) (*convert.File, store.Reader, error) {
 	spec, err := partition.Parse(in.Shape.Layout.Terms, in.Shape.Layout.Zone)
@@ -30,20 +33,25 @@ func open(ctx context.Context, s Stores, in protocol.ProcessInput) (*convert.Fil
 		return nil, nil, err
 	}
 	reader, err := discover.Open(ctx, s.Source, in.File)
-	if errors.Is(err, fs.ErrPermission) {
-		return nil, nil, fmt.Errorf("%w: %w", ErrUnreadable, err)
-	}
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, markUnreadable(err)
 	}
+	reader = store.ReadAhead(s.Source, reader, in.File.Size, in.Memory/readShare)
 	file, err := convert.Open(reader, in.File.Size, string(in.File.Path), convert.Rules{
 		Partitions: spec, Schema: in.Shape.Schema, Widen: in.Job.Widen, SourceColumn: in.Job.SourceColumn, Transforms: transforms,
 	})
 	if err != nil {
 		_ = reader.Close() // only read from
-		return nil, nil, err
+		return nil, nil, markUnreadable(err)
 	}
 	return file, reader, nil
+}
+
+func markUnreadable(err error) error {
+	if errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("%w: %w", ErrUnreadable, err)
+	}
+	return err
 }
 
 // Process stages one file under an ID. progress is told the rows and the bytes read so far.
@@ -64,7 +72,7 @@ func Process(ctx context.Context, s Stores, in protocol.ProcessInput, id string,
 		}
 		err = moved
 	}
-	_ = s.Table.Remove(ctx, stage.Path(id, "")) // what stays is swept later
+	_ = s.Table.RemoveAll(ctx, stage.Path(id, "")) // what stays is swept later
 	if errors.Is(err, discover.ErrChanged) {
 		return protocol.ProcessResult{Changed: true}, nil
 	}
@@ -81,6 +89,9 @@ func stageFile(ctx context.Context, s Stores, in protocol.ProcessInput, id strin
 	if in.Job.Handler != "" {
 		rows, err := hand(ctx, file, in, progress)
 		return protocol.ProcessResult{ID: id, Rows: rows}, err
+	}
+	if s.Source.Traits().Remote() {
+		in.Memory -= min(in.Memory/readShare, in.File.Size)
 	}
 	staged, err := file.Stage(ctx, convert.Target{
 		Table: s.Table, ID: id, FileSize: in.Job.FileSize, Memory: in.Memory, Progress: progress,

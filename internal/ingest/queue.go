@@ -21,8 +21,6 @@ const (
 	pageSize  = 32 << 10
 )
 
-const listingName = ".pending"
-
 // Enqueue returns the first page of pending files, and spills the rest to the staging folder of an ID.
 func Enqueue(ctx context.Context, table store.Store, id string, pending []discover.Found, checked int64,
 ) (protocol.Queue, error) {
@@ -33,7 +31,7 @@ func Enqueue(ctx context.Context, table store.Store, id string, pending []discov
 	if len(pending) == 0 {
 		return queue, nil
 	}
-	out, err := table.Create(ctx, stage.Path(id, listingName))
+	out, err := table.Create(ctx, stage.Path(id, stage.ListingName))
 	if err != nil {
 		return queue, err
 	}
@@ -71,7 +69,7 @@ func ReadPage(ctx context.Context, table store.Store, in protocol.ReadInput, l L
 }
 
 func readFiles(ctx context.Context, table store.Store, at protocol.Cursor) ([]ledger.File, *protocol.Cursor, error) {
-	in, err := table.Open(ctx, stage.Path(at.ID, listingName))
+	in, err := table.Open(ctx, stage.Path(at.ID, stage.ListingName))
 	if err != nil {
 		return nil, nil, err
 	}

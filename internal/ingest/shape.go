@@ -88,6 +88,9 @@ func probe(ctx context.Context, s Stores, job protocol.Job, shape protocol.Shape
 		if err == nil {
 			return in.Close()
 		}
+		if fault.AsFile(err) == nil && !errors.Is(err, ErrUnreadable) && !errors.Is(err, discover.ErrChanged) {
+			return err
+		}
 		if bad := fault.AsFile(err); bad != nil && mistake == nil &&
 			(bad.Kind == fault.Partition && shape.Base == "" || bad.Kind == fault.Schema) {
 			mistake = fault.Settingsf("%s: %v", f.Path, bad)

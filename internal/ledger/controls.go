@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/millrace-io/millrace/internal/location"
 )
 
 // The signals by which an operator steers a table, and the jobs that the first two may name.
@@ -40,8 +42,8 @@ func (p Pattern) IsGlob() bool { return strings.ContainsAny(string(p.Text), "*?[
 // Matches reports whether the pattern means a file. As in --exclude, a glob with no "/" is tried on the name alone.
 func (p Pattern) Matches(source Source, file Path) bool {
 	text, name := string(p.Text), string(file)
-	if path.IsAbs(text) {
-		name = path.Join(source.Root, name)
+	if location.IsAbs(text) {
+		name = location.Split(location.Join(source.Root, name)).Bare()
 	}
 	switch rest, starts := strings.CutPrefix(name, text); {
 	case p.Source != "" && p.Source != source.ID:
@@ -104,12 +106,12 @@ func (p Pattern) replaces(old Pattern) bool {
 	}
 	byName := p.IsGlob() && !strings.Contains(string(p.Text), "/") // the older one may be a folder, with other names in it
 	return p.Text == "**" || p.Text == old.Text ||
-		!byName && !old.IsGlob() && !path.IsAbs(string(p.Text)) && !path.IsAbs(string(old.Text)) && p.Matches(Source{ID: old.Source}, old.Text)
+		!byName && !old.IsGlob() && !location.IsAbs(string(p.Text)) && !location.IsAbs(string(old.Text)) && p.Matches(Source{ID: old.Source}, old.Text)
 }
 
 // mayUndo reports whether the pattern and an older skip can have a file in common.
 func (p Pattern) mayUndo(old Pattern) bool {
-	plain := func(p Pattern) bool { return !p.IsGlob() && !path.IsAbs(string(p.Text)) }
+	plain := func(p Pattern) bool { return !p.IsGlob() && !location.IsAbs(string(p.Text)) }
 	return !old.Undo && (!plain(p) || !plain(old) || strings.HasPrefix(string(p.Text), string(old.Text)) ||
 		strings.HasPrefix(string(old.Text), string(p.Text)))
 }

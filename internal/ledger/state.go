@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/schema"
 )
 
@@ -142,7 +143,7 @@ func (s State) rootOf(id string) string {
 
 // CheckSource refuses a root other than the recorded one: its files may be those consumed, or others of the same names.
 func (s State) CheckSource(source Source) error {
-	if root := s.rootOf(source.ID); root != "" && root != source.Root {
+	if root := s.rootOf(source.ID); root != "" && !location.Same(root, source.Root) {
 		return fmt.Errorf("the table's source %q is %s, not %s: pass --source-moved if these are the same files in a "+
 			"new place, or --source-id NAME if they are other files", source.ID, root, source.Root)
 	}

@@ -3,13 +3,10 @@
 package merge
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"slices"
@@ -86,46 +83,8 @@ func (m Merger) format(id string) format {
 	if m.Job.Format == protocol.Text {
 		return text{headerLines: m.Job.HeaderLines, recode: m.Job.Compression != ""}
 	}
-	return parquet{m.Job.SortBy, m.Memory, func() (*os.File, error) { return m.Table.Scratch(stage.Path(id, "")) }}
+	return parquet{m.Job.SortBy, m.Memory - m.aheadSize(), func() (*os.File, error) { return m.Table.Scratch(stage.Path(id, "")) }}
 }
-
-// Sniff looks at a file. If it cannot be merged the error is a [*fault.File] or [discover.ErrChanged].
-func (m Merger) Sniff(ctx context.Context, file ledger.File) (traits Traits, err error) {
-	err = m.use(ctx, file, 0, func(in source) (err error) {
-		traits, err = m.format("").sniff(in)
-		return err
-	})
-	return traits, err
-}
-
-// use opens a file, in one read if it has at most whole bytes, and says whose fault an error is.
-func (m Merger) use(ctx context.Context, file ledger.File, whole int64, do func(source) error) error {
-	reader, err := discover.Open(ctx, m.Table, file)
-	if errors.Is(err, fs.ErrPermission) {
-		return fault.Filef(fault.Unsupported, "it may not be read: %v", err)
-	}
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	watched := &store.Watched{ReaderAt: reader}
-	in := source{io.NewSectionReader(watched, 0, file.Size), path.Base(string(file.Path)), file.Size, false}
-	if file.Size <= whole {
-		data := make([]byte, file.Size)
-		_, _ = in.ReadAt(data, 0) // watched has any error
-		in.ReaderAt = bytes.NewReader(data)
-	}
-	if watched.Err == nil {
-		err = do(in)
-	}
-	if watched.Err == nil && fault.AsFile(err) == nil {
-		return err
-	}
-	// A file that changed while it was read may have looked damaged.
-	return cmp.Or(discover.Unchanged(ctx, m.Table, file), watched.Err, err)
-}
-
-func (m Merger) wholeSize() int64 { return min(m.Memory/16, 16<<20) }
 
 // Stage merges a plan's inputs in the staging folder of an ID. Inputs that cannot be read, or have changed, are left out.
 func (m Merger) Stage(ctx context.Context, id string, plan Plan) (protocol.MergeResult, error) {
@@ -150,7 +109,7 @@ func (m Merger) Stage(ctx context.Context, id string, plan Plan) (protocol.Merge
 			return result, nil
 		}
 	}
-	_ = m.Table.Remove(context.WithoutCancel(ctx), stage.Path(id, "")) // what stays is swept later
+	_ = m.Table.RemoveAll(context.WithoutCancel(ctx), stage.Path(id, "")) // what stays is swept later
 	return result, err
 }
 
@@ -160,19 +119,20 @@ func isOfOneInput(err error) bool {
 
 // sift returns the inputs that can be read to their end, and notes the others.
 func (m Merger) sift(ctx context.Context, inputs []ledger.File, result *protocol.MergeResult) (good []ledger.File, _ error) {
-	for _, file := range inputs {
-		switch _, err := m.read(ctx, file); {
+	err := m.each(ctx, inputs, func(in input) error {
+		switch _, err := m.read(ctx, in); {
 		case err == nil:
-			good = append(good, file)
+			good = append(good, in.File)
 		case errors.Is(err, discover.ErrChanged):
 			result.Changed++
 		case fault.AsFile(err) != nil:
-			result.Left.Add(Trouble(file.Path, err))
+			result.Left.Add(Trouble(in.Path, err))
 		default:
-			return nil, err
+			return err
 		}
-	}
-	return good, nil
+		return nil
+	})
+	return good, err
 }
 
 // Trouble names a file or a folder with the reason that it was not merged.
@@ -180,8 +140,8 @@ func Trouble(name ledger.Path, cause error) protocol.Trouble {
 	return protocol.Trouble{Path: name, Cause: fault.Clip(cause.Error(), maxCause)}
 }
 
-func (m Merger) read(ctx context.Context, file ledger.File) (total sum, err error) {
-	err = m.use(ctx, file, m.wholeSize(), func(in source) (err error) {
+func (m Merger) read(ctx context.Context, file input) (total sum, err error) {
+	err = m.use(ctx, file, func(in source) (err error) {
 		total, err = m.format("").read(ctx, in)
 		return err
 	})
@@ -201,12 +161,7 @@ func (m Merger) attempt(ctx context.Context, id string, plan Plan) (stage.File, 
 		return stage.File{}, err
 	}
 	written, err := format.write(ctx, out, plan, func(use func(source) error) error {
-		for _, file := range plan.Inputs {
-			if err := cmp.Or(ctx.Err(), m.use(ctx, file, m.wholeSize(), use)); err != nil {
-				return err
-			}
-		}
-		return nil
+		return m.each(ctx, plan.Inputs, func(in input) error { return m.use(ctx, in, use) })
 	})
 	if err == nil {
 		err = out.Commit()
@@ -226,7 +181,7 @@ func (m Merger) readBack(ctx context.Context, id, name string, want sum) (int64,
 		return 0, err
 	}
 	var got sum
-	err = m.use(ctx, discover.FileOf(info), 0, func(in source) (err error) {
+	err = m.use(ctx, m.open(ctx, discover.FileOf(info)), func(in source) (err error) {
 		in.name, in.merged = name, true
 		got, err = m.format(id).read(ctx, in)
 		return err

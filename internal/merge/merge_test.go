@@ -106,8 +106,8 @@ type faultyReader struct {
 	err error
 }
 
-func (f faulty) Open(ctx context.Context, name string) (store.Reader, error) {
-	r, err := f.Store.Open(ctx, name)
+func (f faulty) OpenVersion(ctx context.Context, name string, size int64, version string) (store.Reader, error) {
+	r, err := f.Store.OpenVersion(ctx, name, size, version)
 	if f.readFail == nil {
 		return r, err
 	}

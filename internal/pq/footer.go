@@ -21,7 +21,9 @@ const (
 	magic         = "PAR1"
 	trailerSize   = 8 // the footer's length, and the magic
 	maxFooterSize = 64 << 20
-	tailSize      = 16 << 10 // enough for most footers, so that one read gets them
+
+	// TailSize is enough for most footers, so that one read gets them.
+	TailSize = 16 << 10
 )
 
 // ErrNotParquet says that a file neither starts nor ends as Parquet does.
@@ -66,7 +68,7 @@ func ReadFooter(in io.ReaderAt, size int64) (*Footer, error) {
 }
 
 func footerBytes(in io.ReaderAt, size int64) ([]byte, error) {
-	tail := make([]byte, min(size, tailSize))
+	tail := make([]byte, min(size, TailSize))
 	if n, err := in.ReadAt(tail, size-int64(len(tail))); n < len(tail) {
 		return nil, err
 	}

@@ -32,6 +32,14 @@ type Job struct {
 	Transforms     []string      `json:"transforms,omitempty"`
 	Handler        string        `json:"handler,omitempty"`
 	Listeners      []string      `json:"listeners,omitempty"`
+	Dates          *Dates        `json:"dates,omitempty"`
+}
+
+// Dates says how a source's folders are named after times, so that most runs list only the recent ones.
+type Dates struct {
+	Pattern   string        `json:"pattern"`
+	LookBack  time.Duration `json:"lookBack"`
+	FullSweep time.Duration `json:"fullSweep"`
 }
 
 // Adoption picks the files that an earlier job loaded.
@@ -99,6 +107,8 @@ type Census struct {
 	Changed      int           `json:"changed"`                // since they were consumed
 	ChangedFiles []ledger.Path `json:"changedFiles,omitempty"` // the first few
 	Other        int           `json:"other"`                  // files that do not match, and are not hidden
+	RecentOnly   bool          `json:"recentOnly,omitempty"`   // only the folders within the look-back were listed
+	Late         int           `json:"late,omitempty"`         // of the pending files, those outside these folders
 }
 
 // Add counts the files of another source too.

@@ -12,6 +12,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/location"
 )
 
 // Signals that Millrace sends itself.
@@ -86,38 +87,46 @@ func (s Signal) Order(sources []ledger.Source) (ledger.Order, error) {
 	return order, nil
 }
 
-// ParsePattern reads a path under a source, an absolute path, a file URL, or a glob of any of them.
+// ParsePattern reads a path under a source, an absolute path, a URL, or a glob of any of them.
 func ParsePattern(text string, sources []ledger.Source) ([]ledger.Pattern, error) {
+	text, err := spell(text)
+	if err != nil {
+		return nil, err
+	}
+	pattern := ledger.Pattern{Text: ledger.Path(text)}
+	switch {
+	case text == "." || text == "/" || text == ".." || strings.HasPrefix(text, "../"):
+		return nil, errors.New(`a path is empty, or leads out of the source; "**" means every file`)
+	case pattern.IsGlob() && !doublestar.ValidatePattern(text):
+		return nil, errors.New("a glob has a bracket that is not closed; put a backslash before one that is part of a name")
+	case !location.IsAbs(text) || len(sources) == 0:
+		return []ledger.Pattern{pattern}, nil
+	}
+	return underSources(text, sources)
+}
+
+func spell(text string) (string, error) {
 	if rest, isURL := strings.CutPrefix(text, "file:"); isURL && strings.HasPrefix(rest, "/") {
 		if host, hosted := strings.CutPrefix(rest, "//"); hosted {
 			rest = strings.TrimPrefix(host, "localhost")
 		}
 		var err error
 		if text, err = url.PathUnescape(rest); err != nil || !path.IsAbs(text) {
-			return nil, errors.New("a URL is not one such as file:///landing/a.avro")
+			return "", errors.New("a URL is not one such as file:///landing/a.avro")
 		}
 	} else if strings.Contains(text, "://") {
-		return nil, errors.New("a URL is not a file URL, and so lies in none of the table's sources")
+		return location.ParseGlob(text)
 	}
-	pattern := ledger.Pattern{Text: ledger.Path(path.Clean(text))}
-	switch text = string(pattern.Text); {
-	case text == "." || text == "/" || text == ".." || strings.HasPrefix(text, "../"):
-		return nil, errors.New(`a path is empty, or leads out of the source; "**" means every file`)
-	case pattern.IsGlob() && !doublestar.ValidatePattern(text):
-		return nil, errors.New("a glob has a bracket that is not closed; put a backslash before one that is part of a name")
-	case !path.IsAbs(text) || len(sources) == 0:
-		return []ledger.Pattern{pattern}, nil
-	}
-	return underSources(text, sources)
+	return path.Clean(text), nil
 }
 
 func underSources(text string, sources []ledger.Source) (patterns []ledger.Pattern, _ error) {
 	var roots []string
 	for _, source := range sources {
-		under, inside := strings.CutPrefix(text, strings.TrimSuffix(source.Root, "/")+"/")
+		under, inside := location.Under(source.Root, text)
 		pattern := ledger.Pattern{Text: ledger.Path(under), Source: source.ID}
 		if pattern.IsGlob() && !strings.Contains(under, "/") {
-			pattern.Text = ledger.Path(text) // which would otherwise match at any depth
+			pattern.Text = ledger.Path(location.Split(location.Join(source.Root, under)).Bare()) // which would otherwise match at any depth
 		}
 		if roots = append(roots, source.Root); inside {
 			patterns = append(patterns, pattern)

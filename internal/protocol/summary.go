@@ -31,6 +31,10 @@ func (t *Tally) AddCensus(c Census) {
 	t.Add(c.Changed, "changed since consumed")
 	t.Add(c.Skipped, "skipped")
 	t.Add(c.Dead, "dead-lettered before")
+	t.Add(c.Late, "found outside the recent folders")
+	if c.RecentOnly {
+		*t = append(*t, "listed the recent folders only")
+	}
 	if c.Pending+c.TooYoung+c.Consumed+c.Changed+c.Skipped+c.Dead == 0 {
 		t.Add(c.Other, "other files do not end in .avro or match --include")
 	}

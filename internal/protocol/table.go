@@ -15,6 +15,8 @@ type Table struct {
 	Name     string `json:"name"`
 	Location string `json:"location"`
 	UUID     string `json:"uuid,omitempty"` // known once the table has been opened
+
+	SingleWriter bool `json:"singleWriter,omitempty"` // the user accepts a store with no create-if-absent
 }
 
 // TableInput starts the Table workflow, and carries it through continue-as-new.

@@ -109,12 +109,16 @@ func (l Log) seal(ctx context.Context, page []byte) error {
 func (l Log) archive(ctx context.Context, p ledger.Position) error {
 	var packed bytes.Buffer
 	z := gzip.NewWriter(&packed)
-	for n := p.Folded + 1; n <= p.Head; n++ {
-		data, err := store.ReadFile(ctx, l.Table, numbered(logFolder, n))
-		if err != nil {
+	for n := p.Folded + 1; n <= p.Head; {
+		texts := make([][]byte, min(p.Head+1-n, int64(store.Width(l.Table, 1))))
+		err := l.each(len(texts), func(i int) (err error) {
+			texts[i], err = store.ReadFile(ctx, l.Table, numbered(logFolder, n+int64(i)))
 			return err
+		})
+		for i := 0; err == nil && i < len(texts); i, n = i+1, n+1 {
+			_, err = z.Write(texts[i])
 		}
-		if _, err := z.Write(data); err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -132,12 +136,14 @@ func (l Log) archive(ctx context.Context, p ledger.Position) error {
 
 func (l Log) removeBelow(ctx context.Context, folder string, limit int64) error {
 	infos, err := l.Table.List(ctx, folder)
-	for _, info := range infos {
-		number, _, _ := strings.Cut(path.Base(info.Path), ".") // a receipt's marks go with it
-		n, parseErr := strconv.ParseInt(number, 10, 64)
-		if parseErr == nil && 0 < n && n < limit && err == nil {
-			err = l.Table.Remove(ctx, info.Path)
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	return l.each(len(infos), func(i int) error {
+		number, _, _ := strings.Cut(path.Base(infos[i].Path), ".") // a receipt's marks go with it
+		if n, err := strconv.ParseInt(number, 10, 64); err != nil || n == 0 || n >= limit {
+			return nil
+		}
+		return l.Table.Remove(ctx, infos[i].Path)
+	})
 }

@@ -13,7 +13,10 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/location"
+	"github.com/millrace-io/millrace/internal/parallel"
 	"github.com/millrace-io/millrace/internal/stage"
 	"github.com/millrace-io/millrace/internal/store"
 )
@@ -78,7 +81,7 @@ func (l Log) numbers(ctx context.Context, folder string) ([]int64, error) {
 	return numbers, err
 }
 
-func (l Log) where(name string) string { return l.Table.Location() + "/" + name }
+func (l Log) where(name string) string { return location.Join(l.Table.Location(), name) }
 
 // readJSON checks the format before anything else, since a newer one may not even decode.
 func (l Log) readJSON(ctx context.Context, name string, into any) error {
@@ -129,6 +132,17 @@ func (l Log) Expect(ctx context.Context, uuid string) error {
 		return fmt.Errorf("%s: %w", l.Table.Location(), ErrReplaced)
 	}
 	return err
+}
+
+// CheckExclusive refuses a store on which two writers could both take a receipt's number.
+func (l Log) CheckExclusive(ctx context.Context) error {
+	exclusive, err := l.Table.Exclusive(ctx, Folder)
+	if exclusive || err != nil {
+		return err
+	}
+	return fault.Settingsf("the store of %s ignores create-if-absent, or lacks it. So nothing guards the table against two "+
+		"writers at once, such as a second Temporal or a worker that was frozen and goes on: rows could be doubled or lost. "+
+		"To accept that, pass --single-writer, or set single_writer: true beside the table's location", l.Table.Location())
 }
 
 // Create makes the location a table, unless it is one by now.
@@ -189,20 +203,34 @@ func (l Log) loadFrom(ctx context.Context, mark int64) (ledger.State, error) {
 	if err != nil || len(numbers) == 0 {
 		return state, err
 	}
-	for state.Head < numbers[len(numbers)-1] {
-		name := l.where(numbered(logFolder, state.Head+1))
-		r, err := l.read(ctx, state.Head+1)
-		if errors.Is(err, fs.ErrNotExist) {
-			return state, fmt.Errorf("%s is missing, though later receipts are there: restore it from a backup", name)
-		}
+	for last := numbers[len(numbers)-1]; state.Head < last; {
+		next := make([]Receipt, min(last-state.Head, int64(store.Width(l.Table, 1))))
+		err := parallel.For(len(next), len(next), func(i int) (err error) {
+			n := state.Head + 1 + int64(i)
+			if next[i], err = l.read(ctx, n); errors.Is(err, fs.ErrNotExist) {
+				return fmt.Errorf("%s is missing, though later receipts are there: restore it from a backup", l.where(numbered(logFolder, n)))
+			}
+			for k := range next[i].Commits {
+				next[i].Commits[k].Files = nil // the bulk of a receipt, and no part of the state
+			}
+			return err
+		})
 		if err != nil {
 			return state, err
 		}
-		if state = state.Apply(r.commits()); state.Tip != r.ID {
-			return state, fmt.Errorf("%s does not follow from the receipts before it: it belongs to another copy of the table", name)
+		for _, r := range next {
+			if state = state.Apply(r.commits()); state.Tip != r.ID {
+				return state, fmt.Errorf("%s does not follow from the receipts before it: it belongs to another copy of the table",
+					l.where(numbered(logFolder, state.Head)))
+			}
 		}
 	}
 	return state, nil
+}
+
+// each calls work for 0 to count-1: in order on a local disk, and at once where each waits for answers.
+func (l Log) each(count int, work func(i int) error) error {
+	return parallel.For(count, store.Width(l.Table, 1), work)
 }
 
 // At reports whether the log ends exactly at a position.

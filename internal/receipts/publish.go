@@ -1,6 +1,7 @@
 package receipts
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,17 +29,8 @@ func (l Log) Publish(ctx context.Context, at ledger.State, commits []ledger.Comm
 	r := Receipt{Format: ledger.Format, UUID: at.UUID, Number: at.Head + 1, ID: at.NextTip(commits), Time: time.Now().UTC()}
 	verdicts := map[string]ledger.Verdict{}
 	err := l.recheck(ctx, at, commits, rechecks, verdicts)
-	claimed := map[ledger.Path]string{}
-	for _, c := range commits {
-		record := Record{Commit: c}
-		switch _, judged := verdicts[c.ID]; {
-		case err != nil || judged:
-		case c.Rows != nil:
-			record.Files, err = l.staged(ctx, c.ID, verdicts)
-		case c.Merged != "":
-			record.Files, err = l.stagedMerge(ctx, c, claimed, verdicts)
-		}
-		r.Commits = append(r.Commits, record)
+	if err == nil {
+		r.Commits, err = l.records(ctx, commits, verdicts)
 	}
 	// The position is checked after the staged files. Were it before, another attempt could publish them in between,
 	// and files that are in the table would be reported lost.
@@ -97,19 +89,50 @@ func (l Log) recheck(ctx context.Context, at ledger.State, commits []ledger.Comm
 	return err
 }
 
-// staged returns a commit's files, and gives it a verdict if they cannot be put in place.
-func (l Log) staged(ctx context.Context, id string, verdicts map[string]ledger.Verdict) ([]stage.File, error) {
+// records finds the files of the commits that have no verdict, and gives one to those whose files cannot be put in place.
+func (l Log) records(ctx context.Context, commits []ledger.Commit, verdicts map[string]ledger.Verdict) ([]Record, error) {
+	records, errs := make([]Record, len(commits)), make([]error, len(commits))
+	err := l.each(len(commits), func(i int) error {
+		c := commits[i]
+		records[i].Commit = c
+		switch _, judged := verdicts[c.ID]; {
+		case judged:
+		case c.Rows != nil:
+			records[i].Files, errs[i] = l.staged(ctx, c.ID)
+		case c.Merged != "":
+			records[i].Files, errs[i] = l.stagedMerge(ctx, c)
+		}
+		return nil
+	})
+	claimed := map[ledger.Path]string{} // which merge has an input
+	for i, r := range records {
+		if errs[i] == nil && r.Merged != "" && len(r.Files) > 0 {
+			for _, in := range r.Files[0].Replaces {
+				if claimed[in.Path] = cmp.Or(claimed[in.Path], r.ID); claimed[in.Path] != r.ID {
+					errs[i] = errInputChanged
+				}
+			}
+		}
+		err = cmp.Or(err, judge(r.ID, errs[i], verdicts))
+	}
+	return records, err
+}
+
+func (l Log) staged(ctx context.Context, id string) ([]stage.File, error) {
 	files, err := stage.ReadManifest(ctx, l.Table, id)
 	if err == nil {
 		err = l.Table.Prepare(ctx, stage.Moves(id, files))
 	}
-	return files, judge(id, err, verdicts)
+	return files, err
 }
 
 // judge turns an error that no retry would mend into a commit's verdict, and returns any other.
 func judge(id string, err error, verdicts map[string]ledger.Verdict) error {
 	var outcome ledger.Outcome
 	switch {
+	case errors.Is(err, errPublished):
+		verdicts[id] = ledger.Verdict{Outcome: ledger.Committed}
+		return nil
 	case errors.Is(err, store.ErrInTheWay), errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.ENOTDIR):
 		outcome = ledger.Refused
 	case errors.Is(err, errInputChanged):
@@ -156,12 +179,17 @@ func (l Log) finish(ctx context.Context, r Receipt) (voided bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	for _, c := range r.Commits {
-		if len(c.Files) > 0 {
-			_ = l.Table.Remove(ctx, stage.Path(c.ID, "")) // only a manifest is left, which a sweep removes otherwise
+	return voided, l.each(len(r.Commits), func(i int) error {
+		// Only a manifest is left, which a sweep removes otherwise.
+		switch c := r.Commits[i]; {
+		case len(c.Files) == 0:
+		case !l.Table.Traits().Flat:
+			_ = l.Table.RemoveAll(ctx, stage.Path(c.ID, ""))
+		case !done:
+			_ = l.Table.Remove(ctx, stage.ManifestPath(c.ID))
 		}
-	}
-	return voided, nil
+		return nil
+	})
 }
 
 func (r Receipt) hasFiles() bool {
@@ -183,16 +211,15 @@ func (l Log) apply(ctx context.Context, r Receipt) (voided bool, err error) {
 	} else if err != nil {
 		return false, err
 	}
-	for _, c := range r.Commits {
-		if c.Merged != "" {
-			stands, err := swap{l, r.Number, c.ID, c.Files[0]}.complete(ctx)
-			if err != nil {
-				return false, err
-			}
-			voided = voided || !stands
+	stands := make([]bool, len(r.Commits))
+	err = l.each(len(r.Commits), func(i int) (err error) {
+		c := r.Commits[i]
+		if stands[i] = c.Merged == ""; !stands[i] {
+			stands[i], err = swap{l, r.Number, c.ID, c.Files[0]}.complete(ctx)
 		}
-	}
-	return voided, nil
+		return err
+	})
+	return slices.Contains(stands, false), err
 }
 
 // CatchUp loads the table's state, completes its last receipt, and folds it if that is due.

@@ -45,6 +45,10 @@ func (h hooked) Remove(ctx context.Context, path string) error {
 	return h.around("remove "+path, func() error { return h.Store.Remove(ctx, path) })
 }
 
+func (h hooked) RemoveAll(ctx context.Context, path string) error {
+	return h.around("remove "+path, func() error { return h.Store.RemoveAll(ctx, path) })
+}
+
 func (h hooked) Create(ctx context.Context, path string) (store.Writer, error) {
 	if err := h.hook("before write " + path); err != nil {
 		return nil, err

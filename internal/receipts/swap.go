@@ -15,8 +15,13 @@ import (
 	"github.com/millrace-io/millrace/internal/store"
 )
 
-// swappers is how many of a merge's inputs are checked or deleted at once.
-const swappers = 8
+const (
+	// swappers is how many of a merge's inputs are checked or deleted at once on a local disk.
+	swappers = 8
+
+	// manyInputs is the number from which a listing of a bucket's folder tells of them in fewer requests.
+	manyInputs = 16
+)
 
 // The fates of a merge that has its receipt. The first to write one decides for all who complete that receipt.
 const (
@@ -24,49 +29,46 @@ const (
 	fateVoid = "void" // the inputs stay, and the merged file goes
 )
 
-var errInputChanged = errors.New("an input has changed or gone since it was merged")
+var (
+	errInputChanged = errors.New("an input has changed or gone since it was merged")
+	errPublished    = errors.New("the merge is in the table already")
+)
 
-// stagedMerge returns the file of a merge, and gives the commit a verdict if that cannot replace its inputs.
-// claimed says which merge before it in the same receipt has an input.
-func (l Log) stagedMerge(ctx context.Context, c ledger.Commit, claimed map[ledger.Path]string, verdicts map[string]ledger.Verdict,
-) ([]stage.File, error) {
+// stagedMerge returns the file of a merge, or why that cannot replace its inputs.
+func (l Log) stagedMerge(ctx context.Context, c ledger.Commit) ([]stage.File, error) {
 	// "Is this mine?" comes first: once published, a merge finds its own inputs gone.
-	if mine, err := store.Exists(ctx, l.Table, string(c.Merged)); err != nil {
-		return nil, judge(c.ID, err, verdicts)
-	} else if mine {
-		verdicts[c.ID] = ledger.Verdict{Outcome: ledger.Committed}
-		return nil, nil
+	if mine, err := store.Exists(ctx, l.Table, string(c.Merged)); err != nil || mine {
+		return nil, cmp.Or(err, errPublished)
 	}
 	files, err := stage.ReadManifest(ctx, l.Table, c.ID)
 	if err != nil {
-		return nil, judge(c.ID, err, verdicts)
+		return nil, err
 	}
 	if len(files) != 1 || files[0].Path != c.Merged {
-		return nil, judge(c.ID, fmt.Errorf("%w: the manifest of %s is not that of %s", store.ErrInTheWay, c.ID, c.Merged), verdicts)
+		return nil, fmt.Errorf("%w: the manifest of %s is not that of %s", store.ErrInTheWay, c.ID, c.Merged)
 	}
 	found, err := l.survey(ctx, files[0].Replaces)
-	if err != nil {
-		return nil, judge(c.ID, err, verdicts)
-	}
-	free := len(found.intact) == len(files[0].Replaces)
-	for _, in := range files[0].Replaces {
-		free, claimed[in.Path] = free && cmp.Or(claimed[in.Path], c.ID) == c.ID, c.ID
-	}
-	if !free {
-		return nil, judge(c.ID, errInputChanged, verdicts)
+	if err != nil || len(found.intact) < len(files[0].Replaces) {
+		return nil, cmp.Or(err, errInputChanged)
 	}
 	moves := stage.Moves(c.ID, files)
 	moves[0].Evicts = found.intact
-	return files, judge(c.ID, l.Table.Prepare(ctx, moves), verdicts)
+	return files, l.Table.Prepare(ctx, moves)
 }
 
 // inputs is what has become of a merge's inputs. Those in neither list are gone.
 type inputs struct{ intact, changed []store.Info }
 
 func (l Log) survey(ctx context.Context, files []ledger.File) (inputs, error) {
+	listed, err := l.listInputs(ctx, files)
+	if err != nil {
+		return inputs{}, err
+	}
 	now := make([]store.Info, len(files))
-	err := parallel.For(len(files), swappers, func(i int) (err error) {
-		if now[i], err = l.Table.Stat(ctx, string(files[i].Path)); errors.Is(err, fs.ErrNotExist) {
+	err = parallel.For(len(files), store.Width(l.Table, swappers), func(i int) (err error) {
+		if listed != nil {
+			now[i] = listed[string(files[i].Path)]
+		} else if now[i], err = l.Table.Stat(ctx, string(files[i].Path)); errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
 		return err
@@ -82,9 +84,20 @@ func (l Log) survey(ctx context.Context, files []ledger.File) (inputs, error) {
 	return found, err
 }
 
-func same(now store.Info, was ledger.File) bool {
-	return now.Path != "" && !now.Dir && now.Size == was.Size && now.Version == was.Version
+// listInputs returns all that is in the folder of a merge's inputs, by path, or nil if it is cheaper to ask for each.
+func (l Log) listInputs(ctx context.Context, files []ledger.File) (map[string]store.Info, error) {
+	if !l.Table.Traits().Flat || len(files) < manyInputs {
+		return nil, nil
+	}
+	infos, err := l.Table.List(ctx, path.Dir(string(files[0].Path)))
+	listed := make(map[string]store.Info, len(infos))
+	for _, info := range infos {
+		listed[info.Path] = info
+	}
+	return listed, err
 }
+
+func same(now store.Info, was ledger.File) bool { return now.Check(was.Size, was.Version) == nil }
 
 // swap is a merge that has its receipt. Any number of processes may complete it at once, and any of them may stand
 // still for as long as it likes.
@@ -190,9 +203,13 @@ func (s swap) evict(ctx context.Context) (stands bool, err error) {
 	case info.Size != s.merged.Size:
 		return false, fmt.Errorf("%s has changed since it was merged: put it back as it was, or delete it", s.where(string(s.merged.Path)))
 	}
+	listed, err := s.listInputs(ctx, s.merged.Replaces)
+	if err != nil {
+		return false, err
+	}
 	changed := make([]bool, len(s.merged.Replaces))
-	err = parallel.For(len(changed), swappers, func(i int) (err error) {
-		changed[i], err = s.remove(ctx, s.merged.Replaces[i])
+	err = parallel.For(len(changed), store.Width(s.Table, swappers), func(i int) (err error) {
+		changed[i], err = s.remove(ctx, s.merged.Replaces[i], listed)
 		return err
 	})
 	if err == nil {
@@ -207,8 +224,8 @@ func (s swap) evict(ctx context.Context) (stands bool, err error) {
 	return true, err
 }
 
-// remove deletes an input with the checksum file that Hadoop keeps beside it.
-func (s swap) remove(ctx context.Context, in ledger.File) (changed bool, err error) {
+// remove deletes an input with the checksum file that Hadoop keeps beside it, unless a listing shows none.
+func (s swap) remove(ctx context.Context, in ledger.File, listed map[string]store.Info) (changed bool, err error) {
 	dir, name := path.Split(string(in.Path))
 	switch now, err := s.Table.Stat(ctx, string(in.Path)); {
 	case errors.Is(err, fs.ErrNotExist):
@@ -221,7 +238,11 @@ func (s swap) remove(ctx context.Context, in ledger.File) (changed bool, err err
 			return false, err
 		}
 	}
-	if err := s.Table.Remove(ctx, dir+"."+name+".crc"); !errors.Is(err, syscall.ENAMETOOLONG) {
+	checksum := dir + "." + name + ".crc"
+	if listed != nil && listed[checksum].Path == "" || s.Table.Traits().Leases { // HDFS keeps its checksums itself
+		return false, nil
+	}
+	if err := s.Table.Remove(ctx, checksum); !errors.Is(err, syscall.ENAMETOOLONG) {
 		return false, err
 	}
 	return false, nil

@@ -3,11 +3,14 @@ package receipts
 import (
 	"context"
 	"errors"
+	"maps"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/stage"
+	"github.com/millrace-io/millrace/internal/store"
 )
 
 // abandonedAfter is the age at which a staging folder is removed whoever made it.
@@ -19,30 +22,57 @@ const abandonedAfter = 24 * time.Hour
 // no publisher can begin on them; then an empty receipt takes the number that one already under way would need, and
 // completes its receipt if it got there first; and only then do the files go.
 func (l Log) Sweep(ctx context.Context, runs []string) error {
-	folders, err := l.Table.List(ctx, stage.Root)
+	folders, err := l.stagingFolders(ctx)
 	if err != nil {
 		return err
 	}
-	var doomed []string
-	for _, f := range folders {
-		id := path.Base(f.Path)
-		if f.Dir && (slices.Contains(runs, stage.RunOf(id)) || time.Since(f.ModTime) > abandonedAfter) {
-			if err := l.Table.Remove(ctx, stage.ManifestPath(id)); err != nil {
-				return err
-			}
-			doomed = append(doomed, f.Path)
+	doomed := slices.DeleteFunc(folders, func(f stagingFolder) bool {
+		return !slices.Contains(runs, stage.RunOf(f.id)) && time.Since(f.written) <= abandonedAfter
+	})
+	commits := slices.DeleteFunc(slices.Clone(doomed), func(f stagingFolder) bool { return f.list })
+	if len(commits) > 0 {
+		if err := l.each(len(commits), func(i int) error { return l.Table.Remove(ctx, stage.ManifestPath(commits[i].id)) }); err != nil {
+			return err
+		}
+		if err := l.fence(ctx); err != nil {
+			return err
 		}
 	}
-	if len(doomed) == 0 {
+	return l.each(len(doomed), func(i int) error {
+		_ = l.Table.RemoveAll(ctx, stage.Path(doomed[i].id, "")) // an attempt may still be writing there; a later sweep gets the rest
 		return nil
+	})
+}
+
+type stagingFolder struct {
+	id      string
+	written time.Time
+	list    bool // it is known to hold a run's list, and so no commit
+}
+
+// stagingFolders goes by the files where a folder has no time of its own.
+func (l Log) stagingFolders(ctx context.Context) (folders []stagingFolder, _ error) {
+	if !l.Table.Traits().Flat {
+		infos, err := l.Table.List(ctx, stage.Root)
+		for _, f := range infos {
+			if f.Dir {
+				folders = append(folders, stagingFolder{id: path.Base(f.Path), written: f.ModTime})
+			}
+		}
+		return folders, err
 	}
-	if err := l.fence(ctx); err != nil {
-		return err
-	}
-	for _, folder := range doomed {
-		_ = l.Table.Remove(ctx, folder) // an attempt may still be writing there; a later sweep gets the rest
-	}
-	return nil
+	byID := map[string]stagingFolder{}
+	err := l.Table.Walk(ctx, func(string, bool) bool { return true }, func(file store.Info) error {
+		if id, name, inFolder := strings.Cut(strings.TrimPrefix(file.Path, stage.Root+"/"), "/"); inFolder && strings.Trim(id, ".") != "" {
+			f := byID[id]
+			if f.id, f.list = id, f.list || name == stage.ListingName || name == stage.PlanName; file.ModTime.After(f.written) {
+				f.written = file.ModTime
+			}
+			byID[id] = f
+		}
+		return nil
+	}, stage.Root)
+	return slices.Collect(maps.Values(byID)), err
 }
 
 func (l Log) fence(ctx context.Context) error {

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/receipts"
@@ -61,6 +61,9 @@ func newJob(ctx context.Context, t pipeline.Table) (protocol.Job, error) {
 	if err := cmp.Or(CheckName(job.Source.ID), checkValues(job, *in), checkShares(job.Memory, job.Concurrency)); err != nil {
 		return job, err
 	}
+	if job.Dates, err = datesOf(*in); err != nil {
+		return job, err
+	}
 	if job.Table, err = Table(ctx, t); err != nil {
 		return job, err
 	}
@@ -93,11 +96,29 @@ func checkValues(job protocol.Job, in pipeline.Ingest) error {
 	return nil
 }
 
+func datesOf(in pipeline.Ingest) (*protocol.Dates, error) {
+	if in.DatePattern == "" {
+		if in.LookBack != 0 || in.FullSweep != 0 {
+			return nil, fmt.Errorf("look-back and full-sweep need a date-pattern, such as yyyy/MM/dd")
+		}
+		return nil, nil
+	}
+	dates := &protocol.Dates{
+		Pattern:  strings.Trim(in.DatePattern, "/"),
+		LookBack: time.Duration(cmp.Or(in.LookBack, pipeline.DefaultLookBack)), FullSweep: time.Duration(cmp.Or(in.FullSweep, pipeline.DefaultFullSweep)),
+	}
+	if dates.LookBack < 0 || dates.FullSweep < 0 {
+		return nil, fmt.Errorf("look-back and full-sweep cannot be negative")
+	}
+	_, err := partition.Recent(dates.Pattern, time.Now().UTC(), dates.LookBack)
+	return dates, err
+}
+
 func resolve(job *protocol.Job, t pipeline.Table) (err error) {
 	if job.Source.Root, err = store.Resolve(t.Ingest.Source); err != nil {
 		return fmt.Errorf("the source: %w", err)
 	}
-	deadLetter := cmp.Or(t.Ingest.DeadLetter, path.Join(job.Table.Location, receipts.Folder, "dead-letter"))
+	deadLetter := cmp.Or(t.Ingest.DeadLetter, location.Join(job.Table.Location, receipts.Folder+"/dead-letter"))
 	if job.DeadLetter, err = store.Resolve(deadLetter); err != nil {
 		return fmt.Errorf("the dead-letter folder: %w", err)
 	}
@@ -105,17 +126,17 @@ func resolve(job *protocol.Job, t pipeline.Table) (err error) {
 }
 
 func checkPlaces(job protocol.Job) error {
-	if under, inside := store.Within(job.Table.Location, job.Source.Root); inside && !store.Hidden(under) {
+	if under, inside := location.Within(job.Table.Location, job.Source.Root); inside && !store.Hidden(under) {
 		return fmt.Errorf("the source %s lies in the table %s: keep the two apart", job.Source.Root, job.Table.Location)
 	}
-	if _, inside := store.Within(job.DeadLetter, job.Source.Root); inside {
+	if _, inside := location.Within(job.DeadLetter, job.Source.Root); inside {
 		return fmt.Errorf("the source lies in the dead-letter folder %s: keep the two apart", job.DeadLetter)
 	}
-	if _, inside := store.Within(job.DeadLetter, job.Table.Location); inside {
+	if _, inside := location.Within(job.DeadLetter, job.Table.Location); inside {
 		return fmt.Errorf("the table lies in the dead-letter folder %s: keep the two apart", job.DeadLetter)
 	}
-	under, inside := store.Within(job.Table.Location, job.DeadLetter)
-	own, isOwn := store.Within(receipts.Folder, under)
+	under, inside := location.Within(job.Table.Location, job.DeadLetter)
+	own, isOwn := location.Within(receipts.Folder, under)
 	switch {
 	case !inside:
 		return nil

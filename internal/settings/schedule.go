@@ -11,9 +11,9 @@ import (
 
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/pipeline"
 )
 
@@ -69,7 +69,7 @@ func overlap(a, b protocol.Table) error {
 	switch {
 	case a.Name == b.Name:
 		return fmt.Errorf("two tables have this name: give each its own")
-	case store.Overlap(a.Location, b.Location):
+	case location.Overlap(a.Location, b.Location):
 		return fmt.Errorf("its location overlaps that of table %s", b.Name)
 	}
 	return nil

@@ -4,10 +4,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"path"
 	"regexp"
 	"strings"
+	"time"
 
+	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/receipts"
 	"github.com/millrace-io/millrace/internal/store"
@@ -24,11 +25,12 @@ var (
 // Table says which table is meant, by its name and its location.
 func Table(ctx context.Context, t pipeline.Table) (table protocol.Table, err error) {
 	name := ""
+	table.SingleWriter = t.SingleWriter
 	if t.Compact != nil && t.Compact.Warehouse != "" {
 		name = strings.ToLower(t.Location)
 		table.Location, err = inWarehouse(ctx, t.Compact.Warehouse, t.Location)
 	} else if table.Location, err = store.Resolve(t.Location); err == nil {
-		name = path.Base(table.Location)
+		name = location.Base(table.Location)
 	}
 	if err != nil {
 		return table, fmt.Errorf("the table's location: %w", err)
@@ -36,6 +38,8 @@ func Table(ctx context.Context, t pipeline.Table) (table protocol.Table, err err
 	if table.Name = t.Name; t.Name != "" {
 		return table, CheckName(t.Name)
 	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second) // this machine need not reach the store
+	defer cancel()
 	if first, err := (receipts.Log{Table: store.Open(table.Location)}).Identity(ctx); err == nil && first.Name != "" {
 		name = first.Name // the one that it was made under
 	}
@@ -59,11 +63,11 @@ func inWarehouse(ctx context.Context, warehouse, name string) (string, error) {
 		places = append(places, strings.ToLower(m[2]))
 	}
 	for _, place := range places {
-		if there, _ := store.Exists(ctx, store.Open(root), place); there {
-			return store.Resolve(path.Join(root, place))
+		if there, _ := store.Exists(ctx, store.Open(root), place+"/"); there {
+			return store.Resolve(location.Join(root, place))
 		}
 	}
-	return store.Resolve(path.Join(root, places[1]))
+	return store.Resolve(location.Join(root, places[1]))
 }
 
 // IsHiveName reports whether text looks like db.table.
@@ -78,9 +82,9 @@ func CheckName(name string) error {
 }
 
 // OtherName is a name for a table whose default name another table has.
-func OtherName(location string) string {
-	sum := sha256.Sum256([]byte(location))
-	return fmt.Sprintf("%s-%x", tidyName(path.Base(location), maxName-9), sum[:4])
+func OtherName(at string) string {
+	sum := sha256.Sum256([]byte(at))
+	return fmt.Sprintf("%s-%x", tidyName(location.Base(at), maxName-9), sum[:4])
 }
 
 func tidyName(name string, limit int) string {

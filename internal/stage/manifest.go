@@ -14,11 +14,18 @@ import (
 	"strings"
 
 	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/store"
 )
 
 // Root holds the staging folders.
 const Root = "_millrace/staging"
+
+// A staging folder with one of these holds a run's own list, and never anything to commit.
+const (
+	ListingName = ".pending"
+	PlanName    = ".plan"
+)
 
 // File is a staged data file.
 type File struct {
@@ -56,7 +63,7 @@ func ReadManifest(ctx context.Context, table store.Store, id string) ([]File, er
 	}
 	var files []File
 	if err := json.Unmarshal(data, &files); err != nil {
-		return nil, fmt.Errorf("read %s/%s: %w", table.Location(), ManifestPath(id), err)
+		return nil, fmt.Errorf("read %s: %w", location.Join(table.Location(), ManifestPath(id)), err)
 	}
 	return files, nil
 }

@@ -23,7 +23,7 @@ const (
 
 	maxRowGroupSize = 128 << 20
 
-	// What a waiting piece and an open encoder cost besides their data.
+	// What a waiting piece and an open encoder cost besides their data. The second covers a [store.WriteBuffer].
 	pieceOverhead  = 96
 	writerOverhead = 1 << 20
 )
@@ -83,7 +83,7 @@ func NewSink(ctx context.Context, o Options) *Sink {
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	s.groupSize = min(o.Memory/6, maxRowGroupSize)
 	s.room = semaphore.NewWeighted(s.writeRoom())
-	s.writers.SetLimit(max(4*runtime.GOMAXPROCS(0), maxStreaming)) // more than the cores, since each waits for a sync
+	s.writers.SetLimit(store.Width(o.Table, max(4*runtime.GOMAXPROCS(0), maxStreaming))) // more than the cores, since each waits for the store
 	return s
 }
 

@@ -73,8 +73,12 @@ func (s *surveyor) jobs() (jobs []protocol.Job) {
 }
 
 func (s *surveyor) count(ctx context.Context, job protocol.Job) error {
-	files, other, listErr := discover.List(ctx, store.Open(job.Source.Root), job)
-	_, census, err := discover.Sort(files, job, time.Now(), s.state, s.pages)
+	source := store.Open(job.Source.Root)
+	files, other, listErr := discover.List(ctx, source, job)
+	pending, census, err := discover.Sort(files, job, time.Now(), s.state, s.pages)
+	if err == nil {
+		_, err = discover.HoldOpen(ctx, source, pending, &census)
+	}
 	letters, lettersErr := deadletter.Letters(s.state, s.pages, job.Source.ID)
 	if err = cmp.Or(err, lettersErr); err != nil {
 		return err
@@ -98,9 +102,12 @@ func (s *surveyor) count(ctx context.Context, job protocol.Job) error {
 
 // awaits reports whether a file that is not in its source still needs someone: it was moved, and its copy is there.
 func awaits(ctx context.Context, e ledger.Entry) bool {
+	if !e.Moved() {
+		return false
+	}
 	folder, name := deadletter.OpenCopy(e)
 	there, err := store.Exists(ctx, folder, name)
-	return e.Moved() && (there || err != nil)
+	return there || err != nil
 }
 
 func (s *surveyor) measure(ctx context.Context, table store.Store) error {
@@ -155,8 +162,9 @@ func (s *surveyor) find(ctx context.Context, job protocol.Job) error {
 		}
 		e, now := entries[name], present[name]
 		fate := protocol.Fate{Source: job.Source.Root, Path: name, ModTime: now.ModTime, Rows: e.Rows, Commit: e.Commit}
-		fate.Present, _ = store.Exists(ctx, source, string(name))
-		if fate.State = s.stateOf(job, fate, e, now); e.Status == ledger.Dead {
+		info, err := source.Stat(ctx, string(name))
+		fate.Present = err == nil
+		if fate.State = s.stateOf(job, fate, e, now, info.Writing); e.Status == ledger.Dead {
 			fate.Cause, fate.Copy = e.Cause, string(e.Copy)
 		}
 		s.Fates = append(s.Fates, fate)
@@ -164,7 +172,7 @@ func (s *surveyor) find(ctx context.Context, job protocol.Job) error {
 	return listErr
 }
 
-func (s *surveyor) stateOf(job protocol.Job, fate protocol.Fate, e ledger.Entry, now discover.Found) string {
+func (s *surveyor) stateOf(job protocol.Job, fate protocol.Fate, e ledger.Entry, now discover.Found, open bool) string {
 	switch listed := now.Path != ""; {
 	case e.Status == ledger.Consumed && listed && now.File != e.File:
 		return "changed"
@@ -178,7 +186,7 @@ func (s *surveyor) stateOf(job protocol.Job, fate protocol.Fate, e ledger.Entry,
 		return "ignored"
 	case !listed:
 		return "unknown"
-	case job.MinAge > 0 && time.Since(now.ModTime) < job.MinAge:
+	case open, job.MinAge > 0 && time.Since(now.ModTime) < job.MinAge:
 		return "too young"
 	}
 	return "pending"

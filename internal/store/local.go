@@ -2,6 +2,7 @@ package store
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -21,6 +22,8 @@ type local struct{ root string }
 
 func (l local) Location() string { return l.root }
 
+func (local) Traits() Traits { return Traits{} }
+
 func (l local) abs(name string) string { return filepath.Join(l.root, name) }
 
 func infoOf(name string, stat fs.FileInfo) Info {
@@ -29,7 +32,7 @@ func infoOf(name string, stat fs.FileInfo) Info {
 		Path: name, Dir: stat.IsDir(), Size: stat.Size(), ModTime: stat.ModTime(),
 		Version: strconv.FormatInt(stat.ModTime().UnixNano(), 10),
 		Special: !stat.IsDir() && !stat.Mode().IsRegular(),
-		Access:  Access{stat.Mode().Perm(), int(system.Uid), int(system.Gid)},
+		Access:  Access{Mode: stat.Mode().Perm(), Owner: int(system.Uid), Group: int(system.Gid)},
 	}
 }
 
@@ -62,8 +65,18 @@ func (l local) List(_ context.Context, dir string) ([]Info, error) {
 
 func (l local) Open(_ context.Context, name string) (Reader, error) { return os.Open(l.abs(name)) }
 
-func (l local) Remove(_ context.Context, name string) error {
-	if name == "" || name == "." || !filepath.IsLocal(name) {
+func (l local) OpenVersion(ctx context.Context, name string, size int64, version string) (Reader, error) {
+	info, err := l.Stat(ctx, name)
+	if err = cmp.Or(err, info.Check(size, version)); err != nil {
+		return nil, err
+	}
+	return l.Open(ctx, name)
+}
+
+func (l local) Remove(ctx context.Context, name string) error { return l.RemoveAll(ctx, name) }
+
+func (l local) RemoveAll(_ context.Context, name string) error {
+	if name == "" || path.Clean(name) == "." || !filepath.IsLocal(name) {
 		return fmt.Errorf("remove %q: not a path under %s", name, l.root)
 	}
 	return os.RemoveAll(l.abs(name))
@@ -170,9 +183,40 @@ func (w *localWriter) Abort() {
 	_ = os.Remove(w.file.Name())
 }
 
-// CreateIfAbsent links a finished file to its name, which is atomic and fails if the name is taken.
+// link is replaced by tests.
+var link = os.Link
+
+// lacksLinks knows how FAT, some network shares and mounted buckets refuse a hard link.
+func lacksLinks(err error) bool {
+	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EPERM)
+}
+
+// placeIfAbsent links a finished file to its name, which is atomic and fails if the name is taken.
+func placeIfAbsent(from, to string) error {
+	if err := link(from, to); !lacksLinks(err) {
+		return err
+	}
+	if _, err := os.Lstat(to); !os.IsNotExist(err) {
+		return cmp.Or[error](err, &fs.PathError{Op: "create", Path: to, Err: fs.ErrExist})
+	}
+	return os.Rename(from, to)
+}
+
+func (l local) Exclusive(_ context.Context, dir string) (bool, error) {
+	f, err := l.temporary(l.abs(dir))
+	if err != nil {
+		return false, err
+	}
+	err = errors.Join(f.Close(), link(f.Name(), f.Name()+"-link"))
+	_, _ = os.Remove(f.Name()), os.Remove(f.Name()+"-link") // no reader looks at them
+	if lacksLinks(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 func (l local) CreateIfAbsent(_ context.Context, name string, data []byte) error {
-	w, err := l.create(name, os.Link)
+	w, err := l.create(name, placeIfAbsent)
 	if err != nil {
 		return err
 	}
@@ -188,7 +232,7 @@ func (l local) Restore(_ context.Context, name, version string, data io.Reader) 
 		if nanos, err := strconv.ParseInt(version, 10, 64); err == nil {
 			_ = os.Chtimes(from, time.Time{}, time.Unix(-2, nanos)) // without it the file only waits for --min-age
 		}
-		return os.Link(from, to)
+		return placeIfAbsent(from, to)
 	})
 	if err != nil {
 		return err

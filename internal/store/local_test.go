@@ -1,72 +1,21 @@
 package store_test
 
 import (
-	"fmt"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/store/storetest"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 
-func TestOneOfRacingCreatorsWins(t *testing.T) {
-	s := store.Open(t.TempDir())
-	errs := make([]error, 16)
-	var racing sync.WaitGroup
-	for i := range errs {
-		racing.Go(func() { errs[i] = s.CreateIfAbsent(t.Context(), "a/b/1", fmt.Append(nil, i)) })
-	}
-	racing.Wait()
-	winner, err := store.ReadFile(t.Context(), s, "a/b/1")
-	require.NoError(t, err)
-	for i, err := range errs {
-		if fmt.Sprint(i) == string(winner) {
-			assert.NoError(t, err)
-		} else {
-			assert.ErrorIs(t, err, fs.ErrExist)
-		}
-	}
-	assert.Equal(t, []string{"a/b/1"}, kit.Tree(t, s.Location()))
-}
-
-func TestAnAbortedWriteLeavesNothing(t *testing.T) {
-	s := store.Open(t.TempDir())
-	w, err := s.Create(t.Context(), "a")
-	require.NoError(t, err)
-	_, err = w.Write(make([]byte, 1<<20))
-	require.NoError(t, err)
-	assert.NoFileExists(t, filepath.Join(s.Location(), "a"))
-	w.Abort()
-	assert.Empty(t, kit.Tree(t, s.Location()))
-}
-
-func TestMove(t *testing.T) {
-	s, ctx := store.Open(t.TempDir()), t.Context()
-	require.NoError(t, store.WriteFile(ctx, s, "staged", []byte("abc")))
-	require.NoError(t, store.WriteFile(ctx, s, "k=file", nil))
-	moves := []store.Move{{From: "staged", To: "k=1/j=2/f", Size: 3}}
-
-	assert.ErrorIs(t, s.Prepare(ctx, []store.Move{{From: "staged", To: "k=file/j=2/f", Size: 3}}), store.ErrInTheWay)
-	assert.ErrorIs(t, s.Prepare(ctx, []store.Move{{From: "staged", To: "f", Size: 4}}), fs.ErrNotExist)
-	require.NoError(t, s.Prepare(ctx, moves))
-	assert.NoDirExists(t, filepath.Join(s.Location(), "k=1"))
-
-	require.NoError(t, s.Move(ctx, moves))
-	require.NoError(t, s.Move(ctx, moves), "a move may be repeated")
-	assert.Equal(t, []string{"k=1/j=2/f", "k=file"}, kit.Tree(t, s.Location()))
-
-	require.NoError(t, s.Remove(ctx, "k=1"))
-	assert.ErrorIs(t, s.Move(ctx, moves), fs.ErrNotExist, "missing is not moved")
-	for _, outside := range []string{"", ".", "..", "a/../..", "/"} {
-		assert.Error(t, s.Remove(ctx, outside))
-	}
+func TestALocalDiskConforms(t *testing.T) {
+	storetest.Run(t, func(t *testing.T) store.Store { return store.Open(kit.TempDir(t)) })
 }
 
 func TestAWalkMeetsEachFileOnce(t *testing.T) {
@@ -108,7 +57,7 @@ func TestResolve(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, dir+"/a b/c", got)
 	}
-	for _, spelling := range []string{"", "s3://key:secret@bucket/x", "file://host/x"} {
+	for _, spelling := range []string{"", "s3://key:secret@bucket/x", "s3:/secret/x", "file://host/x"} {
 		_, err := store.Resolve(spelling)
 		require.Error(t, err)
 		assert.NotContains(t, err.Error(), "secret")

@@ -8,19 +8,29 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+
+	"github.com/millrace-io/millrace/internal/location"
 )
 
 // walker follows symbolic links, but never so that a file is met under two names: a second name would be a second
 // identity, and the file's rows would be taken twice.
 type walker struct {
 	local
+	only   map[string]bool // true for the folders to look in, and false for those on the way to them
 	filter Filter
 	visit  func(Info) error
 	seen   map[string]string // the names of what was reached through links, by its real path
 }
 
-func (l local) Walk(ctx context.Context, filter Filter, visit func(Info) error) error {
-	w := walker{l, filter, visit, map[string]string{}}
+func (l local) Walk(ctx context.Context, filter Filter, visit func(Info) error, folders ...string) error {
+	only := map[string]bool{}
+	for _, folder := range folders {
+		for dir := path.Dir(folder); dir != "."; dir = path.Dir(dir) {
+			only[dir] = false
+		}
+		only[folder] = true
+	}
+	w := walker{l, only, filter, visit, map[string]string{}}
 	return w.folder(ctx, "", followLinks(l.root), false)
 }
 
@@ -37,6 +47,9 @@ func (w *walker) folder(ctx context.Context, dir, actual string, linked bool) er
 	}
 	for _, e := range entries {
 		name, target := path.Join(dir, e.Name()), filepath.Join(actual, e.Name())
+		if !w.leadsOn(name) {
+			continue
+		}
 		if e.Type()&fs.ModeSymlink != 0 {
 			err = w.link(ctx, name, target)
 		} else if w.filter(name, e.IsDir()) {
@@ -47,6 +60,15 @@ func (w *walker) folder(ctx context.Context, dir, actual string, linked bool) er
 		}
 	}
 	return nil
+}
+
+// leadsOn reports whether a name lies in one of the folders to look in, or on the way to it.
+func (w *walker) leadsOn(name string) bool {
+	_, leads := w.only[name]
+	for ; len(w.only) > 0 && !leads && name != "."; name = path.Dir(name) {
+		leads = w.only[name]
+	}
+	return leads || len(w.only) == 0
 }
 
 func (w *walker) link(ctx context.Context, name, link string) error {
@@ -92,7 +114,7 @@ func (w *walker) entry(ctx context.Context, name, actual string, dir, linked boo
 
 // hasOwnName reports whether the walk reaches a real path without any link.
 func (w *walker) hasOwnName(actual string, dir bool) bool {
-	name, inside := Within(followLinks(w.root), actual)
+	name, inside := location.Within(followLinks(w.root), actual)
 	for ; inside && name != "" && name != "."; name, dir = path.Dir(name), true {
 		if !w.filter(name, dir) {
 			return false

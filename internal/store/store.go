@@ -1,7 +1,7 @@
-// Package store is the file system as the rest of Millrace sees it: a tree of files under one root.
+// Package store is a disk, a bucket or HDFS as the rest of Millrace sees it: a tree of files under one root.
 //
-// Paths are relative to the root and use "/". A file that is absent is [fs.ErrNotExist]. Whatever a method writes is
-// durable when it returns, unless it says otherwise.
+// Paths are relative to the root and use "/". A file that is absent is [fs.ErrNotExist], and nothing else is. Whatever a
+// method writes is durable when it returns, unless it says otherwise. Package storetest checks a store against all this.
 package store
 
 import (
@@ -10,34 +10,63 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/url"
 	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/millrace-io/millrace/internal/store/driver"
 )
 
-// ErrInTheWay says that a move cannot be made until someone changes its target.
-var ErrInTheWay = errors.New("files cannot be put in place")
+var (
+	// ErrInTheWay says that a move cannot be made until someone changes its target.
+	ErrInTheWay = driver.ErrInTheWay
+
+	// ErrChanged says that a file is not the version that was listed.
+	ErrChanged = errors.New("the file has changed since it was listed")
+
+	// ErrWriting is an [ErrChanged] for a file that a writer has open, which only HDFS can tell.
+	ErrWriting = fmt.Errorf("%w: it is open for writing", ErrChanged)
+)
 
 // Info describes a file or a folder.
 type Info struct {
 	Path    string
 	Dir     bool
 	Size    int64
-	ModTime time.Time
-	Version string // changes when the file does
-	Special bool   // a link, a pipe or the like, which only [Store.List] does not follow
+	ModTime time.Time // zero for a folder of a flat store
+	Version string    // changes when the file does
+	Special bool      // a link, a pipe or the like, which only [Store.List] does not follow
+	Writing bool      // a writer has it open, which only [Store.Stat] tells
 	Access  Access
 }
 
-// Access says who may use a file.
-type Access struct {
-	Mode         fs.FileMode
-	Owner, Group int
+// Check returns [ErrChanged] unless the file is at rest, with a size and a version.
+func (i Info) Check(size int64, version string) error {
+	switch {
+	case i.Writing:
+		return ErrWriting
+	case i.Path == "" || i.Dir || i.Size != size || i.Version != version:
+		return ErrChanged
+	}
+	return nil
 }
+
+// Access says who may use a file.
+type Access = driver.Access
+
+// Traits is what sets a kind of store apart. A local disk has none.
+type Traits struct {
+	Width  int  // how many calls at once hide its latency
+	Flat   bool // a folder is only the start of some names, so an empty one is absent
+	Leases bool // it knows which files are open for writing
+}
+
+// Remote reports whether each call is a round trip.
+func (t Traits) Remote() bool { return t.Width > 0 }
+
+// Width is how many calls to make at once, given the number that suits a local disk.
+func Width(s Store, local int) int { return max(s.Traits().Width, local) }
 
 // Reader is an open file.
 type Reader interface {
@@ -68,17 +97,27 @@ type Filter func(path string, dir bool) bool
 type Store interface {
 	// Location is the root, as [Resolve] spells it.
 	Location() string
-	// Walk visits the files under the root that pass the filter, as do all their folders. A folder that cannot be
-	// read is an error.
-	Walk(ctx context.Context, filter Filter, visit func(Info) error) error
+	Traits() Traits
+	// Walk visits the files that pass the filter, as do all their folders, in no order and one at a time. Given folders,
+	// none within another, it looks only in those. A folder that cannot be read is an error.
+	Walk(ctx context.Context, filter Filter, visit func(Info) error, folders ...string) error
 	// List returns what is directly in a folder, by name; nothing if the folder is absent.
 	List(ctx context.Context, dir string) ([]Info, error)
+	// Stat finds a folder of a flat store only if the path is empty or ends in "/".
 	Stat(ctx context.Context, path string) (Info, error)
+	// Open opens a file as it is now. The context is that of the reads too.
 	Open(ctx context.Context, path string) (Reader, error)
+	// OpenVersion opens a file that was listed. If it has changed or gone, this or a read may fail; to be sure that it
+	// has not, stat it after reading. Each read of a remote file is a request: see [ReadAhead].
+	OpenVersion(ctx context.Context, path string, size int64, version string) (Reader, error)
 	// Create starts a file that replaces any at its path.
 	Create(ctx context.Context, path string) (Writer, error)
-	// CreateIfAbsent writes a whole file, or returns [fs.ErrExist]. Of several racing callers exactly one succeeds.
+	// CreateIfAbsent writes a whole file, or returns [fs.ErrExist]. Of several racing callers exactly one succeeds,
+	// if the store is exclusive and their data differ.
 	CreateIfAbsent(ctx context.Context, path string, data []byte) error
+	// Exclusive finds out whether the store honours create-if-absent, with a file in a folder that it removes again.
+	// If not, CreateIfAbsent looks before it writes, which holds against all but a racing caller.
+	Exclusive(ctx context.Context, dir string) (bool, error)
 	// Restore writes a file that was there before, about as old as it was if the store can, but never of the same
 	// version: a removal that is repeated must not take it. If the path is taken it returns [fs.ErrExist].
 	Restore(ctx context.Context, path, version string, data io.Reader) error
@@ -88,73 +127,14 @@ type Store interface {
 	// Move makes moves that may have been made already, each as one step. A file that is at neither of its paths is
 	// [fs.ErrNotExist].
 	Move(ctx context.Context, moves []Move) error
-	// Remove deletes a file, or a folder with all in it, if it is there. The deletion need not be durable.
+	// Remove deletes a file, if it is there. The deletion need not be durable.
 	Remove(ctx context.Context, path string) error
+	// RemoveAll does the same to a folder, with all in it.
+	RemoveAll(ctx context.Context, dir string) error
 	// Settle makes the deletions in a folder durable.
 	Settle(ctx context.Context, dir string) error
 	// Scratch returns a local file with no name, for data that does not fit in memory.
 	Scratch(dir string) (*os.File, error)
-}
-
-// Open returns the store at a location that [Resolve] returned. It does no I/O.
-func Open(location string) Store { return local{location} }
-
-var scheme = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*)://`)
-
-// Resolve gives a path or a URL its one spelling: absolute, and with the symbolic links that exist followed.
-func Resolve(location string) (string, error) {
-	path := location
-	if strings.HasPrefix(location, "file:/") {
-		u, err := url.Parse(location)
-		if err != nil || u.Host != "" && u.Host != "localhost" || u.RawQuery != "" || u.Fragment != "" {
-			return "", errors.New("a file URL must have no host, user or query, as in file:///data/landing") // it may hold a password
-		}
-		path = u.Path
-	} else if m := scheme.FindStringSubmatch(location); m != nil {
-		return "", fmt.Errorf("%s:// locations are not supported: give a folder on a local disk", m[1])
-	}
-	if path == "" {
-		return "", fmt.Errorf("a location is empty")
-	}
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		path = home + path[1:]
-	}
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return followLinks(path), nil
-}
-
-func followLinks(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	if dir := filepath.Dir(path); dir != path {
-		return filepath.Join(followLinks(dir), filepath.Base(path))
-	}
-	return path
-}
-
-// Within returns a location's path under a root ("" for the root itself), if it lies there.
-func Within(root, location string) (string, bool) {
-	if location == root {
-		return "", true
-	}
-	return strings.CutPrefix(location, strings.TrimSuffix(root, "/")+"/")
-}
-
-// Overlap reports whether one of two locations lies in the other.
-func Overlap(a, b string) bool {
-	_, aInB := Within(b, a)
-	_, bInA := Within(a, b)
-	return aInB || bInA
-}
-
-// Parent returns the location above one, if there is any.
-func Parent(location string) (string, bool) {
-	parent := filepath.Dir(location)
-	return parent, parent != location
 }
 
 // ReadFile reads a whole file.
@@ -199,20 +179,4 @@ var unfinished = []string{".tmp", ".writing", ".tmp.avro", "._copying_", ".inpro
 func Unfinished(name string) bool {
 	lower := strings.ToLower(name)
 	return slices.ContainsFunc(unfinished, func(end string) bool { return strings.HasSuffix(lower, end) })
-}
-
-// Watched remembers a read that failed, so that a store's fault is not taken for a fault of the file's format.
-// Its reads must lie within the file.
-type Watched struct {
-	io.ReaderAt
-	Err error
-}
-
-// ReadAt implements [io.ReaderAt].
-func (w *Watched) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := w.ReaderAt.ReadAt(p, offset)
-	if n < len(p) {
-		w.Err = err
-	}
-	return n, err
 }

@@ -1,0 +1,126 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/millrace-io/millrace/internal/discover"
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/receipts"
+	"github.com/millrace-io/millrace/internal/store"
+)
+
+// sweep is the last listing of a whole dated source that left nothing waiting outside its recent folders. It is only
+// a hint: without it, the next run lists everything.
+type sweep struct {
+	Time  time.Time `json:"time"`
+	Terms string    `json:"terms"` // a fingerprint of all that decides which files are wanted
+	Head  int64     `json:"head"`
+	Retry string    `json:"retry,omitempty"` // the last commit that made a dead file pending
+}
+
+func sweepPath(job protocol.Job) string {
+	return path.Join(receipts.Folder, "swept", "from-"+job.Source.ID)
+}
+
+// scope is how much of a source a run lists.
+type scope struct {
+	dated, whole bool
+	recent       []string // folders
+	now          sweep
+}
+
+func scopeOf(ctx context.Context, s Stores, in protocol.ListInput, l Ledger, now time.Time) (scope, error) {
+	job := in.Job
+	if job.Dates == nil || in.Adoption != nil {
+		return scope{whole: true}, nil
+	}
+	zone, err := partition.LoadZone(cmp.Or(job.Timezone, cmp.Or(l.Layout, &ledger.Layout{}).Zone, "UTC"))
+	if err != nil {
+		return scope{}, err
+	}
+	terms := fmt.Sprintf("%q %q %q %q %q %v", job.Source.Root, job.Include, job.Exclude, job.Dates.Pattern, l.UUID, l.Skips)
+	sc := scope{dated: true, now: sweep{Time: now.UTC(), Terms: ledger.PageID([]byte(terms)), Head: l.Head}}
+	if sc.recent, err = partition.Recent(job.Dates.Pattern, now.In(zone), job.Dates.LookBack); err == nil {
+		sc.recent, err = discover.Expand(ctx, s.Source, sc.recent)
+	}
+	if err != nil {
+		return sc, fmt.Errorf("list the source: %w", err)
+	}
+	var last sweep
+	if data, err := store.ReadFile(ctx, s.Table, sweepPath(job)); err == nil {
+		_ = json.Unmarshal(data, &last) // a damaged one is long ago
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return sc, err
+	}
+	err = l.Scan(last.Head, l.Read, func(e ledger.Entry) {
+		if e.Status == ledger.Retried && e.Source == job.Source.ID {
+			sc.now.Retry = e.Commit
+		}
+	})
+	age := now.Sub(last.Time)
+	sc.whole = age < 0 || age >= job.Dates.FullSweep || last.Terms != sc.now.Terms || cmp.Or(sc.now.Retry, last.Retry) != last.Retry
+	return sc, err
+}
+
+func (sc scope) list(ctx context.Context, source store.Store, job protocol.Job) ([]discover.Found, int, error) {
+	switch {
+	case sc.whole:
+		return discover.List(ctx, source, job)
+	case len(sc.recent) == 0:
+		return nil, 0, discover.CheckSource(ctx, source)
+	}
+	return discover.List(ctx, source, job, sc.recent...)
+}
+
+// conclude tells a plan what was listed. A sweep counts only once no file waits that the runs after it would not see.
+func (sc scope) conclude(files []discover.Found, plan *Plan, job protocol.Job, l Ledger) error {
+	if plan.Census.RecentOnly = !sc.whole; !sc.dated || !sc.whole {
+		return nil
+	}
+	folders := map[string]bool{}
+	for _, folder := range sc.recent {
+		folders[folder] = true
+	}
+	isRecent := func(f discover.Found) bool {
+		dir := path.Dir(string(f.Path))
+		for dir != "." && dir != "/" && !folders[dir] {
+			dir = path.Dir(dir)
+		}
+		return folders[dir]
+	}
+	plan.Census.Late = len(slices.DeleteFunc(slices.Clone(plan.Pending), isRecent))
+	waiting := plan.Census.Late
+	if waiting == 0 && plan.Census.TooYoung > 0 {
+		job.MinAge = 0
+		young, _, err := discover.Sort(slices.DeleteFunc(files, isRecent), job, sc.now.Time, l.State, l.Read)
+		if waiting = len(young); err != nil {
+			return err
+		}
+	}
+	if waiting == 0 {
+		plan.swept = &sc.now
+	}
+	return nil
+}
+
+// NoteSweep lets the runs after a plan list less, if it may.
+func (p Plan) NoteSweep(ctx context.Context, table store.Store, job protocol.Job) error {
+	if p.swept == nil {
+		return nil
+	}
+	data, err := json.Marshal(p.swept)
+	if err != nil {
+		return err
+	}
+	return store.WriteFile(ctx, table, sweepPath(job), data)
+}

@@ -1,0 +1,165 @@
+package location
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// The options of a URL, as the Go CDK names them. None holds a secret, since a location is shown and stored.
+const (
+	Endpoint  = "endpoint"
+	Region    = "region"
+	Profile   = "profile"
+	PathStyle = "use_path_style"
+	Anonymous = "anonymous"
+	SSEType   = "ssetype"
+	KMSKey    = "kmskeyid"
+	Account   = "storage_account"
+)
+
+// NamenodePort is Hadoop's default.
+const NamenodePort = "8020"
+
+var (
+	schemes = map[string]string{"s3": S3, "s3a": S3, "s3n": S3, "gs": GCS, "azblob": Azure, "hdfs": HDFS}
+	options = map[string][]string{
+		S3: {Endpoint, Region, Profile, PathStyle, Anonymous, SSEType, KMSKey}, GCS: {Anonymous}, Azure: {Account},
+	}
+	hints = map[string]string{
+		"oss":   "s3://bucket/path?endpoint=https://oss-REGION.aliyuncs.com",
+		"abfs":  azureHint,
+		"abfss": azureHint,
+		"wasb":  azureHint,
+		"wasbs": azureHint,
+		"az":    azureHint,
+		"gcs":   "gs://bucket/path",
+	}
+
+	bucketName  = regexp.MustCompile(`^[\w$][\w.-]*$`)
+	clusterName = regexp.MustCompile(`^(([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?)?$`)
+	accountName = regexp.MustCompile(`^[a-z0-9]+$`)
+	optionStart = regexp.MustCompile(`\?[\w.-]+=`)
+	readable    = strings.NewReplacer("%3A", ":", "%2F", "/")
+)
+
+const azureHint = "azblob://container/path?storage_account=ACCOUNT"
+
+// ParseURL gives the URL of a remote store its one spelling. The host of an hdfs URL may be empty. An error quotes
+// nothing but the scheme, since the rest may hold a credential.
+func ParseURL(text string) (Parts, error) {
+	p, err := splitURL(text)
+	if err != nil {
+		return Parts{}, err
+	}
+	if strings.Contains(p.Path, "?") {
+		return Parts{}, errors.New(`the URL has more than one "?"`)
+	}
+	p.Options, err = parseOptions(p.Scheme, p.Options)
+	return p, err
+}
+
+// ParseGlob reads the URL of some files, in which "?" stands for any character. It drops any options.
+func ParseGlob(text string) (string, error) {
+	if at := optionStart.FindStringIndex(text); at != nil {
+		text = text[:at[0]]
+	}
+	p, err := splitURL(text + "?")
+	return p.Bare(), err
+}
+
+func splitURL(text string) (Parts, error) {
+	p := Split(text)
+	if p.Scheme == "" {
+		return p, errors.New("a URL does not start with its scheme, as s3://bucket/path does")
+	}
+	given := strings.ToLower(p.Scheme)
+	switch p.Scheme = schemes[given]; {
+	case hints[given] != "":
+		return p, fmt.Errorf("write a %s:// location as %s", given, hints[given])
+	case p.Scheme == "":
+		return p, fmt.Errorf("%s:// locations are not supported: there are paths, file://, s3://, gs://, azblob:// and hdfs://", given)
+	case strings.Contains(p.Host, "@"), p.Scheme != HDFS && strings.Contains(p.Host, ":"):
+		return p, errors.New("a URL holds no user, key or port before its bucket: credentials come from the environment, " +
+			"and a server of your own is ?endpoint=http://host:port")
+	case p.Scheme == HDFS && !clusterName.MatchString(p.Host):
+		return p, errors.New("an hdfs URL is one such as hdfs://namenode:8020/path, hdfs://nameservice/path or hdfs:///path")
+	case p.Scheme != HDFS && !bucketName.MatchString(p.Host):
+		return p, fmt.Errorf("the URL does not start with a bucket's name, as in %s://bucket/path", p.Scheme)
+	}
+	p.Path = strings.TrimSuffix(path.Clean("/"+p.Path), "/")
+	return p, nil
+}
+
+func parseOptions(scheme, text string) (string, error) {
+	values, err := url.ParseQuery(text)
+	if old, given := values["s3ForcePathStyle"]; given {
+		values[PathStyle] = old
+		delete(values, "s3ForcePathStyle")
+	}
+	for name, all := range values {
+		if !slices.Contains(options[scheme], name) || len(all) > 1 {
+			err = errors.ErrUnsupported
+		}
+	}
+	if err != nil {
+		return "", fmt.Errorf(`what follows "?" is not options of %s://, which are: [%s]`, scheme, strings.Join(options[scheme], ", "))
+	}
+	for _, name := range options[scheme] {
+		if values.Has(name) {
+			if values[name][0], err = parseOption(name, values.Get(name)); err != nil {
+				return "", err
+			}
+		}
+	}
+	return readable.Replace(values.Encode()), nil
+}
+
+func parseOption(name, value string) (string, error) {
+	switch name {
+	case PathStyle, Anonymous:
+		on, err := strconv.ParseBool(value)
+		if err != nil {
+			return "", fmt.Errorf("the option %s is true or false", name)
+		}
+		return strconv.FormatBool(on), nil
+	case Endpoint:
+		if !IsURL(value) {
+			value = "https://" + value
+		}
+		u, err := url.Parse(value)
+		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+			return "", errors.New("the option endpoint is a URL such as http://minio:9000, with no user or query")
+		}
+		return strings.TrimRight(value, "/"), nil
+	case Account:
+		if !accountName.MatchString(value) {
+			return "", errors.New("the option storage_account is a name of small letters and digits")
+		}
+	}
+	if value == "" {
+		return "", fmt.Errorf("the option %s is empty", name)
+	}
+	return value, nil
+}
+
+// IsScheme reports whether a word is the scheme of a remote store.
+func IsScheme(word string) bool { return schemes[strings.ToLower(word)] != "" }
+
+// Under returns what follows a root in an absolute path or in what [ParseGlob] returned. An hdfs URL with no host is
+// taken to mean the root's.
+func Under(root, glob string) (string, bool) {
+	p := Parts{Path: glob}
+	if IsURL(glob) {
+		if p = Split(glob + "?"); p.Host == "" {
+			p.Host = Split(root).Host
+		}
+	}
+	under, inside := Within(root, p.String())
+	return under, inside && under != ""
+}
