@@ -1,17 +1,24 @@
 # Temporal on PostgreSQL, its Web UI, an S3 store, and Millrace's workers and starter. docs/operating.md describes it.
 name: millrace
 
+x-keys: &keys
+  AWS_ACCESS_KEY_ID: "${S3_ACCESS_KEY:-millrace}"
+  AWS_SECRET_ACCESS_KEY: "${S3_SECRET_KEY:-millrace}"
+
 x-millrace: &millrace
   build: .
   image: millrace:local
   pull_policy: build
   user: "${MILLRACE_USER:-1000:1000}"
   environment:
+    <<: *keys
     TEMPORAL_ADDRESS: temporal:7233
+    AWS_ENDPOINT_URL_S3: http://s3:8333
   volumes:
-    - ./deploy:/srv/millrace
+    - ./deploy:/srv/millrace:ro
   depends_on:
     temporal: {condition: service_healthy}
+    bucket: {condition: service_completed_successfully}
 
 services:
   postgres:
@@ -60,12 +67,19 @@ services:
       temporal: {condition: service_healthy}
 
   s3:
-    image: chrislusf/seaweedfs:3.97
+    image: chrislusf/seaweedfs:4.18
     restart: unless-stopped
-    command: [server, -s3, -dir=/data]
+    command: [server, -s3, -dir=/data, -ip=s3, -ip.bind=0.0.0.0, -volume.max=100, -master.volumeSizeLimitMB=1000]
+    environment: *keys
     volumes:
       - s3:/data
     ports: ["127.0.0.1:8333:8333"]
+
+  bucket:
+    image: chrislusf/seaweedfs:4.18
+    entrypoint: [sh, -c]
+    command: ["until printf 's3.bucket.create -name lake\\ns3.bucket.list\\n' | weed shell -master=s3:9333 | grep -q 'lake.*size'; do sleep 1; done"]
+    depends_on: [s3]
 
   worker:
     <<: *millrace

@@ -1,7 +1,7 @@
-# The settings of docker-compose.yml. Paths start at this file's folder, which is /srv/millrace in the containers.
+# The settings of docker-compose.yml, whose environment says where the bucket is.
 tables:
   - name: readings
-    location: data/lake/readings
+    location: s3://lake/readings
     partition_by: ["ts_hour=hour(timestamp)", "sensor=sensor_name"]
-    ingest: {source: data/landing, every: 10s, min_age: 10s, concurrency: 6, memory: 768MB}
+    ingest: {source: s3://lake/landing, every: 10s, min_age: 0s, concurrency: 6, memory: 768MB}
     compact: {cron: "0 * * * *"}

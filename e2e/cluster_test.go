@@ -69,11 +69,10 @@ func TestIntegrationThreeWorkersShare200FilesAndOneIsKilled(t *testing.T) {
 	w := newWorld(t)
 	settings, err := os.ReadFile("../deploy/millrace.yaml")
 	require.NoError(t, err)
-	w.write("millrace.yaml", string(settings))
+	lake := w.on(seaweed)
+	w.write("millrace.yaml", strings.ReplaceAll(string(settings), "s3://lake", lake))
 	w.landReadings(200, 2000, 2)
-	require.NoError(t, os.Mkdir(w.path("data"), 0o777))
-	require.NoError(t, os.Rename(w.path("in"), w.path("data/landing")))
-	require.NoError(t, os.Symlink("data/lake/readings", w.path("out")))
+	w.upload("in", lake+"/landing")
 	w.useCluster()
 
 	var workers []*process
@@ -92,8 +91,7 @@ func TestIntegrationThreeWorkersShare200FilesAndOneIsKilled(t *testing.T) {
 	for _, worker := range workers[1:] {
 		worker.signal(syscall.SIGTERM).exits(0)
 	}
-	w.remove("out")
-	require.NoError(t, os.Rename(w.path("data/lake/readings"), w.path("out")))
+	w.download(lake + "/readings")
 	w.holdsOnce(200 * 2000)
 	assert.NoDirExists(t, w.path(stateDir))
 
@@ -111,7 +109,7 @@ func TestIntegrationComposeHasPinnedImagesAndPortsOnLoopback(t *testing.T) {
 		}
 	}
 	require.NoError(t, json.Unmarshal([]byte(tool(t, "..", "docker-compose", "config", "--format=json")), &compose))
-	require.Len(t, compose.Services, 6)
+	require.Len(t, compose.Services, 7)
 	for name, service := range compose.Services {
 		assert.Regexp(t, `:\d+\.\d+|^millrace:local$`, service.Image, name)
 		for _, port := range service.Ports {

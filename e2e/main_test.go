@@ -32,7 +32,11 @@ import (
 
 func TestMain(m *testing.M) {
 	if os.Getenv("E2E_BE_MILLRACE") == "" {
-		os.Exit(m.Run())
+		status := m.Run()
+		for _, stop := range slices.Backward(stops.all) {
+			stop()
+		}
+		os.Exit(status)
 	}
 	if n, err := strconv.ParseUint(os.Getenv("E2E_OPEN_FILES"), 10, 64); err == nil {
 		must(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: n, Max: n}))
@@ -45,6 +49,18 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, regexp.MustCompile(`VmHWM:.*`).FindString(string(process)))
 	}
 	os.Exit(status)
+}
+
+var stops struct {
+	sync.Mutex
+	all []func()
+}
+
+// atExit is for what several tests share.
+func atExit(stop func()) {
+	stops.Lock()
+	defer stops.Unlock()
+	stops.all = append(stops.all, stop)
 }
 
 func must(err error) {

@@ -56,8 +56,10 @@ func (r remote) OpenVersion(ctx context.Context, name string, size int64, versio
 // drain takes a body that ends early for a broken connection, so that it can never pass for a short file.
 func drain(body io.ReadCloser, p []byte) error {
 	_, err := io.ReadFull(body, p)
-	if closing := body.Close(); err != nil {
-		return cmp.Or(closing, driver.Mark(driver.ErrPassing, err.Error()))
+	if closing := body.Close(); err != nil && (errors.Is(closing, fs.ErrPermission) || errors.Is(closing, fs.ErrNotExist)) {
+		return closing // HDFS says so only when the first block is asked for
+	} else if err != nil {
+		return driver.FromBody(err)
 	}
 	return nil
 }

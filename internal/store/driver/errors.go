@@ -75,3 +75,11 @@ func FromTransport(err error) error {
 	}
 	return Mark(nil, err.Error())
 }
+
+// FromBody makes an error of an answer that broke off.
+func FromBody(err error) error {
+	if sent, ok := errors.AsType[*url.Error](err); ok {
+		err = sent.Err
+	}
+	return Mark(ErrPassing, err.Error())
+}

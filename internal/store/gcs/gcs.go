@@ -43,7 +43,7 @@ func Open(ctx context.Context, place location.Parts) (*Bucket, error) {
 		}
 		web = &signed.Client
 	}
-	client, err := storage.NewClient(ctx, option.WithHTTPClient(web), storage.WithJSONReads())
+	client, err := storage.NewClient(ctx, option.WithHTTPClient(web))
 	if err != nil {
 		return nil, err
 	}

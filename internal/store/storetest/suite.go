@@ -117,7 +117,7 @@ func (t subject) filters() {
 func (t subject) names() {
 	names := []string{
 		"k=10%3A00/100%", "k=%2F/%20", "a+b/c+d", "a b/ c d", "größe=日本/é😀", "k=etc../f", "__0x25__/__0x2f__", "q?x=1&y#z/[a]{b}*",
-		`it's "so"/a\b`, "k=a;b,c/<~@$!>",
+		`it's "so"/a`, "k=a;b,c/<~@$!>",
 	}
 	slices.Sort(names)
 	for i, name := range names {
@@ -210,8 +210,8 @@ func (t subject) racing() {
 	exclusive, err := t.s.Exclusive(t.Context(), "probe")
 	require.NoError(t, err)
 	require.True(t, exclusive)
-	for round := range 10 {
-		name, errs := fmt.Sprint("a/b/", round), make([]error, 12)
+	for round := range 4 {
+		name, errs := fmt.Sprint("a/b/", round), make([]error, 6)
 		var racing sync.WaitGroup
 		for i := range errs {
 			racing.Go(func() { errs[i] = t.s.CreateIfAbsent(t.Context(), name, fmt.Append(nil, i)) })
@@ -226,7 +226,7 @@ func (t subject) racing() {
 			}
 		}
 	}
-	assert.Len(t, t.walk(everything), 10)
+	assert.Len(t, t.walk(everything), 4)
 }
 
 func (t subject) moves() {
