@@ -9,7 +9,6 @@ x-millrace: &millrace
   build: .
   image: millrace:local
   pull_policy: build
-  user: "${MILLRACE_USER:-1000:1000}"
   environment:
     <<: *keys
     TEMPORAL_ADDRESS: temporal:7233

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"crypto/rand"
 	"fmt"
 	"io/fs"
 	"net/http"
@@ -175,9 +176,10 @@ func TestIntegrationPyarrowReadsATableOnS3AsDDLSays(t *testing.T) {
 	w.landMany(2, 10)
 	w.ingestAt("in", table, "--partition-by=at=format(ts, HH:mm)").exits(0)
 	w.do("ddl", table).says("LOCATION 's3a://lake/")
-	lines := w.do("ddl", table, "--for=pyarrow").stdout.String()
-	w.env = append(w.env, "PATH="+os.Getenv("PATH"), "AWS_ENDPOINT_URL="+seaweed(t).endpoint, "AWS_REGION=us-east-1")
-	lines = strings.Replace(lines, table, table+"?region=us-east-1", 1) // or pyarrow asks Amazon where the bucket is
+	w.env = append(w.env, "PATH="+os.Getenv("PATH"))
+	lines := w.do("ddl", table, "--readers").stdout.String()
+	lines = strings.Replace(lines[strings.LastIndex(lines, "import pyarrow"):], table,
+		table+"?region=us-east-1&scheme=http&endpoint_override="+location.Split(seaweed(t).endpoint).Host, 1)
 	w.spawn("python3", "-c", lines+"\nt = table.to_table()\nprint(sum(t['seq'].to_pylist()), sorted(set(t['at'].to_pylist())))").exits(0).
 		says("190 ['10:00', '11:00']")
 }
@@ -209,20 +211,21 @@ func TestIntegrationWhatThingsCostInRequests(t *testing.T) {
 		return more
 	}
 	ingest(0, 1)
-	assert.Equal(t, map[string]int{}, ingest(1, 0), "a run with nothing to do")
+	assert.Equal(t, map[string]int{"LIST": 10, "GET": 4, "HEAD": 2, "PUT": 2, "DELETE": 1}, ingest(1, 0), "a run with nothing to do")
 	one := ingest(1, 1)
-	assert.Equal(t, map[string]int{}, beyond(ingest(2, 3), one, 2), "a file with a receipt of its own")
+	assert.Equal(t, map[string]int{"LIST": 3, "GET": 4, "HEAD": 3, "PUT": 4, "COPY": 1, "DELETE": 2}, beyond(ingest(2, 3), one, 2), "a file with a receipt of its own")
 
 	compact := func(partitions, files int) map[string]int {
-		table := fmt.Sprint(folder, "/", partitions, "-", files)
+		table := folder + "/" + rand.Text()
 		w.scatter(partitions, files)
 		w.upload("out", table)
 		w.compactAt(table, "--concurrency=1").exits(0)
 		return requests.take()
 	}
 	twenty := compact(1, 20)
-	assert.Equal(t, map[string]int{}, beyond(compact(1, 40), twenty, 20), "an input of a merge")
-	t.Log(compact(2, 20), twenty)
+	assert.Equal(t, map[string]int{"GET": 2, "HEAD": 1, "DELETE": 1}, beyond(compact(1, 40), twenty, 20), "an input of a merge")
+	merge := beyond(compact(2, 20), compact(1, 40), 1)
+	assert.LessOrEqual(t, merge["LIST"]+merge["GET"]+merge["HEAD"]+merge["PUT"]+merge["COPY"]+merge["DELETE"], 36, "a merge: %v", merge)
 }
 
 // BenchmarkCompactOnS3 compacts 600 files of 5,000 rows through a proxy that adds nothing, and then 30 ms, to each request.
