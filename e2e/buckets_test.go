@@ -4,7 +4,9 @@ package e2e
 
 import (
 	"bytes"
+	"compress/gzip"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
@@ -14,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -253,4 +256,36 @@ func BenchmarkCompactOnS3(b *testing.B) {
 	b.ReportMetric(took[1].Seconds()/float64(b.N), "s-delayed")
 	b.ReportMetric(took[1].Seconds()/took[0].Seconds(), "ratio")
 	assert.LessOrEqual(b, took[1], 2*took[0])
+}
+
+func TestIntegrationABlobMarkedAsGzipIsReadAsItIsStored(t *testing.T) {
+	w := newWorld(t)
+	folder := w.on(azurite)
+	var packed bytes.Buffer
+	z := gzip.NewWriter(&packed)
+	_, err := z.Write(bytes.Repeat([]byte("line\n"), 1000))
+	require.NoError(t, errors.Join(err, z.Close()))
+	_, err = azureContainer().NewBlockBlobClient(location.Split(folder).Path[1:]+"/a.gz").UploadBuffer(t.Context(), packed.Bytes(),
+		&blockblob.UploadBufferOptions{HTTPHeaders: &blob.HTTPHeaders{BlobContentEncoding: new("gzip")}})
+	require.NoError(t, err)
+	got, err := store.ReadFile(t.Context(), store.Open(folder), "a.gz")
+	require.NoError(t, err)
+	assert.Equal(t, packed.Bytes(), got)
+}
+
+func TestIntegrationCredentialsAreReadAgainAndNeverQuoted(t *testing.T) {
+	w := newWorld(t)
+	folder := w.on(seaweed)
+	w.env = append(w.env, "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=", "PATH="+os.Getenv("PATH"))
+	w.write(".aws/credentials", "[default]\naws_access_key_id=writer\naws_secret_access_key=old\n"+
+		"[noisy]\ncredential_process=echo warning hunter2\n")
+	p := w.ingestAt(folder+"?profile=noisy", "out", "-v").exits(1).warns("credential_process")
+	assert.NotContains(t, p.stderr.String(), "hunter2")
+
+	w.landMany(1, 10)
+	w.upload("in", folder)
+	p = w.serve("tables: [{location: out, ingest: {source: '" + folder + "', every: 1s, min_age: 0s}}]")
+	w.await("a refusal", func() bool { return strings.Contains(p.stderr.String(), "the credentials are wrong or have expired") })
+	w.write(".aws/credentials", "[default]\naws_access_key_id=writer\naws_secret_access_key=writer-secret\n")
+	w.awaitDataFiles(1)
 }

@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"os/user"
 	"regexp"
@@ -113,8 +114,32 @@ func TestIntegrationHDFSWithKerberosAndAFailover(t *testing.T) {
 	w.compactAt(folder + "/out").exits(0).says(fmt.Sprintf("merged %d files into 1", files))
 	w.ingestAt(folder+"/dead", "back").exits(3).warns("the file is empty")
 
-	w.env = append(w.env, "KRB5CCNAME="+w.path("none"))
-	w.compactAt(folder + "/out").exits(1).warns("run kinit")
+	w.write("empty", "")
+	for _, cache := range []string{"none", "empty"} {
+		w.env = append(w.env, "KRB5CCNAME="+w.path(cache))
+		w.compactAt(folder + "/out").exits(1).warns("run kinit")
+	}
+}
+
+func TestIntegrationHDFSPassesOverAFrozenNamenode(t *testing.T) {
+	w := newWorld(t)
+	folder, active := w.on(hadoop), location.Split(hadoop(t).endpoint).Host
+	frozen, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0") // it never accepts
+	require.NoError(t, err)
+	defer frozen.Close()
+	var properties string
+	for name, value := range map[string]string{
+		"dfs.nameservices": "lake", "dfs.ha.namenodes.lake": "a,b", "dfs.namenode.rpc-address.lake.a": frozen.Addr().String(),
+		"dfs.namenode.rpc-address.lake.b": strings.Replace(active, "127.0.0.1", "localhost", 1), // which sorts last
+	} {
+		properties += fmt.Sprintf("<property><name>%s</name><value>%s</value></property>", name, value)
+	}
+	w.write("conf/hdfs-site.xml", "<configuration>"+properties+"</configuration>")
+	w.env = append(w.env, "HADOOP_CONF_DIR="+w.path("conf"))
+	w.landMany(1, 10)
+	w.upload("in", folder)
+	w.ingestAt(folder, "out").exits(0)
+	w.holdsOnce(10)
 }
 
 func (p *process) hasConsumed() bool {

@@ -80,7 +80,7 @@ func Resume(ctx context.Context, c client.Client, table, only string) error {
 	return signal(ctx, c, table, ledger.Resume, only)
 }
 
-// Skip passes files over. Each is a path under the source, a file URL or a glob.
+// Skip passes files over. Each is a path under the source, a URL or a glob.
 func Skip(ctx context.Context, c client.Client, table string, files ...string) error {
 	return signal(ctx, c, table, ledger.Skip, paths(files))
 }

@@ -124,12 +124,11 @@ func nameFor(job protocol.Job, file ledger.Path) string {
 
 // RemoveSource completes a move, once the copy is made and the ledger knows of it. A file that has changed stays.
 func RemoveSource(ctx context.Context, source store.Store, file ledger.File) error {
-	err := discover.Unchanged(ctx, source, file)
-	if errors.Is(err, discover.ErrChanged) {
-		return nil
-	}
-	if err != nil {
+	if err := discover.CheckSource(ctx, source); err != nil {
 		return err
 	}
-	return source.Remove(ctx, string(file.Path))
+	if err := source.RemoveVersion(ctx, string(file.Path), file.Size, file.Version); !errors.Is(err, discover.ErrChanged) {
+		return err
+	}
+	return nil
 }

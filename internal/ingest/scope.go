@@ -72,18 +72,22 @@ func scopeOf(ctx context.Context, s Stores, in protocol.ListInput, l Ledger, now
 	return sc, err
 }
 
-func (sc scope) list(ctx context.Context, source store.Store, job protocol.Job) ([]discover.Found, int, error) {
+func (sc *scope) list(ctx context.Context, source store.Store, job protocol.Job) ([]discover.Found, int, error) {
 	switch {
 	case sc.whole:
 		return discover.List(ctx, source, job)
 	case len(sc.recent) == 0:
 		return nil, 0, discover.CheckSource(ctx, source)
 	}
-	return discover.List(ctx, source, job, sc.recent...)
+	files, other, err := discover.List(ctx, source, job, sc.recent...)
+	if sc.whole = errors.Is(err, store.ErrPartial); sc.whole {
+		return discover.List(ctx, source, job)
+	}
+	return files, other, err
 }
 
 // conclude tells a plan what was listed. A sweep counts only once no file waits that the runs after it would not see.
-func (sc scope) conclude(files []discover.Found, plan *Plan, job protocol.Job, l Ledger) error {
+func (sc *scope) conclude(files []discover.Found, plan *Plan, job protocol.Job, l Ledger) error {
 	if plan.Census.RecentOnly = !sc.whole; !sc.dated || !sc.whole {
 		return nil
 	}

@@ -183,7 +183,7 @@ func (l Log) finish(ctx context.Context, r Receipt) (voided bool, err error) {
 		// Only a manifest is left, which a sweep removes otherwise.
 		switch c := r.Commits[i]; {
 		case len(c.Files) == 0:
-		case !l.Table.Traits().Flat:
+		case !l.Table.Traits().Flat || l.Table.Traits().Husks:
 			_ = l.Table.RemoveAll(ctx, stage.Path(c.ID, ""))
 		case !done:
 			_ = l.Table.Remove(ctx, stage.ManifestPath(c.ID))

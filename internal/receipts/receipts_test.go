@@ -45,6 +45,10 @@ func (h hooked) Remove(ctx context.Context, path string) error {
 	return h.around("remove "+path, func() error { return h.Store.Remove(ctx, path) })
 }
 
+func (h hooked) RemoveVersion(ctx context.Context, path string, size int64, version string) error {
+	return h.around("remove "+path, func() error { return h.Store.RemoveVersion(ctx, path, size, version) })
+}
+
 func (h hooked) RemoveAll(ctx context.Context, path string) error {
 	return h.around("remove "+path, func() error { return h.Store.RemoveAll(ctx, path) })
 }

@@ -227,16 +227,10 @@ func (s swap) evict(ctx context.Context) (stands bool, err error) {
 // remove deletes an input with the checksum file that Hadoop keeps beside it, unless a listing shows none.
 func (s swap) remove(ctx context.Context, in ledger.File, listed map[string]store.Info) (changed bool, err error) {
 	dir, name := path.Split(string(in.Path))
-	switch now, err := s.Table.Stat(ctx, string(in.Path)); {
-	case errors.Is(err, fs.ErrNotExist):
-	case err != nil:
-		return false, err
-	case !same(now, in):
+	if err := s.Table.RemoveVersion(ctx, string(in.Path), in.Size, in.Version); errors.Is(err, store.ErrChanged) {
 		return true, nil
-	default:
-		if err := s.Table.Remove(ctx, string(in.Path)); err != nil {
-			return false, err
-		}
+	} else if err != nil {
+		return false, err
 	}
 	checksum := dir + "." + name + ".crc"
 	if listed != nil && listed[checksum].Path == "" || s.Table.Traits().Leases { // HDFS keeps its checksums itself

@@ -75,6 +75,17 @@ func (l local) OpenVersion(ctx context.Context, name string, size int64, version
 
 func (l local) Remove(ctx context.Context, name string) error { return l.RemoveAll(ctx, name) }
 
+func (l local) RemoveVersion(ctx context.Context, name string, size int64, version string) error {
+	info, err := l.Stat(ctx, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err = cmp.Or(err, info.Check(size, version)); err != nil {
+		return err
+	}
+	return l.Remove(ctx, name)
+}
+
 func (l local) RemoveAll(_ context.Context, name string) error {
 	if name == "" || path.Clean(name) == "." || !filepath.IsLocal(name) {
 		return fmt.Errorf("remove %q: not a path under %s", name, l.root)

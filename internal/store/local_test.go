@@ -39,6 +39,9 @@ func TestAWalkMeetsEachFileOnce(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"day/a", "mounted/c", "raw/b"}, names)
 
+	err = store.Open(filepath.Join(dir, "root")).Walk(t.Context(), func(string, bool) bool { return true }, nil, "mounted")
+	assert.ErrorIs(t, err, store.ErrPartial)
+
 	link("again", "../outside")
 	_, err = walk()
 	assert.ErrorContains(t, err, "both lead to")

@@ -90,6 +90,9 @@ func (w *walker) entry(ctx context.Context, name, actual string, dir, linked boo
 		if w.hasOwnName(actual, dir) {
 			return nil
 		}
+		if len(w.only) > 0 {
+			return ErrPartial
+		}
 		// Picking one of two links would not do: once it points elsewhere, the other looks new.
 		if first, seen := w.seen[actual]; seen {
 			return fmt.Errorf("%s and %s both lead to %s: remove one link, or leave it out with --exclude", w.abs(first), w.abs(name), actual)

@@ -148,10 +148,30 @@ func (r remote) Remove(ctx context.Context, name string) error {
 		return err
 	}
 	return r.do(ctx, "remove", name, 0, func(ctx context.Context, d driver.Driver) error {
-		if err := d.Delete(ctx, r.key(name)); !errors.Is(err, fs.ErrNotExist) {
+		if err := d.Delete(ctx, r.key(name), ""); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		return nil
+	})
+}
+
+// RemoveVersion looks before each attempt: one whose answer was lost has made room for another file of that name.
+func (r remote) RemoveVersion(ctx context.Context, name string, size int64, version string) error {
+	if err := r.checkRemovable(name); err != nil {
+		return err
+	}
+	return r.do(ctx, "remove", name, 0, func(ctx context.Context, d driver.Driver) error {
+		o, err := d.Stat(ctx, r.key(name))
+		if err = cmp.Or(err, r.info(o).Check(size, version)); err == nil {
+			err = d.Delete(ctx, r.key(name), version)
+		}
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil
+		case errors.Is(err, fs.ErrExist):
+			return ErrChanged
+		}
+		return err
 	})
 }
 
@@ -171,7 +191,10 @@ func (r remote) RemoveAll(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	return parallel.For(len(files), r.traits.Width, func(i int) error { return r.Remove(ctx, files[i]) })
+	if err = parallel.For(len(files), r.traits.Width, func(i int) error { return r.Remove(ctx, files[i]) }); err == nil && r.traits.Husks {
+		_ = r.Remove(ctx, dir) // it fails only if folders are left in it
+	}
+	return err
 }
 
 // Settle has nothing to do: a remote store answers once a deletion is durable.

@@ -47,7 +47,7 @@ func TestABucketConformsThoughEveryThirdRequestOrAnswerIsLost(t *testing.T) {
 }
 
 func TestOnlyWhatPassesIsTriedAgain(t *testing.T) {
-	for cause, attempts := range map[error]int{driver.ErrPassing: 9, fs.ErrPermission: 1, driver.ErrNoBucket: 1} {
+	for cause, attempts := range map[error]int{driver.ErrPassing: 9, fs.ErrPermission: 1, driver.ErrNoBucket: 1, driver.ErrSignIn: 2} {
 		requests := 0
 		s := around(t, func(string, func() error) error { requests++; return cause })
 		_, err := s.List(t.Context(), "d")
@@ -167,4 +167,20 @@ func TestAKeyThatIsTooLongIsRefusedBeforeAnyMove(t *testing.T) {
 	s := around(t, nil)
 	require.NoError(t, store.WriteFile(t.Context(), s, "s/a", nil))
 	assert.ErrorIs(t, s.Prepare(t.Context(), []store.Move{{From: "s/a", To: strings.Repeat("k=v/", 300) + "f"}}), store.ErrInTheWay)
+}
+
+func TestARepeatedRemovalLeavesANewFileOfThatName(t *testing.T) {
+	bucket := storetest.Bucket{Dir: kit.TempDir(t)}
+	kit.Put(t, filepath.Join(bucket.Dir, "f"), 0, []byte("old"))
+	old, err := bucket.Store().Stat(t.Context(), "f")
+	require.NoError(t, err)
+	bucket.Around = func(request string, send func() error) error {
+		if err := send(); request != "delete f" {
+			return err
+		}
+		kit.Put(t, filepath.Join(bucket.Dir, "f"), 1, []byte("new"))
+		return driver.ErrPassing
+	}
+	assert.ErrorIs(t, bucket.Store().RemoveVersion(t.Context(), "f", old.Size, old.Version), store.ErrChanged)
+	assert.Equal(t, []string{"f"}, kit.Tree(t, bucket.Dir))
 }

@@ -75,6 +75,9 @@ func (r remote) do(ctx context.Context, op, name string, bytes int64, send reque
 			err = driver.Mark(driver.ErrPassing, fmt.Sprint("no answer within ", timeout<<timeouts))
 			timeouts++
 		}
+		if errors.Is(err, driver.ErrSignIn) && attempt == 1 { // once more, with the credentials as they are now
+			continue
+		}
 		if !errors.Is(err, driver.ErrPassing) || attempt == maxAttempts || timeouts == maxTimeouts {
 			return &fs.PathError{Op: op, Path: r.where(name), Err: err}
 		}
@@ -101,6 +104,10 @@ func (c *connection) attempt(ctx context.Context, timeout time.Duration, send re
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	err = send(ctx, d)
+	if err = send(ctx, d); errors.Is(err, driver.ErrSignIn) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.driver = nil
+	}
 	return ctx.Err() != nil, err
 }

@@ -52,6 +52,9 @@ func (i Info) Check(size int64, version string) error {
 	return nil
 }
 
+// ErrPartial says that a walk in some folders cannot be trusted, and one in all is needed.
+var ErrPartial = errors.New("a link leads out of the folder, and another may lead to the same place")
+
 // Access says who may use a file.
 type Access = driver.Access
 
@@ -59,6 +62,7 @@ type Access = driver.Access
 type Traits struct {
 	Width  int  // how many calls at once hide its latency
 	Flat   bool // a folder is only the start of some names, so an empty one is absent
+	Husks  bool // though it is flat, a folder that was emptied may stay until it is removed
 	Leases bool // it knows which files are open for writing
 }
 
@@ -129,6 +133,8 @@ type Store interface {
 	Move(ctx context.Context, moves []Move) error
 	// Remove deletes a file, if it is there. The deletion need not be durable.
 	Remove(ctx context.Context, path string) error
+	// RemoveVersion does the same to one version of a file, and returns [ErrChanged] if another is there.
+	RemoveVersion(ctx context.Context, path string, size int64, version string) error
 	// RemoveAll does the same to a folder, with all in it.
 	RemoveAll(ctx context.Context, dir string) error
 	// Settle makes the deletions in a folder durable.

@@ -139,10 +139,7 @@ func (b *Bucket) Copy(ctx context.Context, from, to string, _ int64) error {
 		case err != nil:
 			return explain(err)
 		case status == api.CopyStatusTypeFailed, status == api.CopyStatusTypeAborted:
-			// If this fails, the next attempt finds the same.
-			_, _ = target.Delete(ctx, &api.DeleteOptions{AccessConditions: &api.AccessConditions{
-				ModifiedAccessConditions: &api.ModifiedAccessConditions{IfMatch: p.ETag},
-			}})
+			_ = b.Delete(ctx, to, version(p.ETag)) // if this fails, the next attempt finds the same
 			return driver.Mark(driver.ErrPassing, "a copy failed: "+value(p.CopyStatusDescription))
 		case status != api.CopyStatusTypePending:
 			return nil
@@ -152,7 +149,13 @@ func (b *Bucket) Copy(ctx context.Context, from, to string, _ int64) error {
 }
 
 // Delete implements [driver.Driver].
-func (b *Bucket) Delete(ctx context.Context, key string) error {
-	_, err := b.api.NewBlobClient(key).Delete(ctx, &api.DeleteOptions{DeleteSnapshots: new(api.DeleteSnapshotsOptionTypeInclude)})
+func (b *Bucket) Delete(ctx context.Context, key, version string) error {
+	options := &api.DeleteOptions{DeleteSnapshots: new(api.DeleteSnapshotsOptionTypeInclude)}
+	if version != "" {
+		options.AccessConditions = &api.AccessConditions{
+			ModifiedAccessConditions: &api.ModifiedAccessConditions{IfMatch: new(azcore.ETag(`"` + version + `"`))},
+		}
+	}
+	_, err := b.api.NewBlobClient(key).Delete(ctx, options)
 	return explain(err)
 }

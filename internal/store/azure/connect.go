@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
+	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
@@ -35,17 +36,18 @@ func newClient(place location.Parts) (client *container.Client, err error) {
 	options.Transport, options.Retry.MaxRetries = driver.Client(), -1
 	service, key := azureblob.NewDefaultServiceURLOptions(), os.Getenv("AZURE_STORAGE_KEY")
 	connection := cmp.Or(os.Getenv("AZURE_STORAGE_CONNECTION_STRING"), os.Getenv("AZURE_STORAGEBLOB_CONNECTIONSTRING"))
-	if account := place.Option(location.Account); account != "" {
-		if service.AccountName != "" && service.AccountName != account {
-			service.SASToken, key, connection = "", "", ""
-		}
-		service.AccountName = account
+	account := place.Option(location.Account)
+	if account != "" && service.AccountName != "" && service.AccountName != account {
+		service.SASToken, key = "", ""
 	}
-	if connection != "" {
+	if service.AccountName = cmp.Or(account, service.AccountName); connection != "" {
 		if client, err = container.NewClientFromConnectionString(connection, place.Host, options); err != nil {
-			err = errors.New("AZURE_STORAGE_CONNECTION_STRING is not a connection string") // the cause may quote it
+			return nil, errors.New("AZURE_STORAGE_CONNECTION_STRING is not a connection string") // the cause may quote it
 		}
-		return client, err
+		if address, _, _ := strings.Cut(client.URL(), "?"); account == "" ||
+			strings.Contains(address, "://"+account+".") || strings.HasSuffix(address, "/"+account+"/"+place.Host) {
+			return client, nil
+		}
 	}
 	token := service.SASToken
 	service.SASToken = ""
@@ -88,6 +90,8 @@ func explain(err error) error {
 		return driver.ErrNoBucket
 	case bloberror.BlobAlreadyExists, bloberror.ConditionNotMet, bloberror.TargetConditionNotMet:
 		return fs.ErrExist
+	case bloberror.AuthenticationFailed, bloberror.InvalidAuthenticationInfo, bloberror.AuthorizationFailure:
+		return driver.Mark(driver.ErrSignIn, answer.ErrorCode)
 	case bloberror.BlobArchived, bloberror.ResourceNotFound: // which is what a stranger is told
 		return driver.Mark(fs.ErrPermission, answer.ErrorCode)
 	case bloberror.PendingCopyOperation, bloberror.MD5Mismatch:

@@ -17,6 +17,9 @@ var (
 	// ErrPassing marks throttling, a broken connection and the like.
 	ErrPassing = errors.New("the store is unavailable")
 
+	// ErrSignIn is not [fs.ErrPermission], since it says nothing about any one file.
+	ErrSignIn = errors.New("access is denied: the credentials are wrong or have expired")
+
 	// ErrNoBucket is not [fs.ErrNotExist], so that it never passes for an empty folder.
 	ErrNoBucket = errors.New("the bucket does not exist")
 
@@ -76,8 +79,9 @@ type Driver interface {
 	Read(ctx context.Context, key string, offset, length int64) (io.ReadCloser, Object, error)
 	// Write makes a whole file appear at once.
 	Write(ctx context.Context, key string, u Upload) error
-	// Delete removes a file. In a [Tree] it also removes a folder, with all in it.
-	Delete(ctx context.Context, key string) error
+	// Delete removes a file. In a [Tree] it also removes a folder, with all in it. Given a version, a store that
+	// can tell keeps any other, and returns [fs.ErrExist].
+	Delete(ctx context.Context, key, version string) error
 }
 
 // Bucket is an object store.

@@ -41,10 +41,12 @@ func FromStatus(status int, words string) error {
 	switch status {
 	case http.StatusNotFound:
 		kind = fs.ErrNotExist
-	case http.StatusUnauthorized, http.StatusForbidden:
+	case http.StatusUnauthorized:
+		kind = ErrSignIn
+	case http.StatusForbidden:
 		kind = fs.ErrPermission
 	case http.StatusPreconditionFailed:
-		kind = fs.ErrExist // the one condition that is ever set
+		kind = fs.ErrExist // or not in the version asked for
 	case http.StatusRequestedRangeNotSatisfiable:
 		kind = ErrRange
 	case http.StatusNotImplemented:

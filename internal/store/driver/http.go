@@ -14,9 +14,11 @@ import (
 // Width is how many requests a caller makes at once to hide an object store's latency.
 const Width = 64
 
-// Tune has a transport keep the connections that so many requests need.
+// Tune has a transport keep the connections that so many requests need, and hand over an object's bytes as they are
+// stored: left alone, it would unpack one that is marked as gzip.
 func Tune(t *http.Transport) {
 	t.MaxIdleConns, t.MaxIdleConnsPerHost, t.IdleConnTimeout = 4*Width, 2*Width, 90*time.Second
+	t.DisableCompression = true
 }
 
 // Client returns a tuned HTTP client.

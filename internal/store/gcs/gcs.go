@@ -146,6 +146,10 @@ func (b *Bucket) Copy(ctx context.Context, from, to string, _ int64) error {
 }
 
 // Delete implements [driver.Driver].
-func (b *Bucket) Delete(ctx context.Context, key string) error {
-	return explain(b.api.Object(key).Delete(ctx))
+func (b *Bucket) Delete(ctx context.Context, key, version string) error {
+	object := b.api.Object(key)
+	if generation, err := strconv.ParseInt(version, 10, 64); err == nil {
+		object = object.If(storage.Conditions{GenerationMatch: generation})
+	}
+	return explain(object.Delete(ctx))
 }

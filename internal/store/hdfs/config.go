@@ -24,7 +24,7 @@ import (
 )
 
 // callTimeout is how long a namenode has to answer.
-const callTimeout = 30 * time.Second
+const callTimeout = 20 * time.Second
 
 var reference = regexp.MustCompile(`\$\{[^}]+\}`)
 
@@ -84,6 +84,7 @@ func clientOptions(conf hadoopconf.HadoopConf, host string) (o api.ClientOptions
 	dial := (&net.Dialer{Timeout: 10 * time.Second}).DialContext
 	o.Addresses, o.NamenodeDialFunc, o.DatanodeDialFunc = namenodes(conf, host), dial, dial
 	o.NamenodeReadTimeout, o.NamenodeWriteTimeout = callTimeout, callTimeout
+	o.DatanodeRecovery = true
 	if o.KerberosClient != nil {
 		if o.KerberosClient, err = kerberosClient(); err != nil {
 			return o, fmt.Errorf("the cluster needs a Kerberos ticket: run kinit, with a file as KRB5CCNAME (%s)", err.Error())
@@ -98,7 +99,12 @@ func clientOptions(conf hadoopconf.HadoopConf, host string) (o api.ClientOptions
 	return o, nil
 }
 
-func kerberosClient() (*kerberos.Client, error) {
+func kerberosClient() (_ *kerberos.Client, err error) {
+	defer func() {
+		if recover() != nil { // which is how the library tells of a cache that is cut short
+			err = errors.New("the ticket cache is empty or damaged")
+		}
+	}()
 	first, _, _ := strings.Cut(cmp.Or(os.Getenv("KRB5_CONFIG"), "/etc/krb5.conf"), ":")
 	config, err := krbconfig.Load(first)
 	if _, partly := errors.AsType[krbconfig.UnsupportedDirective](err); err != nil && !partly {

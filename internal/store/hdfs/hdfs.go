@@ -14,6 +14,10 @@ import (
 	"github.com/millrace-io/millrace/internal/store/driver"
 )
 
+var errErasure = errors.New("it is erasure-coded, and Millrace reads and writes only replicated files")
+
+func erasureCoded(info fs.FileInfo) bool { return info.Sys().(*api.FileStatus).GetEcPolicy() != nil }
+
 func describe(key string, info fs.FileInfo) driver.Object {
 	status := info.Sys().(*api.FileStatus)
 	return driver.Object{
@@ -91,7 +95,9 @@ func (c *Cluster) Read(ctx context.Context, key string, offset, _ int64) (io.Rea
 		return nil, driver.Object{}, err
 	}
 	file, err := client.Open("/" + key)
-	if err == nil && offset >= file.Stat().Size() {
+	if err == nil && erasureCoded(file.Stat()) {
+		err = errErasure
+	} else if err == nil && offset >= file.Stat().Size() {
 		err = driver.ErrRange
 	}
 	if err == nil {
@@ -106,6 +112,6 @@ func (c *Cluster) Read(ctx context.Context, key string, offset, _ int64) (io.Rea
 }
 
 // Delete implements [driver.Driver].
-func (c *Cluster) Delete(ctx context.Context, key string) error {
+func (c *Cluster) Delete(ctx context.Context, key, _ string) error {
 	return c.use(ctx, func(client *api.Client) error { return client.RemoveAll("/" + key) })
 }

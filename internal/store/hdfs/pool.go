@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -31,8 +32,15 @@ type Cluster struct {
 
 	slots chan struct{}
 	mu    sync.Mutex
-	idle  []*api.Client
+	idle  []member
+	first int // the namenode that a new client tries first
 	timer *time.Timer
+}
+
+// member is a client, with the cluster's first namenode when it was made.
+type member struct {
+	*api.Client
+	first int
 }
 
 // Open reads Hadoop's settings for a namenode or a name service.
@@ -54,46 +62,57 @@ func (c *Cluster) closeIdle() {
 }
 
 // take lends a client until done is called, with the outcome of its use.
-func (c *Cluster) take(ctx context.Context) (client *api.Client, done func(error) error, err error) {
+func (c *Cluster) take(ctx context.Context) (_ *api.Client, done func(error) error, err error) {
 	select {
 	case c.slots <- struct{}{}:
 	case <-ctx.Done():
 		return nil, nil, ctx.Err()
 	}
 	c.mu.Lock()
+	m := member{first: c.first}
 	if last := len(c.idle) - 1; last >= 0 {
-		client, c.idle = c.idle[last], c.idle[:last]
+		m, c.idle = c.idle[last], c.idle[:last]
 	}
 	c.mu.Unlock()
-	if client == nil {
-		if client, err = c.connect(); err != nil {
+	if m.Client == nil {
+		if m.Client, err = c.connect(m.first); err != nil {
+			c.passOver(m.first)
 			<-c.slots
 			return nil, nil, err
 		}
 	}
-	return client, func(err error) error {
+	return m.Client, func(err error) error {
 		defer func() { <-c.slots }()
 		// After a failure the library shuns a namenode for seconds, and it keeps its old ticket and keys for ever.
 		if err = explain(err); errors.Is(err, driver.ErrPassing) {
+			c.passOver(m.first)
 			c.closeIdle()
-			_ = client.Close()
+			_ = m.Close()
 			return err
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.idle = append(c.idle, client)
+		c.idle = append(c.idle, m)
 		c.timer.Reset(idleFor)
 		return err
 	}, nil
 }
 
-func (c *Cluster) connect() (*api.Client, error) {
+// passOver has new clients start with the next namenode. One that is frozen takes connections, and answers nothing.
+func (c *Cluster) passOver(first int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.first = max(c.first, first+1)
+}
+
+func (c *Cluster) connect(first int) (client *api.Client, err error) {
 	options, err := clientOptions(c.conf, c.host)
 	if err != nil {
 		return nil, err
 	}
-	client, err := api.NewClient(options)
-	if err != nil {
+	first %= len(options.Addresses)
+	options.Addresses = slices.Concat(options.Addresses[first:], options.Addresses[:first])
+	if client, err = api.NewClient(options); err != nil {
 		return nil, driver.Mark(driver.ErrPassing, err.Error())
 	}
 	return client, nil
@@ -123,7 +142,7 @@ var exceptions = map[string]error{
 
 // explain takes all that the namenode did not say for a fault of the network or of a datanode.
 func explain(err error) error {
-	if err == nil || errors.Is(err, driver.ErrRange) || errors.Is(err, driver.ErrInTheWay) {
+	if err == nil || errors.Is(err, driver.ErrRange) || errors.Is(err, driver.ErrInTheWay) || errors.Is(err, errErasure) || errors.Is(err, errLibrary) {
 		return err
 	}
 	if said, ok := errors.AsType[namenodeError](err); ok {

@@ -23,7 +23,11 @@ func (c *Cluster) Write(ctx context.Context, key string, u driver.Upload) error 
 		temporary := path.Join("/", path.Dir(key), ".tmp-"+rand.Text())
 		file, err := c.create(client, temporary)
 		if err == nil {
-			err = fill(ctx, file, u.Data)
+			if err = fill(ctx, file, u.Data); err != nil {
+				if info, statErr := client.Stat(temporary); statErr == nil && erasureCoded(info) {
+					err = errErasure
+				}
+			}
 		}
 		if err == nil && u.Access != nil {
 			err = allow(client, temporary, *u.Access)

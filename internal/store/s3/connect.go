@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
 	api "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
@@ -43,7 +44,8 @@ type connection struct {
 	api    *api.Client
 	blob   *blob.Bucket
 	region string
-	oss    bool // it is Alibaba's
+
+	amazon, oss bool // whose it is; the second is Alibaba's
 }
 
 // Open finds the credentials for a bucket by the AWS SDK's chain.
@@ -62,7 +64,7 @@ func Open(ctx context.Context, place location.Parts) (*Bucket, error) {
 		_, err = loaded.Credentials.Retrieve(ctx)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("found no AWS credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE (%s)", err.Error())
+		return nil, fmt.Errorf("found no AWS credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE (%s)", discreet(err).Error())
 	}
 	b := &Bucket{PartSize: 1 << 30, name: place.Host, config: loaded, place: place}
 	if key := place.Option(location.KMSKey); key != "" {
@@ -95,12 +97,19 @@ func (b *Bucket) connect(ctx context.Context, region string) (err error) {
 		if u, err := url.Parse(aws.ToString(o.BaseEndpoint)); err == nil {
 			host = u.Hostname()
 		}
-		c.oss = strings.HasSuffix(host, ".aliyuncs.com")
-		byHost := host == "" || c.oss || strings.HasSuffix(host, ".amazonaws.com")
-		o.UsePathStyle = cmp.Or(b.place.Option(location.PathStyle), fmt.Sprint(!byHost)) == "true"
+		c.amazon, c.oss = host == "" || strings.HasSuffix(host, ".amazonaws.com"), strings.HasSuffix(host, ".aliyuncs.com")
+		o.UsePathStyle = cmp.Or(b.place.Option(location.PathStyle), fmt.Sprint(!c.amazon && !c.oss)) == "true"
 	})
 	if c.blob, err = s3blob.OpenBucket(ctx, c.api, b.name, nil); err == nil {
 		b.current.Store(c)
+	}
+	return err
+}
+
+// discreet replaces the error of a credential_process, which quotes all that it printed.
+func discreet(err error) error {
+	if _, quotes := errors.AsType[*processcreds.ProviderError](err); quotes {
+		return errors.New("the profile's credential_process failed, or did not print just its JSON")
 	}
 	return err
 }
@@ -112,7 +121,7 @@ func (b *Bucket) explain(c *connection, err error) error {
 	}
 	answer, answered := errors.AsType[*awshttp.ResponseError](err)
 	if !answered || answer.HTTPStatusCode() == 0 {
-		return driver.FromTransport(err)
+		return driver.FromTransport(discreet(err))
 	}
 	status, code, words := answer.HTTPStatusCode(), "", ""
 	if said, ok := errors.AsType[smithy.APIError](err); ok {
@@ -129,7 +138,9 @@ func (b *Bucket) explain(c *connection, err error) error {
 		status = http.StatusPreconditionFailed
 	case "NotImplemented":
 		status = http.StatusNotImplemented
-	case "InvalidObjectState", "ObjectNotInActiveTierError", "ExpiredToken", "InvalidToken":
+	case "ExpiredToken", "InvalidToken", "TokenRefreshRequired", "InvalidAccessKeyId", "SignatureDoesNotMatch", "RequestTimeTooSkewed":
+		return driver.Mark(driver.ErrSignIn, code)
+	case "InvalidObjectState", "ObjectNotInActiveTierError":
 		status = http.StatusForbidden
 	case "ConditionalRequestConflict", "OperationAborted", "RequestTimeout", "SlowDown", "BadDigest", "IncompleteBody", "NoSuchUpload":
 		return driver.Mark(driver.ErrPassing, words)

@@ -5,10 +5,12 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/url"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	api "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go/middleware"
 	"gocloud.dev/blob"
 
 	"github.com/millrace-io/millrace/internal/store/driver"
@@ -17,8 +19,11 @@ import (
 // List implements [driver.Driver].
 func (b *Bucket) List(ctx context.Context, q driver.Query) (driver.Page, error) {
 	exact := func(as func(any) bool) error {
-		if in := (*api.ListObjectsV2Input)(nil); as(&in) && q.Prefix != "" {
-			in.Prefix = &q.Prefix
+		if in := (*api.ListObjectsV2Input)(nil); as(&in) {
+			in.Prefix, in.EncodingType = &q.Prefix, types.EncodingTypeUrl // XML cannot hold every key
+		}
+		if options := (*[]func(*api.Options))(nil); as(&options) {
+			*options = append(*options, api.WithAPIOptions(decodeKeys))
 		}
 		return nil
 	}
@@ -32,6 +37,28 @@ func (b *Bucket) List(ctx context.Context, q driver.Query) (driver.Page, error) 
 		return driver.Object{Key: aws.ToString(o.Key), Size: found.Size, ModTime: found.ModTime, Version: version(o.ETag)}
 	})
 	return page, b.explain(c, err)
+}
+
+// decodeKeys undoes a listing's encoding, if the store says that it applied it.
+func decodeKeys(stack *middleware.Stack) error {
+	decode := func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
+	) (middleware.InitializeOutput, middleware.Metadata, error) {
+		out, metadata, err := next.HandleInitialize(ctx, in)
+		if page, ok := out.Result.(*api.ListObjectsV2Output); ok && err == nil && page.EncodingType == types.EncodingTypeUrl {
+			var keys []*string
+			for _, o := range page.Contents {
+				keys = append(keys, o.Key)
+			}
+			for _, folder := range page.CommonPrefixes {
+				keys = append(keys, folder.Prefix)
+			}
+			for i := 0; err == nil && i < len(keys); i++ {
+				*keys[i], err = url.QueryUnescape(*keys[i])
+			}
+		}
+		return out, metadata, err
+	}
+	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("DecodeKeys", decode), middleware.Before)
 }
 
 // version leaves the time out, which a listing and a read do not give alike.
@@ -71,8 +98,11 @@ func (b *Bucket) Read(ctx context.Context, key string, offset, length int64) (io
 }
 
 // Delete implements [driver.Driver].
-func (b *Bucket) Delete(ctx context.Context, key string) error {
-	c := b.connection()
-	_, err := c.api.DeleteObject(ctx, &api.DeleteObjectInput{Bucket: &b.name, Key: &key})
+func (b *Bucket) Delete(ctx context.Context, key, version string) error {
+	c, in := b.connection(), &api.DeleteObjectInput{Bucket: &b.name, Key: &key}
+	if version != "" && c.amazon { // look-alikes may refuse the condition
+		in.IfMatch = aws.String(`"` + version + `"`)
+	}
+	_, err := c.api.DeleteObject(ctx, in)
 	return b.explain(c, err)
 }

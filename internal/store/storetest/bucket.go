@@ -144,7 +144,7 @@ func (b Bucket) Copy(ctx context.Context, from, to string, _ int64) error {
 }
 
 // Delete implements [driver.Driver].
-func (b Bucket) Delete(ctx context.Context, key string) error {
+func (b Bucket) Delete(ctx context.Context, key, _ string) error {
 	return b.request("delete "+key, func(s store.Store) error {
 		if _, err := stat(ctx, s, key); err != nil {
 			return err

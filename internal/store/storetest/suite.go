@@ -204,6 +204,13 @@ func (t subject) versions() {
 		_, err = in.ReadAt(make([]byte, 3), 0)
 	}
 	assert.ErrorIs(t, err, store.ErrChanged)
+
+	assert.ErrorIs(t, t.s.RemoveVersion(t.Context(), "d/f", before.Size, before.Version), store.ErrChanged)
+	now := t.stat("d/f")
+	for range 2 {
+		assert.NoError(t, t.s.RemoveVersion(t.Context(), "d/f", now.Size, now.Version))
+		assert.Empty(t, t.walk(everything))
+	}
 }
 
 func (t subject) racing() {
