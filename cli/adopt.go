@@ -50,6 +50,7 @@ file are reported.`,
 	flags.StringVar(&f.before, "before", "", "adopt the files modified before this `time`")
 	flags.StringVar(&f.zone, "timezone", "UTC", "time `zone` of a --before that has no offset")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "say what would be adopted, and write nothing")
+	flags.StringVar(&f.table.Ingest.Format, "format", "avro", "the source files are `avro|jsonl`")
 	sourceFlags(flags, &f.table)
 	cmd.MarkFlagsOneRequired("consumed", "before")
 	cmd.MarkFlagsMutuallyExclusive("consumed", "before")
@@ -65,7 +66,7 @@ type adopted struct {
 }
 
 func (a *app) adopt(ctx context.Context, f adoptFlags) (err error) {
-	job, err := settings.Job(ctx, f.table)
+	job, err := settings.AdoptJob(ctx, f.table)
 	if err != nil {
 		return err
 	}

@@ -75,7 +75,7 @@ func Main(args []string) int {
 func (a *app) command() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "millrace",
-		Short: "Ingest Avro files into Hive-partitioned Parquet exactly once, and merge small files, on Temporal",
+		Short: "Ingest Avro, JSON and streams into Hive-partitioned Parquet exactly once, and merge small files, on Temporal",
 		Long: `Millrace ingests each new Avro file exactly once into Hive-partitioned Parquet, and merges
 the small Parquet or text files of any Hive table. It runs on Temporal, and starts a Temporal
 server of its own unless --address names one.

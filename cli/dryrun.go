@@ -2,10 +2,10 @@ package cli
 
 import (
 	"context"
-	"path"
 
 	"github.com/millrace-io/millrace/internal/ingest"
 	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/schema"
 )
@@ -67,7 +67,7 @@ func (p preview) say() {
 	}
 	say("Partitioned by %s", plain(p.Layout.String()))
 	for _, folder := range p.Partitions {
-		say("  %s/", plain(path.Join(p.Location, folder)))
+		say("  %s/", plain(location.Split(location.Join(p.Location, folder)).Bare()))
 	}
 	if len(p.Trouble) > 0 {
 		say("Would fail, going by the header and the first block:")

@@ -22,8 +22,8 @@ func (a *app) ingestCommand() *cobra.Command {
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "ingest SOURCE TABLE",
-		Short: "Take the new Avro files of a folder into a table, then exit",
-		Long: `Ingest takes each Avro file under SOURCE that TABLE has not taken yet, exactly once.
+		Short: "Take the new Avro or JSON files of a folder into a table, then exit",
+		Long: `Ingest takes each Avro or JSON file under SOURCE that TABLE has not taken yet, exactly once.
 A file that keeps failing is copied to the dead-letter folder, and the others go on.
 Each location is a path, or a URL: file://, s3://, gs://, azblob:// or hdfs://.
 
@@ -43,6 +43,9 @@ epoch numbers add the unit (s, us, ns), as in key=day(column, s).`,
 
   # From HDFS to a MinIO bucket
   millrace ingest hdfs:///landing 's3://lake/readings?endpoint=http://minio:9000' --date-pattern yyyy/MM/dd
+
+  # JSON, leaving out the bad records
+  millrace ingest ./logs ./clicks --format jsonl --schema 'ts TIMESTAMP, page STRING' --mode dropmalformed
 
   # Look first
   millrace ingest ./landing ./readings --partition-by 'dt=day(timestamp)' --dry-run`,
@@ -81,7 +84,10 @@ epoch numbers add the unit (s, us, ns), as in key=day(column, s).`,
 	flags.Var(text{&in.Memory}, "memory", "`size` of the memory for rows; the rest is spilled to disk")
 	flags.BoolVar(&in.Widen, "widen", false, "let an int column become long")
 	flags.StringVar(&in.SourceColumn, "source-column", "", "add a column of this `name` with each row's source file")
-	flags.StringVar(&in.Format, "format", "avro", "`format` of the source files")
+	flags.StringVar(&in.Format, "format", "avro", "the source files are `avro|jsonl`")
+	flags.StringVar(&in.Schema, "schema", "", "of JSON: an .avsc `file`, or columns such as 'id BIGINT, tags ARRAY<STRING>'")
+	flags.StringVar(&in.Mode, "mode", "", "for a bad JSON record: `permissive|dropmalformed|failfast` (default permissive)")
+	flags.StringVar(&in.EpochUnit, "epoch-unit", "", "JSON timestamps that are numbers are in `s|ms|us|ns` (default: the .avsc's, or by their size)")
 	flags.StringArrayVar((*[]string)(&in.Transform), "transform", nil, "pass rows through the registered transform of this `name`; may be repeated")
 	flags.StringVar(&in.Handler, "handler", "", "give rows to the registered handler of this `name` instead of the table")
 	listenerFlag(flags, &table)

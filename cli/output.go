@@ -71,6 +71,9 @@ func noteTrouble(o *outcome) {
 	if more := o.Dead - len(o.DeadFiles); more > 0 {
 		note("and %d more; each has its report in the dead-letter folder", more)
 	}
+	for _, f := range o.BadFiles {
+		note("bad records in %s, the first at %s", plain(f.Path), plain(f.Cause))
+	}
 	for _, f := range o.Unread {
 		note("still pending %s: %s", plain(f.Path), plain(f.Cause))
 	}

@@ -19,7 +19,10 @@ import (
 	"github.com/millrace-io/millrace/internal/metrics"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/settings"
+	"github.com/millrace-io/millrace/internal/stream"
 	"github.com/millrace-io/millrace/pipeline"
+	_ "github.com/millrace-io/millrace/source/kafka" // built in
+	_ "github.com/millrace-io/millrace/source/list"  // likewise
 	"github.com/millrace-io/millrace/starter"
 )
 
@@ -74,7 +77,7 @@ keeps nothing of its own.`,
 func (a *app) serveCommand() *cobra.Command {
 	return a.asService(&service{}, &cobra.Command{
 		Use:   "serve -c FILE",
-		Short: "Ingest and compact on schedules, with the Temporal Web UI, until stopped",
+		Short: "Ingest, stream and compact on schedules, with the Temporal Web UI, until stopped",
 		Long: `Serve makes Temporal Schedules for the tables of a settings file, and does their work.
 Without --address it also runs the Temporal server and its Web UI.
 
@@ -84,6 +87,11 @@ Without --address it also runs the Temporal server and its Web UI.
       partition_by: ["ts_hour=hour(timestamp)", "sensor=sensor_name"]
       ingest: {source: /landing, every: 1m}
       compact: {cron: "0 3 * * *", last_days: 7}
+    - location: /lake/clicks
+      stream:
+        source: kafka
+        options: {brokers: "kafka:9092", topic: clicks}
+        schema: "ts TIMESTAMP, page STRING"
 
 Each flag of ingest and compact has a key of the same name, with "_". Either takes
 every or cron, which is read in the table's timezone.`,
@@ -122,6 +130,11 @@ func (a *app) check(ctx context.Context, s pipeline.Settings, how service) ([]se
 	for _, t := range s.Tables {
 		in := cmp.Or(t.Ingest, &pipeline.Ingest{})
 		err = cmp.Or(err, ingest.CheckHooks(in.Transform, in.Handler, t.OnCommit))
+	}
+	for _, scheduled := range all {
+		if in, streams := scheduled.Input.(protocol.StreamInput); streams {
+			err = cmp.Or(err, ingest.CheckHooks(in.Job.Transforms, "", nil), stream.Check(ctx, in.Job))
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", a.config, err)

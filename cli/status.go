@@ -32,8 +32,8 @@ func (a *app) statusCommand() *cobra.Command {
 		Long: `Status lists a table's source anew and counts its files in each state. NAME is a table's name or
 folder. With FILE, which may be a glob, it says what became of that.
 
-With --check the exit status is 1 if a table is blocked, has a stale backlog or cannot be
-looked at, and else 3 if it has dead letters.`,
+With --check the exit status is 1 if a table is blocked, has a stale backlog or a stopped
+stream, or cannot be looked at, and else 3 if it has dead letters.`,
 		Example: `  millrace status
   millrace status readings 2022/06/01/file611.avro
   millrace status --check --stale-after 15m -c millrace.yaml`,
@@ -66,12 +66,14 @@ type tableStatus struct {
 	Blocked   string           `json:"blocked,omitempty"`
 	Workers   []string         `json:"workers"` // that poll for its scheduled runs
 	Schedules []scheduleStatus `json:"schedules"`
+	Streams   []ledger.Stream  `json:"streams,omitempty"`
 	*protocol.Survey
 	BacklogAge float64           `json:"oldestPendingSeconds"`
 	Stale      bool              `json:"stale"`
 	Notices    []protocol.Notice `json:"ignoredSignals,omitempty"`
 	Unknown    string            `json:"unknown,omitempty"` // why there is no survey
-	Idle       bool              `json:"idle,omitempty"`    // it has neither a schedule nor a worker, as after a one-off run on a cluster
+	HasFiles   bool              `json:"-"`
+	Idle       bool              `json:"idle,omitempty"` // it has neither a schedule nor a worker, as after a one-off run on a cluster
 }
 
 type scheduleStatus struct {
@@ -112,7 +114,7 @@ func (c *connection) statuses(ctx context.Context, given []string, stale time.Du
 
 func (c *connection) status(ctx context.Context, name string, schedules map[string]*client.ScheduleListEntry) (tableStatus, error) {
 	s := tableStatus{Name: name, Workers: []string{}, Schedules: []scheduleStatus{}}
-	for _, id := range []string{protocol.IngestScheduleID(name), protocol.CompactScheduleID(name)} {
+	for _, id := range protocol.ScheduleIDs(name) {
 		if listed, has := schedules[id]; has {
 			s.Schedules = append(s.Schedules, c.scheduleStatus(ctx, listed))
 		}
@@ -127,7 +129,8 @@ func (c *connection) status(ctx context.Context, name string, schedules map[stri
 	}
 	if err == nil {
 		s.Location, s.Controls, s.Blocked, s.Notices = state.Location, state.Controls(), state.Blocked, state.Notices
-		s.Paused = s.IngestPaused || s.CompactPaused
+		s.Paused, s.Streams = s.IngestPaused || s.CompactPaused, cmp.Or(state.State, &ledger.State{}).Streams
+		s.HasFiles = len(state.Sources()) > 0 || len(s.Streams) == 0
 		s.Survey, err = c.survey(ctx, state, "")
 	}
 	if err != nil {
@@ -206,6 +209,8 @@ func verdictOf(all []tableStatus, check, named bool) error {
 		case !check:
 		case s.Blocked != "":
 			problems = append(problems, s.Name+" is blocked")
+		case slices.ContainsFunc(s.Streams, func(stream ledger.Stream) bool { return stream.Stopped != nil }):
+			problems = append(problems, s.Name+" has a stream that has stopped")
 		case s.Errors != nil:
 			problems = append(problems, s.Name+" could not be looked at whole")
 		case s.Stale:

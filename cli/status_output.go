@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/protocol"
 )
 
@@ -47,6 +48,13 @@ func (s tableStatus) say() {
 	for _, schedule := range s.Schedules {
 		line(schedule.Job, "%s", schedule)
 	}
+	for _, stream := range s.Streams {
+		line("offset", "%s is at %s since %s, after %s and %s", stream.ID, fault.Clip(stream.Offset, 200), moment(stream.Time),
+			count(stream.Rows, "row"), count(stream.Bad, "bad record"))
+		if stream.Stopped != nil {
+			line("stopped", "%s", protocol.StopWords(s.Name, *stream.Stopped))
+		}
+	}
 	if s.Survey != nil {
 		s.sayFiles(line)
 	}
@@ -73,8 +81,10 @@ func (s scheduleStatus) String() string {
 
 func (s tableStatus) sayFiles(line func(label, format string, args ...any)) {
 	f := s.Found
-	line("source", "%s consumed, %s pending, %s too young, %s skipped, %s dead-lettered, %s changed since consumed",
-		whole(f.Consumed), whole(f.Pending), whole(f.TooYoung), whole(f.Skipped), whole(f.Dead), whole(f.Changed))
+	if s.HasFiles {
+		line("source", "%s consumed, %s pending, %s too young, %s skipped, %s dead-lettered, %s changed since consumed",
+			whole(f.Consumed), whole(f.Pending), whole(f.TooYoung), whole(f.Skipped), whole(f.Dead), whole(f.Changed))
+	}
 	if f.Pending > 0 {
 		line("backlog", "%s; the oldest pending file is %s old%s", size(f.PendingBytes),
 			time.Duration(s.BacklogAge)*time.Second, map[bool]string{true: ", which is stale"}[s.Stale])
@@ -108,7 +118,7 @@ func (a *app) sayFates(table, asked string, fates []protocol.Fate) error {
 			"dead-lettered": fmt.Sprintf("dead-lettered: %s; its copy is %s", f.Cause, f.Copy),
 			"pending":       "pending, modified at " + moment(f.ModTime),
 			"too young":     "too young for --min-age, modified at " + moment(f.ModTime),
-			"ignored":       "ignored: its name is hidden, unfinished, excluded or not that of an Avro file",
+			"ignored":       "ignored: its name is hidden, unfinished, excluded or lacks the format's ending",
 			"unknown":       "unknown: it is not in the ledger",
 		}[f.State]
 		say("%s: %s%s", plain(f.Path), plain(cmp.Or(text, f.State)), map[bool]string{false: "; it is not in " + plain(f.Source)}[f.Present])

@@ -11,8 +11,13 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	sdkworker "go.temporal.io/sdk/worker"
 
 	kit "github.com/millrace-io/millrace/internal/testkit"
+	"github.com/millrace-io/millrace/pipeline"
+	"github.com/millrace-io/millrace/source/list"
+	"github.com/millrace-io/millrace/starter"
+	"github.com/millrace-io/millrace/worker"
 )
 
 var iotSchema = kit.Record("Reading",
@@ -104,4 +109,67 @@ func BenchmarkCompact(b *testing.B) {
 			b.ReportMetric(peak, "peak-MB")
 		})
 	}
+}
+
+// readingsAsJSON gives take the rows of landReadings.
+func readingsAsJSON(rows int, take func(seq int, line []byte)) {
+	random := rand.New(rand.NewPCG(1, 1))
+	var line []byte
+	for seq := range rows {
+		sensor := random.IntN(20)
+		line = fmt.Appendf(line[:0], `{"timestamp":%d,"sensor_name":"%s_sensor_%02d","seq":%d,"value":%v,"quality":%d}`, 1716199200000+seq*6/5,
+			[]string{"vibration", "temperature", "pressure", "flow"}[sensor%4], sensor/4, seq,
+			math.Round(50_000+10_000*random.NormFloat64())/1000, []int{192, 192, 192, 64, 0}[random.IntN(5)])
+		take(seq, line)
+	}
+}
+
+const readingsDDL = "timestamp TIMESTAMP, sensor_name STRING, seq BIGINT, value DOUBLE, quality INT"
+
+var byHourAndName = pipeline.List{"ts_hour=hour(timestamp)", "sensor=sensor_name"}
+
+// BenchmarkJSON times the whole process on the rows of iot, as 24 files of JSON lines.
+func BenchmarkJSON(b *testing.B) {
+	const rows = 12_000_000
+	w := newWorld(b)
+	var file []byte
+	readingsAsJSON(rows, func(seq int, line []byte) {
+		if file = append(append(file, line...), '\n'); (seq+1)%500_000 == 0 {
+			kit.Put(b, w.path(fmt.Sprintf("in/%08d.jsonl", seq)), 0, file)
+			file = file[:0]
+		}
+	})
+	for b.Loop() {
+		p := w.ingest("--format=jsonl", "--schema="+readingsDDL, "--partition-by="+strings.Join(byHourAndName, ","), "--json").exits(0)
+		b.StopTimer()
+		require.Equal(b, rows, p.number("rows"))
+		w.remove("out")
+		w.remove(stateDir)
+		b.StartTimer()
+	}
+	b.ReportMetric(float64(b.N*rows)/b.Elapsed().Seconds(), "rows/s")
+}
+
+// BenchmarkStream times one run that takes the same rows from the source list, which holds them all when it starts.
+func BenchmarkStream(b *testing.B) {
+	const rows = 12_000_000
+	w := newWorld(b)
+	c := w.host()
+	plugin := worker.Plugin(worker.Options{Client: c, Tables: []string{"out"}})
+	host := sdkworker.New(c, "bench", sdkworker.Options{Plugins: []sdkworker.Plugin{plugin}})
+	require.NoError(b, host.Start())
+	defer host.Stop()
+	queue := list.Named("out")
+	queue.SetLimit(math.MaxInt64)
+	table := pipeline.Table{Location: w.path("out"), PartitionBy: byHourAndName, Stream: &pipeline.Stream{Source: "list", Schema: readingsDDL}}
+	for b.Loop() {
+		b.StopTimer()
+		w.remove("out")
+		readingsAsJSON(rows, func(_ int, line []byte) { require.NoError(b, queue.Push(b.Context(), string(line))) })
+		b.StartTimer()
+		result, err := starter.Stream(b.Context(), c, table)
+		require.NoError(b, err)
+		require.EqualValues(b, rows, result.Rows)
+	}
+	b.ReportMetric(float64(b.N*rows)/b.Elapsed().Seconds(), "rows/s")
 }

@@ -159,4 +159,20 @@ func TestIntegrationTheExamplesRun(t *testing.T) {
 
 	w.spawn(w.path("bin/listener"), "ingest", "in", "readings", "--partition-by=dt=day(timestamp)", "--on-commit=catalog").exits(0).
 		says("ALTER TABLE `readings` ADD IF NOT EXISTS PARTITION (`dt` = '1970-01-01');")
+
+	settings, err := os.ReadFile("../examples/source/millrace.yaml")
+	require.NoError(t, err)
+	w.write("millrace.yaml", string(settings))
+	w.write("clicks.log", `{"ts": "2024-05-20T10:00:00Z", "page": "/"}`+"\n"+`{"ts": `)
+	w.spawn(w.path("bin/source"), "serve", "-c", "millrace.yaml", "--port=0", "--ui-port=0")
+	w.await("the first line", func() bool { return len(kit.DataFiles(t, w.path("clicks/dt=2024-05-20"))) == 1 })
+	w.write("clicks.log", `{"ts": "2024-05-20T10:00:00Z", "page": "/"}`+"\n"+`{"ts": 1716285600}`+"\n")
+	w.await("the second", func() bool { return len(kit.DataFiles(t, w.path("clicks/dt=2024-05-21"))) == 1 })
+	assert.Len(t, kit.ReadTable(t, w.path("clicks")), 2)
+
+	w.useCluster()
+	for range 2 { // the second process has another epoch
+		w.spawn(w.path("bin/list"), "listed").exits(0).says("took 2 rows in 1 commit")
+	}
+	assert.Len(t, kit.ReadTable(t, w.path("listed")), 4)
 }

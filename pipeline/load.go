@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/millrace-io/millrace/internal/schema"
 )
 
 // Load reads a settings file. An error names the line. Relative paths are taken from the file's own folder.
@@ -36,6 +39,11 @@ func Load(path string) (Settings, error) {
 		}
 		if t.Ingest != nil {
 			paths = append(paths, &t.Ingest.Source, &t.Ingest.DeadLetter)
+		}
+		for _, given := range []*string{&cmp.Or(t.Ingest, &Ingest{}).Schema, &cmp.Or(t.Stream, &Stream{}).Schema} {
+			if schema.NamesFile(*given) {
+				paths = append(paths, given)
+			}
 		}
 	}
 	for _, p := range paths {
@@ -89,6 +97,10 @@ func check(n *yaml.Node, t reflect.Type, key string) error {
 		return nil
 	case t.Kind() == reflect.Struct:
 		return checkKeys(n, t, key)
+	case t.Kind() == reflect.Map && n.Kind != yaml.MappingNode:
+		return fmt.Errorf("line %d: %s must hold keys and values", n.Line, key)
+	case t.Kind() == reflect.Map:
+		return nil
 	case t.Kind() != reflect.Slice:
 		return checkValue(n, t, key)
 	case n.Kind == yaml.ScalarNode && t == reflect.TypeFor[List]():
@@ -123,7 +135,7 @@ func checkKeys(n *yaml.Node, t reflect.Type, key string) error {
 			if field = t; values[0].Kind == yaml.SequenceNode {
 				values = values[0].Content
 			}
-		} else if !known && (key == "ingest" || key == "compact") && slices.Contains(tableKeys, name.Value) {
+		} else if !known && (key == "ingest" || key == "compact" || key == "stream") && slices.Contains(tableKeys, name.Value) {
 			return fmt.Errorf("line %d: %s belongs to the table: put it beside location", name.Line, name.Value)
 		} else if !known {
 			return fmt.Errorf("line %d: unknown key %q in %s; the keys there are: %s",

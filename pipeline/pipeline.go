@@ -37,6 +37,8 @@ type Table struct {
 
 	// SingleWriter accepts a store that has no create-if-absent. docs/stores.md says what is then not guarded.
 	SingleWriter bool `yaml:"single_writer"`
+
+	Stream *Stream `yaml:"stream"`
 }
 
 // Ingest takes the files of a folder into a table.
@@ -73,7 +75,41 @@ type Ingest struct {
 	SourceColumn string `yaml:"source_column"`
 	Transform    List   `yaml:"transform"`
 	Handler      string `yaml:"handler"`
+
+	// For the format jsonl, as in a [Stream].
+	Schema    string `yaml:"schema"`
+	Mode      string `yaml:"mode"`
+	EpochUnit string `yaml:"epoch_unit"`
 }
+
+// Stream takes the records of a registered source into a table. Package source says how to write one.
+type Stream struct {
+	Source   string         `yaml:"source"`
+	SourceID string         `yaml:"source_id"`
+	Options  map[string]any `yaml:"options"`
+
+	// When a schedule runs it: one of the two, or else every ten seconds.
+	Every Duration `yaml:"every"`
+	Cron  string   `yaml:"cron"`
+
+	Schema    string `yaml:"schema"` // an .avsc file or its text, or DDL such as "id BIGINT, tags ARRAY<STRING>"
+	Mode      string `yaml:"mode"`
+	EpochUnit string `yaml:"epoch_unit"`
+	Columns   List   `yaml:"columns"`
+
+	MaxRows     int  `yaml:"max_rows"`
+	Concurrency int  `yaml:"concurrency"`
+	FileSize    Size `yaml:"file_size"`
+	Memory      Size `yaml:"memory"`
+	Widen       bool `yaml:"widen"`
+	Transform   List `yaml:"transform"`
+}
+
+// The defaults of a stream, where they are not an ingest's.
+const (
+	DefaultStreamEvery = Duration(10 * time.Second)
+	DefaultMaxRows     = 1_000_000
+)
 
 // Compact merges a table's small files.
 type Compact struct {

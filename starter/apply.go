@@ -96,7 +96,7 @@ func detailsOf(d *client.ScheduleDescription) string {
 func (a applier) survey(ctx context.Context, wanted []settings.Scheduled) (map[string]*client.ScheduleDescription, error) {
 	var ids []string
 	for _, s := range wanted { // by name, since a listing lags
-		ids = append(ids, protocol.IngestScheduleID(s.Table.Name), protocol.CompactScheduleID(s.Table.Name))
+		ids = append(ids, protocol.ScheduleIDs(s.Table.Name)...)
 	}
 	if !a.KeepOthers {
 		listed, err := reach.Schedules(ctx, a.Client)
@@ -134,7 +134,7 @@ func (a applier) options(s settings.Scheduled) client.ScheduleOptions {
 		Overlap:       enumspb.SCHEDULE_OVERLAP_POLICY_SKIP,
 		CatchupWindow: cronCatchUp,
 		Action: &client.ScheduleWorkflowAction{
-			ID: s.ID, TaskQueue: s.ID, Workflow: s.Workflow, Args: []any{s.Input},
+			ID: s.ID, TaskQueue: s.Queue, Workflow: s.Workflow, Args: []any{s.Input},
 			StaticSummary: s.Summary, StaticDetails: fmt.Sprintf(detailsFormat, a.group, sha256.Sum256(spelt)),
 		},
 	}

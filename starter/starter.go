@@ -43,6 +43,21 @@ func Ingest(ctx context.Context, c client.Client, table pipeline.Table) (Result,
 	return Result{r.Summary, r.Files, r.Rows, r.Dead, r.Paused}, err
 }
 
+// Stream does the same for one run of a table's stream, which takes all its backlog.
+func Stream(ctx context.Context, c client.Client, table pipeline.Table) (Result, error) {
+	if table.Stream == nil {
+		return Result{}, errors.New("the table has no Stream")
+	}
+	job, err := settings.StreamJob(ctx, table)
+	if err != nil {
+		return Result{}, err
+	}
+	var r protocol.StreamResult
+	options := client.StartWorkflowOptions{TaskQueue: protocol.IngestScheduleID(job.Table.Name), StaticSummary: protocol.StreamSummary(job)}
+	err = run(ctx, c, job.Table, options, protocol.StreamWorkflow, protocol.StreamInput{Format: ledger.Format, Job: job}, &r)
+	return Result{Summary: r.Summary, Rows: r.Rows, Paused: r.Paused}, err
+}
+
 // Compact does the same for one compaction.
 func Compact(ctx context.Context, c client.Client, table pipeline.Table) (Result, error) {
 	table.Compact = cmp.Or(table.Compact, &pipeline.Compact{})

@@ -28,6 +28,12 @@ func (t *table) describe(ctx workflow.Context) {
 		if t.State.Schema != nil {
 			line("It has %s, and is partitioned by %s.", protocol.Count(len(t.State.Schema.Fields), "column"), protocol.Label(t.State.Layout.String()))
 		}
+		for _, s := range t.State.Streams {
+			line("The stream %s has given %s, and is at %s.", protocol.Label(s.ID), protocol.Count(s.Rows, "row"), protocol.Label(s.Offset))
+			if s.Stopped != nil {
+				line("**Stopped** %s: %s", protocol.Label(s.Stopped.Record), protocol.Label(s.Stopped.Cause))
+			}
+		}
 		for _, e := range t.State.Recent[max(len(t.State.Recent)-shownEntries, 0):] {
 			switch e.Status {
 			case ledger.Consumed:

@@ -171,7 +171,11 @@ func (f *file) commitRows(ctx workflow.Context, shape protocol.Shape, staged pro
 	}
 	r := &f.Result
 	r.Files, r.Rows, r.BytesRead = r.Files+1, r.Rows+staged.Rows, r.BytesRead+f.Size
+	if r.Records.Add(staged.Records); staged.Records.Example != nil {
+		r.BadFiles = listed(r.BadFiles, protocol.Trouble{Path: f.Path, Cause: staged.Records.Example.Error()})
+	}
 	m := f.metrics(ctx)
+	m.Counter("millrace_bad_records").Inc(staged.Records.Corrupt + staged.Records.Dropped)
 	m.Counter("millrace_files").Inc(1)
 	m.Counter("millrace_rows").Inc(staged.Rows)
 	m.Counter("millrace_read_bytes").Inc(f.Size)

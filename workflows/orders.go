@@ -81,7 +81,7 @@ func (t *table) view(ctx workflow.Context) protocol.View {
 // watch notes a run that wants to hear of orders. A schedule's run takes the place of an older one.
 func (t *table) watch(run string) {
 	scheduleOf := func(run string) string {
-		for _, id := range []string{protocol.IngestScheduleID(t.Name), protocol.CompactScheduleID(t.Name)} {
+		for _, id := range protocol.ScheduleIDs(t.Name) {
 			if strings.HasPrefix(run, id+"-") {
 				return id
 			}
@@ -92,12 +92,12 @@ func (t *table) watch(run string) {
 		return
 	}
 	t.Runs = append(slices.DeleteFunc(t.Runs, func(r string) bool { return r == run }), run)
-	for _, kind := range []struct {
-		schedule string
-		limit    int
-	}{{protocol.IngestScheduleID(t.Name), maxOverlap}, {protocol.CompactScheduleID(t.Name), maxOverlap}, {"", maxRuns}} {
-		others := func(r string) bool { return scheduleOf(r) != kind.schedule }
-		if like := slices.DeleteFunc(slices.Clone(t.Runs), others); len(like) > kind.limit {
+	for _, schedule := range append(protocol.ScheduleIDs(t.Name), "") {
+		limit, others := maxOverlap, func(r string) bool { return scheduleOf(r) != schedule }
+		if schedule == "" {
+			limit = maxRuns
+		}
+		if like := slices.DeleteFunc(slices.Clone(t.Runs), others); len(like) > limit {
 			t.Runs = slices.DeleteFunc(t.Runs, func(r string) bool { return r == like[0] })
 		}
 	}

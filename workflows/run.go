@@ -28,7 +28,7 @@ func execute(ctx workflow.Context, in protocol.IngestInput, work func(*run) bool
 	r := &run{in: in}
 	r.job, r.table, r.controls, r.listeners = &r.in.Job, &r.in.Job.Table, &r.View, in.Job.Listeners
 	if in.Adoption == nil {
-		r.jobs.Ingest = r.job
+		r.jobs.Ingest = r.job.ForStatus()
 	}
 	progress := func() (protocol.IngestResult, error) { return r.Result, nil }
 	if err := workflow.SetQueryHandler(ctx, protocol.ProgressQuery, progress); err != nil {
@@ -136,6 +136,7 @@ func (r *run) report(ctx workflow.Context) {
 	for _, f := range r.Result.Unread {
 		log.Warn("cannot read", "table", table, "file", string(f.Path), "cause", f.Cause)
 	}
+	r.reportRecords(ctx, r.Result.Records)
 	if r.Result.Files > 0 {
 		log.Info(protocol.IngestLogMessage, "table", table, "files", r.Result.Files, "rows", r.Result.Rows, "pending", r.Result.Pending())
 	}

@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 
 	"go.temporal.io/sdk/client"
@@ -75,4 +76,18 @@ func (v *visit) measureEnd(ctx workflow.Context, paused bool) {
 	} else if !paused && ctx.Err() == nil {
 		m.Gauge("millrace_last_success_timestamp_seconds").Update(now)
 	}
+}
+
+// reportRecords logs the records that did not simply become rows.
+func (v *visit) reportRecords(ctx workflow.Context, records protocol.RecordTally) {
+	if !records.Notable() {
+		return
+	}
+	var rest protocol.Tally
+	rest.AddRecords(records)
+	fields := []any{"table", v.table.Name, "found", strings.Join(rest, ", ")}
+	if bad := records.Example; bad != nil {
+		fields = append(fields, "example", strings.TrimSpace(bad.Record+" "+bad.Error()))
+	}
+	workflow.GetLogger(ctx).Warn("records do not fit the schema", fields...)
 }

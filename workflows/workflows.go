@@ -1,7 +1,7 @@
 // Package workflows holds Millrace's orchestration. It is deterministic and does no I/O.
 //
 // Table is the one committer of a table and keeps its ledger; Page keeps an archived part of that ledger; Ingest,
-// Adopt and Compact are runs. Table and Page stay open for ever, so a change here must replay their histories: see
+// Adopt, Stream and Compact are runs. Table and Page stay open for ever, so a change here must replay their histories: see
 // docs/internals.md.
 package workflows
 
@@ -29,6 +29,7 @@ func Register(r Registry) {
 	r.RegisterWorkflowWithOptions(ingestWorkflow, workflow.RegisterOptions{Name: protocol.IngestWorkflow})
 	r.RegisterWorkflowWithOptions(adoptWorkflow, workflow.RegisterOptions{Name: protocol.AdoptWorkflow})
 	r.RegisterWorkflowWithOptions(compactWorkflow, workflow.RegisterOptions{Name: protocol.CompactWorkflow})
+	r.RegisterWorkflowWithOptions(streamWorkflow, workflow.RegisterOptions{Name: protocol.StreamWorkflow})
 	r.RegisterWorkflowWithOptions(statusWorkflow, workflow.RegisterOptions{Name: protocol.StatusWorkflow})
 }
 
@@ -61,7 +62,7 @@ var perFile = workflow.ActivityOptions{
 	},
 }
 
-// perMerge is for CompactPartition. What it cannot read it reports, so any failure is of the surroundings.
+// perMerge is for CompactPartition and ReadSplit. What they cannot read they report, so any failure is of the surroundings.
 var perMerge = workflow.ActivityOptions{
 	StartToCloseTimeout: 7 * 24 * time.Hour,
 	HeartbeatTimeout:    10 * time.Second,

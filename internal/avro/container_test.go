@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/millrace-io/millrace/internal/avro"
 	"github.com/millrace-io/millrace/internal/column"
 	"github.com/millrace-io/millrace/internal/fault"
+	batches "github.com/millrace-io/millrace/internal/rows"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 
@@ -113,7 +113,7 @@ func TestALargeBlockIsReadAsAStream(t *testing.T) {
 		header := kit.Header(kit.Record("R", "i:long", "b:bytes"), codec)
 		file, sum := kit.Encode(header, kit.Block(codec, rows...), kit.Block(codec)), uint32(0)
 		read := func(in io.ReaderAt) error {
-			_, err := decodeFrom(in, len(file), func(b avro.Batch) error {
+			_, err := decodeFrom(in, len(file), func(b batches.Batch) error {
 				sum = crc32.Update(sum, crc32.IEEETable, column.StringsOf(b.Rows.Children()[1]).Data)
 				return nil
 			})
@@ -155,7 +155,7 @@ func TestAStoreThatFailsIsNotACorruptFile(t *testing.T) {
 	file := kit.File(`"long"`, kit.Encode(1))
 	for _, cause := range []error{errors.New("connection reset"), io.EOF} {
 		for size := range len(file) {
-			_, err := decodeFrom(failingReader{file[:size], cause}, len(file), func(avro.Batch) error { return nil })
+			_, err := decodeFrom(failingReader{file[:size], cause}, len(file), func(batches.Batch) error { return nil })
 			require.Error(t, err)
 			assert.Nil(t, fault.AsFile(err))
 		}
@@ -168,7 +168,7 @@ func FuzzDecode(f *testing.F) {
 		f.Add([]byte(kit.Encode(kit.Header(shape.Schema, "null"), kit.Block("null", shape.Draw(), shape.Draw()))))
 	}
 	f.Fuzz(func(t *testing.T, file []byte) {
-		_, err := decodeFrom(bytes.NewReader(file), len(file), func(avro.Batch) error { return nil })
+		_, err := decodeFrom(bytes.NewReader(file), len(file), func(batches.Batch) error { return nil })
 		if err != nil {
 			assert.NotNil(t, fault.AsFile(err), "%v", err)
 		}

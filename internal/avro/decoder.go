@@ -3,9 +3,8 @@ package avro
 import (
 	"encoding/binary"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/rows"
 )
 
 const (
@@ -32,7 +31,7 @@ type Decoder struct {
 	size     int64    // of the batch so far
 	rowLimit int64    // the size at which the row being read is too large
 	rowStart int64
-	row      int64 // within its block
+	row      int64 // within its block, or -1 if it is in none
 	largest  int64
 }
 
@@ -52,22 +51,18 @@ func (d *Decoder) Release() {
 	}
 }
 
-// Batch is some rows of a file, in order.
-type Batch struct {
-	Rows   arrow.ArrayData // a struct array, good until emit returns
-	starts []blockStart
-}
-
 type blockStart struct {
 	row   int
 	block *Block
 }
 
-// Locate places a file fault in the block that holds its row of the batch.
-func (b Batch) Locate(err error) error {
+// blockStarts says which blocks a batch's rows are from.
+type blockStarts []blockStart
+
+func (starts blockStarts) locate(err error) error {
 	f := fault.AsFile(err)
-	for i := len(b.starts) - 1; f != nil && i >= 0; i-- {
-		if s := b.starts[i]; s.row <= f.Row {
+	for i := len(starts) - 1; f != nil && i >= 0; i-- {
+		if s := starts[i]; s.row <= f.Row {
 			return fault.At(err, s.block.Number, s.block.Offset)
 		}
 	}
@@ -75,26 +70,26 @@ func (b Batch) Locate(err error) error {
 }
 
 // Decode reads blocks and calls emit with each batch of about batchSize bytes.
-func (d *Decoder) Decode(blocks []Block, batchSize int, emit func(Batch) error) error {
-	var starts []blockStart
+func (d *Decoder) Decode(blocks []Block, batchSize int, emit func(rows.Batch) error) error {
+	var starts blockStarts
 	begin := func() {
-		d.root.reset()
+		d.root.Truncate(0)
 		d.size, starts = 0, starts[:0]
 	}
 	flush := func() error {
-		if d.root.n == 0 {
+		if d.root.N == 0 {
 			return nil
 		}
 		d.largest = max(d.largest, d.size)
 		defer begin()
-		return emit(Batch{d.root.array(), starts})
+		return emit(rows.Batch{Rows: d.root.Array(), Locate: starts.locate})
 	}
 	begin()
 	for i := range blocks {
 		block := &blocks[i]
 		err := d.guard(func() { d.start(block) })
 		for err == nil && d.row < block.Rows {
-			starts = append(starts, blockStart{d.root.n, block})
+			starts = append(starts, blockStart{d.root.N, block})
 			if err = d.guard(func() { d.readRows(block.Rows, int64(batchSize)) }); err == nil && d.size >= int64(batchSize) {
 				if err := flush(); err != nil {
 					return err
@@ -119,7 +114,9 @@ func (d *Decoder) guard(read func()) (err error) {
 		case readError:
 			err = p.error
 		case *fault.File:
-			if err = p; d.at != nil {
+			if err = p; d.at != nil && d.row < 0 {
+				err = fault.Filef(p.Kind, "column %q: %s", d.at.path, p.Cause)
+			} else if d.at != nil {
 				err = fault.Filef(p.Kind, "row %d, column %q: %s", d.row+1, d.at.path, p.Cause)
 			}
 		default:
@@ -152,7 +149,7 @@ func (d *Decoder) readRows(count, batchSize int64) {
 	for ; d.row < count && d.size < batchSize; d.row++ {
 		d.rowStart, d.rowLimit = d.offset(), d.size+maxRowSize
 		d.read(d.root.kids)
-		d.root.n++
+		d.root.N++
 		length := d.offset() - d.rowStart
 		if length == 0 && count > maxEmptyRows {
 			fail(fault.Limit, "the block claims %d rows of no bytes, over the limit of %d", count, maxEmptyRows)
@@ -177,26 +174,26 @@ func (d *Decoder) read(columns []*builder) {
 		switch b.op {
 		case opNull:
 		case opBoolean:
-			b.appendBit(d.boolean())
+			b.AppendBit(d.boolean())
 		case opInt:
-			b.i32 = append(b.i32, d.int())
+			b.I32 = append(b.I32, d.int())
 		case opLong:
-			b.i64 = append(b.i64, d.long())
+			b.I64 = append(b.I64, d.long())
 		case opFloat:
-			b.f32 = append(b.f32, d.float())
+			b.F32 = append(b.F32, d.float())
 		case opDouble:
-			b.f64 = append(b.f64, d.double())
+			b.F64 = append(b.F64, d.double())
 		case opString:
-			b.data = append(b.data, d.text()...)
-			b.endText()
+			b.Data = append(b.Data, d.text()...)
+			b.EndText()
 		case opBytes, opFixed:
-			b.data = append(b.data, d.raw(b.avro)...)
-			b.endText()
+			b.Data = append(b.Data, d.raw(b.avro)...)
+			b.EndText()
 		case opRecord:
 			d.read(b.kids)
 		case opOptional:
 			if b.branches[d.index(len(b.branches), "union branch")] < 0 {
-				b.kids[0].appendNull()
+				b.kids[0].AppendNull()
 			} else {
 				d.read(b.kids)
 			}
@@ -204,31 +201,31 @@ func (d *Decoder) read(columns []*builder) {
 			d.readItems(b)
 		case opInteger, opReal, opUnion:
 			if !d.readUnion(b) {
-				b.appendNull()
+				b.AppendNull()
 				continue
 			}
 		default:
 			d.readLogical(b)
 		}
-		b.n++
+		b.N++
 	}
 }
 
 func (d *Decoder) readLogical(b *builder) {
 	switch b.op {
 	case opDecimal:
-		b.dec = append(b.dec, decimalOf(d.raw(b.avro), b.typ))
+		b.Dec = append(b.Dec, decimalOf(d.raw(b.avro), b.typ))
 	case opDuration:
 		for _, kid := range b.kids {
-			kid.i64 = append(kid.i64, int64(binary.LittleEndian.Uint32(d.take(4))))
-			kid.n++
+			kid.I64 = append(kid.I64, int64(binary.LittleEndian.Uint32(d.take(4))))
+			kid.N++
 		}
 	case opJSON:
-		b.data = d.appendJSON(b.data, b.avro, 0)
-		b.endText()
+		b.Data = d.appendJSON(b.Data, b.avro, 0)
+		b.EndText()
 	default:
-		b.data = d.appendText(b.data, b.op, b.avro)
-		b.endText()
+		b.Data = d.appendText(b.Data, b.op, b.avro)
+		b.EndText()
 	}
 }
 
@@ -245,7 +242,7 @@ func (d *Decoder) readItems(b *builder) {
 		}
 		d.at = b
 	}
-	b.offsets = append(b.offsets, int32(b.kids[0].length()))
+	b.EndItems()
 }
 
 // readUnion reads a union of several types, and reports false for its null branch.
@@ -256,17 +253,17 @@ func (d *Decoder) readUnion(b *builder) bool {
 	case member < 0:
 		return false
 	case b.op == opInteger:
-		b.i64 = append(b.i64, d.long())
+		b.I64 = append(b.I64, d.long())
 	case b.op == opReal && b.avro.branches[branch].kind == "float":
-		b.f64 = append(b.f64, float64(d.float()))
+		b.F64 = append(b.F64, float64(d.float()))
 	case b.op == opReal:
-		b.f64 = append(b.f64, d.double())
+		b.F64 = append(b.F64, d.double())
 	default:
 		for i, kid := range b.kids {
 			if i == member {
 				d.read(b.kids[i : i+1])
 			} else {
-				kid.appendNull()
+				kid.AppendNull()
 			}
 		}
 	}

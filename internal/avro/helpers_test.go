@@ -10,11 +10,12 @@ import (
 
 	"github.com/millrace-io/millrace/internal/avro"
 	"github.com/millrace-io/millrace/internal/fault"
+	batches "github.com/millrace-io/millrace/internal/rows"
 	"github.com/millrace-io/millrace/internal/schema"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 
-func decodeFrom(in io.ReaderAt, size int, emit func(avro.Batch) error) (schema.Type, error) {
+func decodeFrom(in io.ReaderAt, size int, emit func(batches.Batch) error) (schema.Type, error) {
 	r, err := avro.NewReader(in, int64(size))
 	if err != nil {
 		return schema.Type{}, err
@@ -34,7 +35,7 @@ func decodeFrom(in io.ReaderAt, size int, emit func(avro.Batch) error) (schema.T
 }
 
 func decode(file []byte) (row schema.Type, rows []any, err error) {
-	row, err = decodeFrom(bytes.NewReader(file), len(file), func(b avro.Batch) error {
+	row, err = decodeFrom(bytes.NewReader(file), len(file), func(b batches.Batch) error {
 		rows = append(rows, kit.Values(b.Rows)...)
 		return nil
 	})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/avro"
 	"github.com/millrace-io/millrace/internal/fault"
+	batches "github.com/millrace-io/millrace/internal/rows"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 
@@ -178,7 +179,7 @@ func TestRowsCostNoAllocation(t *testing.T) {
 		require.NoError(t, err)
 		d := r.Program.Decoder()
 		return testing.AllocsPerRun(3, func() {
-			require.NoError(t, d.Decode([]avro.Block{block}, 1<<30, func(avro.Batch) error { return nil }))
+			require.NoError(t, d.Decode([]avro.Block{block}, 1<<30, func(batches.Batch) error { return nil }))
 		})
 	}
 	assert.InDelta(t, allocations(10), allocations(10_000), 2)

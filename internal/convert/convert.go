@@ -1,23 +1,18 @@
-// Package convert turns one Avro file into staged Parquet: it decodes, routes, casts and shreds on every core, and
+// Package convert turns one file, or one split of a stream, into staged Parquet: it decodes, routes, casts and shreds on every core, and
 // keeps the rows in their order.
 package convert
 
 import (
-	"cmp"
 	"context"
 	"io"
-	"slices"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/millrace-io/millrace/internal/avro"
-	"github.com/millrace-io/millrace/internal/cast"
-	"github.com/millrace-io/millrace/internal/column"
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/parallel"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/pq"
+	"github.com/millrace-io/millrace/internal/rows"
 	"github.com/millrace-io/millrace/internal/schema"
 	"github.com/millrace-io/millrace/internal/stage"
 	"github.com/millrace-io/millrace/internal/store"
@@ -32,103 +27,58 @@ type Rules struct {
 	Transforms   []Transform
 }
 
-// File is a source file whose header has been read and found to suit the rules.
+// File is an input whose start has been read and found to suit the rules.
 type File struct {
 	// Schema is the table's schema once it has taken the file.
 	Schema schema.Type
 
-	name    string
-	reader  *avro.Reader
-	row     schema.Type // the file's columns, then the source column if there is one, as the transforms leave them
-	steps   []step
-	extra   bool
-	binding *partition.Binding
-	cast    cast.Func
+	*mapping
+	input  rows.Input
+	rules  Rules
+	others map[*schema.Type]*mapping // for the chunks of a stream that have another schema
 }
 
-// Open reads a file's header. name is what the source column holds.
+// Grown says that a later chunk would change the table's schema, which is fixed once rows are staged. With this one
+// in the rules, the input gets further.
+type Grown struct{ Schema schema.Type }
+
+func (*Grown) Error() string { return "the schema changes within the input" }
+
+// Open reads the header of an Avro file. name is what the source column holds.
 func Open(in io.ReaderAt, size int64, name string, rules Rules) (*File, error) {
 	reader, err := avro.NewReader(in, size)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{name: strings.ToValidUTF8(name, "\uFFFD"), reader: reader, row: reader.Program.Schema()}
-	if extra := rules.SourceColumn; extra != "" {
-		if f.row.Find(extra) >= 0 {
-			return nil, fault.Filef(fault.Schema, "the source column %q has the name of one of the file's own", extra).In(extra, 0)
-		}
-		f.row.Fields, f.extra = append(slices.Clip(f.row.Fields), schema.Of(schema.String).Named(extra)), true
-	}
-	for _, t := range rules.Transforms {
-		s, err := newStep(t, f.row)
-		if err != nil {
-			return nil, err
-		}
-		f.steps, f.row = append(f.steps, s), s.out
-	}
-	if f.row, err = rules.Partitions.Mark(f.row); err != nil {
+	return New(reader, name, rules)
+}
+
+// New is [Open] for any input.
+func New(input rows.Input, name string, rules Rules) (*File, error) {
+	m, err := newMapping(input.Schema(), strings.ToValidUTF8(name, "\uFFFD"), rules)
+	if err != nil {
 		return nil, err
 	}
-	f.Schema = schema.Evolve(*cmp.Or(rules.Schema, new(schema.Of(schema.Struct))), f.row, rules.Widen)
-	if f.binding, err = rules.Partitions.Bind(f.row, f.Schema); err != nil {
-		return nil, err
-	}
-	f.cast = cast.New(f.row, f.Schema)
-	if size := f.Schema.EncodedSize(); size > schema.MaxEncodedSize {
-		return nil, fault.Filef(fault.Limit, "the table's schema would have %d columns and take %d KB; the limit is %d KB",
-			f.Schema.Leaves(), size>>10, schema.MaxEncodedSize>>10)
-	}
+	f := &File{Schema: m.table, mapping: m, input: input, rules: rules, others: map[*schema.Type]*mapping{}}
+	f.rules.Schema = &f.Schema
 	return f, nil
 }
 
-// route casts a batch and groups its rows by folder.
-func (f *File) route(b avro.Batch, router *partition.Router) (arrow.ArrayData, []partition.Group, error) {
-	rows, err := f.transform(b)
-	if err != nil || rows.Len() == 0 {
-		return nil, nil, err
+func (f *File) mappingOf(c rows.Chunk) (m *mapping, err error) {
+	if c.Schema() == f.source {
+		return f.mapping, nil
 	}
-	stored, misfit := f.cast(rows)
-	if misfit != nil {
-		return nil, nil, f.locate(b, misfit)
+	if m = f.others[c.Schema()]; m != nil {
+		return m, nil
 	}
-	groups, err := router.Route(rows, stored)
-	return stored, groups, f.locate(b, err)
-}
-
-func (f *File) transform(b avro.Batch) (rows arrow.ArrayData, err error) {
-	rows = f.withSource(b.Rows)
-	for i := 0; err == nil && i < len(f.steps) && rows.Len() > 0; i++ {
-		rows, err = f.steps[i].apply(rows)
+	if m, err = newMapping(c.Schema(), f.name, f.rules); err != nil {
+		return nil, err
 	}
-	return rows, f.locate(b, err)
-}
-
-// locate places a fault in its block. After a transform only the batch is known, so it names that one's first.
-func (f *File) locate(b avro.Batch, err error) error {
-	if bad := fault.AsFile(err); bad != nil && len(f.steps) > 0 {
-		bad.Row = 0
+	if schema.Fingerprint(&m.table) != schema.Fingerprint(&f.Schema) {
+		return nil, &Grown{m.table}
 	}
-	return b.Locate(err)
-}
-
-// batchSize shrinks a size in bytes of the file's own columns, so that a batch stays within it with the table's.
-func (f *File) batchSize(size int64) int {
-	own := f.reader.Program.Schema().Leaves()
-	cells := max(f.Schema.Leaves(), own)
-	if f.extra {
-		cells += len(f.name) / 8
-	}
-	return max(int(size)/cells*own, 1)
-}
-
-// withSource adds the source column to a batch.
-func (f *File) withSource(rows arrow.ArrayData) arrow.ArrayData {
-	if !f.extra {
-		return rows
-	}
-	fields := append(rows.DataType().(*arrow.StructType).Fields(), arrow.Field{Type: arrow.BinaryTypes.String})
-	children := append(slices.Clip(rows.Children()), column.Repeat(f.name, rows.Len()))
-	return column.New(arrow.StructOf(fields...), rows.Len(), 0, children, nil)
+	f.others[c.Schema()] = m
+	return m, nil
 }
 
 // Target says where and how a file is staged.

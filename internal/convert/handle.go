@@ -9,44 +9,48 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/millrace-io/millrace/internal/avro"
+	"github.com/millrace-io/millrace/internal/rows"
 )
 
 var errEnough = errors.New("no more rows are wanted")
 
 // eachBatch decodes the file on one goroutine.
-func (f *File) eachBatch(take func(avro.Batch) error) error {
-	decoder := f.reader.Program.Decoder()
-	defer decoder.Release()
+func (f *File) eachBatch(take func(rows.Batch) error) error {
 	for {
-		var blocks []avro.Block
-		var after error
-		for size := int64(0); size < taskSize && after == nil; {
-			var block avro.Block
-			if block, after = f.reader.Next(); after == nil {
-				blocks, size = append(blocks, block), size+block.Size+blockOverhead
+		chunk, after := f.input.Chunk()
+		if chunk != nil {
+			if err := chunk.Decode(f.batchSize(maxBatchSize), take); err != nil {
+				return err
 			}
 		}
-		if err := decoder.Decode(blocks, f.batchSize(maxBatchSize), take); err != nil || errors.Is(after, io.EOF) {
-			return err
+		if after == io.EOF { //nolint:errorlint // an error that wraps it is no end
+			return f.verdict()
 		} else if after != nil {
 			return after
 		}
 	}
 }
 
+// verdict is for an input that can fail as a whole, once all its chunks are decoded.
+func (f *File) verdict() error {
+	if judged, ok := f.input.(interface{ Verdict() error }); ok {
+		return judged.Verdict()
+	}
+	return nil
+}
+
 // Hand gives the file's rows to a user's function, and returns their number. A fault in the file counts whatever that
 // function returns. progress is told the totals so far.
-func (f *File) Hand(ctx context.Context, handle func(array.RecordReader) error, progress func(rows, bytes int64)) (rows int64, err error) {
+func (f *File) Hand(ctx context.Context, handle func(array.RecordReader) error, progress func(rows, bytes int64)) (count int64, err error) {
 	readErr := errEnough
 	reader := array.ReaderFromIter(arrowSchema(f.row), func(yield func(arrow.RecordBatch, error) bool) {
-		readErr = f.eachBatch(func(b avro.Batch) error {
+		readErr = f.eachBatch(func(b rows.Batch) error {
 			batch, err := f.transform(b)
 			if err = cmp.Or(err, ctx.Err()); err != nil || batch.Len() == 0 {
 				return err
 			}
-			rows += int64(batch.Len())
-			if progress(rows, f.reader.Offset()); !yield(export(f.row, batch), nil) {
+			count += int64(batch.Len())
+			if progress(count, f.input.Offset()); !yield(export(f.row, batch), nil) {
 				return errEnough
 			}
 			return nil
@@ -59,12 +63,12 @@ func (f *File) Hand(ctx context.Context, handle func(array.RecordReader) error, 
 	if err = handle(reader); errors.Is(readErr, errEnough) {
 		return 0, cmp.Or(err, errors.New("the handler returned before it had read all rows"))
 	}
-	return rows, cmp.Or(readErr, err)
+	return count, cmp.Or(readErr, err)
 }
 
 // SampleFolders returns the partitions of the file's first rows, or the fault in those rows. It writes nothing.
 func (f *File) SampleFolders() (folders []string, err error) {
-	err = f.eachBatch(func(b avro.Batch) error {
+	err = f.eachBatch(func(b rows.Batch) error {
 		_, groups, err := f.route(b, f.binding.Router())
 		for _, g := range groups {
 			folders = append(folders, g.Folder)

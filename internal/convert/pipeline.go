@@ -1,8 +1,8 @@
 package convert
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"io"
 	"runtime"
 	"slices"
@@ -10,19 +10,17 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/millrace-io/millrace/internal/avro"
 	"github.com/millrace-io/millrace/internal/column"
 	"github.com/millrace-io/millrace/internal/parallel"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/pq"
+	"github.com/millrace-io/millrace/internal/rows"
 	"github.com/millrace-io/millrace/internal/stage"
 )
 
 const (
-	taskSize      = 256 << 10 // of blocks as they are in the file
-	maxBatchSize  = 2 << 20   // of decoded rows; small enough to stay in a core's cache
-	blockOverhead = 128
-	taskBatches   = 2 // how many batches a task may finish before those of earlier tasks are taken
+	maxBatchSize = 2 << 20 // of decoded rows; small enough to stay in a core's cache
+	taskBatches  = 2       // how many batches a task may finish before those of earlier tasks are taken
 
 	// workerCost is what a worker holds: its decoder's buffers, and the batches of two tasks.
 	workerCost = (2*taskBatches + 2) * maxBatchSize
@@ -34,18 +32,19 @@ type pipeline struct {
 	file     *File
 	sink     *stage.Sink
 	progress func(rows, bytes int64)
-	room     *semaphore.Weighted // for blocks that have been read
+	room     *semaphore.Weighted // for chunks that have been read
 	roomSize int64
 }
 
-// task is some blocks in a row.
+// task is a chunk on its way.
 type task struct {
-	blocks []avro.Block
-	end    int64 // the offset after them
+	chunk  rows.Chunk // nil if the input ends with none
+	way    *mapping
+	end    int64 // the offset after it
 	weight int64
 	pieces chan []stage.Piece
 	err    error // of decoding; set before pieces is closed
-	after  error // of reading on from the last block
+	after  error // of reading on from there
 }
 
 func newPipeline(f *File, sink *stage.Sink, progress func(rows, bytes int64)) *pipeline {
@@ -64,27 +63,27 @@ func (p *pipeline) run(ctx context.Context) error {
 	for range workers {
 		running.Go(func() { p.work(ctx, todo) })
 	}
-	var rows, read int64
+	var count, read int64
 	for t := range ordered {
 		for pieces := range t.pieces {
 			if err := p.sink.Add(pieces); err != nil {
 				return err
 			}
 			for _, piece := range pieces {
-				rows += piece.Rows
+				count += piece.Rows
 			}
-			p.report(rows, read)
+			p.report(count, read)
 		}
 		if t.err != nil {
 			return t.err
 		}
-		if t.after != nil && !errors.Is(t.after, io.EOF) {
+		if t.after != nil && t.after != io.EOF { //nolint:errorlint // an error that wraps it is no end
 			return t.after
 		}
 		read = t.end
-		p.report(rows, read)
+		p.report(count, read)
 		if t.after != nil {
-			return nil
+			return p.file.verdict()
 		}
 	}
 	return ctx.Err() // the reader stops short of the file's end for no other reason
@@ -102,7 +101,7 @@ func (p *pipeline) read(ctx context.Context, todo, ordered chan<- *task) {
 	for more := true; more; {
 		t := &task{pieces: make(chan []stage.Piece, taskBatches)}
 		t.after = parallel.Catch(func() error { return p.fill(t) })
-		t.end, t.weight, more = p.file.reader.Offset(), min(t.weight, p.roomSize), t.after == nil
+		t.end, t.weight, more = p.file.input.Offset(), min(t.weight, p.roomSize), t.after == nil
 		if p.room.Acquire(ctx, t.weight) != nil || !send(ctx, todo, t) || !send(ctx, ordered, t) {
 			return
 		}
@@ -110,14 +109,15 @@ func (p *pipeline) read(ctx context.Context, todo, ordered chan<- *task) {
 }
 
 func (p *pipeline) fill(t *task) error {
-	for t.weight < taskSize {
-		block, err := p.file.reader.Next()
-		if err != nil {
-			return err
-		}
-		t.blocks, t.weight = append(t.blocks, block), t.weight+block.Size+blockOverhead
+	chunk, after := p.file.input.Chunk()
+	if chunk == nil {
+		return after
 	}
-	return nil
+	way, err := p.file.mappingOf(chunk)
+	if err == nil {
+		t.chunk, t.way, t.weight = chunk, way, chunk.Size()
+	}
+	return cmp.Or(err, after)
 }
 
 func send[T any](ctx context.Context, to chan<- T, value T) bool {
@@ -130,13 +130,17 @@ func send[T any](ctx context.Context, to chan<- T, value T) bool {
 }
 
 func (p *pipeline) work(ctx context.Context, todo <-chan *task) {
-	decoder, router, shredder := p.file.reader.Program.Decoder(), p.file.binding.Router(), p.sink.Layout.Shredder()
-	defer decoder.Release()
-	batchSize := p.file.batchSize(min(maxBatchSize, p.sink.Memory/32))
+	routers, shredder := map[*mapping]*partition.Router{}, p.sink.Layout.Shredder()
 	for t := range todo {
 		t.err = parallel.Catch(func() error {
-			return decoder.Decode(t.blocks, batchSize, func(b avro.Batch) error {
-				pieces, err := p.split(b, router, shredder)
+			if t.chunk == nil {
+				return nil
+			}
+			if routers[t.way] == nil {
+				routers[t.way] = t.way.binding.Router()
+			}
+			return t.chunk.Decode(t.way.batchSize(min(maxBatchSize, p.sink.Memory/32)), func(b rows.Batch) error {
+				pieces, err := p.split(t.way, b, routers[t.way], shredder)
 				if err != nil {
 					return err
 				}
@@ -144,14 +148,14 @@ func (p *pipeline) work(ctx context.Context, todo <-chan *task) {
 				return ctx.Err()
 			})
 		})
-		t.blocks = nil
+		t.chunk = nil
 		p.room.Release(t.weight)
 		close(t.pieces)
 	}
 }
 
-func (p *pipeline) split(b avro.Batch, router *partition.Router, shredder *pq.Shredder) ([]stage.Piece, error) {
-	stored, groups, err := p.file.route(b, router)
+func (p *pipeline) split(way *mapping, b rows.Batch, router *partition.Router, shredder *pq.Shredder) ([]stage.Piece, error) {
+	stored, groups, err := way.route(b, router)
 	if err != nil || len(groups) == 0 {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -67,7 +68,7 @@ func List(ctx context.Context, source store.Store, job protocol.Job, folders ...
 		switch {
 		case ignored(path.Base(name)), slices.Contains(own, name), matchesAny(job.Exclude, name):
 			return false
-		case dir || wanted(job.Include, name):
+		case dir || wanted(job, name):
 			return true
 		}
 		other++
@@ -85,16 +86,22 @@ func List(ctx context.Context, source store.Store, job protocol.Job, folders ...
 
 func ignored(name string) bool { return store.Hidden(name) || store.Unfinished(name) }
 
-// wanted narrows Avro files by the patterns. A pattern also takes files with no ending, and with the ending it names.
-func wanted(include []string, name string) bool {
+var jsonEnding = regexp.MustCompile(`(?i)\.(json|jsonl|ndjson)(\.gz|\.gzip)?$`)
+
+// wanted narrows the files of a job's format by the patterns. A pattern also takes files with no ending, and with the
+// ending it names.
+func wanted(job protocol.Job, name string) bool {
 	ending := path.Ext(name)
-	isAvro := strings.EqualFold(ending, ".avro")
-	if len(include) == 0 {
-		return isAvro
+	usual := strings.EqualFold(ending, ".avro")
+	if job.Records != nil {
+		usual = jsonEnding.MatchString(name)
+	}
+	if len(job.Include) == 0 {
+		return usual
 	}
 	lowered := strings.TrimSuffix(name, ending) + strings.ToLower(ending)
-	return slices.ContainsFunc(include, func(pattern string) bool {
-		return (isAvro || ending == "" || strings.Contains(path.Base(pattern), ".")) &&
+	return slices.ContainsFunc(job.Include, func(pattern string) bool {
+		return (usual || ending == "" || strings.Contains(path.Base(pattern), ".")) &&
 			(matches(pattern, name) || matches(pattern, lowered))
 	})
 }

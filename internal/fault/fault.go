@@ -25,14 +25,16 @@ const (
 	Hook        Kind = "hook"        // a user's transform or handler fails on it
 )
 
-// File is a fault of one source file.
+// File is a fault of one source file, or of what a stream has read.
 type File struct {
 	Kind   Kind   `json:"kind"`
 	Column string `json:"column,omitempty"`
 	Cause  string `json:"cause"`
-	Block  int64  `json:"block"`  // counted from 1; 0 is the header
-	Offset int64  `json:"offset"` // the byte at which that block starts
-	Row    int    `json:"-"`      // within the batch at hand, from which the block is found
+	Block  int64  `json:"block"`            // counted from 1; 0 is the header
+	Offset int64  `json:"offset"`           // the byte at which that block starts
+	Line   int64  `json:"line,omitempty"`   // of a JSON file, counted from 1
+	Record string `json:"record,omitempty"` // of a stream
+	Row    int    `json:"-"`                // within the batch at hand, from which the block is found
 }
 
 // maxCause keeps a cause that quotes a file's own text from filling a history.
@@ -50,7 +52,10 @@ func (f *File) In(column string, row int) *File {
 }
 
 func (f *File) Error() string {
-	if f.Block == 0 {
+	switch {
+	case f.Line > 0:
+		return fmt.Sprintf("line %d: %s", f.Line, f.Cause)
+	case f.Block == 0:
 		return f.Cause
 	}
 	return fmt.Sprintf("%s (block %d at byte %d)", f.Cause, f.Block, f.Offset)

@@ -16,6 +16,7 @@ import (
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/parallel"
+	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/receipts"
 	"github.com/millrace-io/millrace/internal/store"
 )
@@ -146,22 +147,13 @@ func guardInside(ctx context.Context, table, below string, above store.Store) er
 func guardPartition(table string) error {
 	root, where := table, ""
 	for ; strings.Contains(location.Base(root), "="); root, _ = location.Parent(root) {
-		where = " --where " + shellWord(location.Base(root)) + where
+		where = " --where " + protocol.ShellWord(location.Base(root)) + where
 	}
 	if where == "" {
 		return nil
 	}
 	return fault.Settingsf("%s is a partition, not a table: give %s as the table, with --partition-by to ingest, or as in: "+
-		"millrace compact %s%s", table, root, shellWord(root), where)
-}
-
-var plainWord = regexp.MustCompile(`^[\w./=%:-]+$`)
-
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+		"millrace compact %s%s", table, root, protocol.ShellWord(root), where)
 }
 
 // keeperOf returns what a folder is the root of, if someone else keeps its list of files or it has one of some more signs.

@@ -51,10 +51,10 @@ func Inspect(ctx context.Context, table store.Store, skip string) (*Table, error
 	if there, err := store.Exists(ctx, table, ""); err != nil || !there {
 		return nil, err
 	}
-	skipped, _ := location.Within(table.Location(), skip)
+	skipped, inside := location.Within(table.Location(), skip)
 	var files []store.Info
 	visible := func(name string, dir bool) bool {
-		return name != skipped && Visible(name, dir)
+		return (!inside || name != skipped) && Visible(name, dir)
 	}
 	err := table.Walk(ctx, visible, func(info store.Info) error {
 		if info.Size > 0 { // Hive and its kin leave empty files as marks

@@ -38,10 +38,10 @@ func TakeSample(ctx context.Context, s Stores, job protocol.Job, plan Plan) Samp
 	var sample Sample
 	for _, f := range plan.Pending[:min(len(plan.Pending), maxProbes)] {
 		var folders []string
-		file, reader, err := open(ctx, s, protocol.ProcessInput{Job: job, File: f.File, Shape: plan.Shape})
+		file, err := open(ctx, s, protocol.ProcessInput{Job: job, File: f.File, Shape: plan.Shape})
 		if err == nil {
 			folders, err = file.SampleFolders()
-			_ = reader.Close() // only read from
+			_ = file.Close() // only read from
 		}
 		if err != nil {
 			sample.Trouble = append(sample.Trouble, protocol.Trouble{Path: f.Path, Cause: err.Error()})

@@ -1,16 +1,21 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 
+	"github.com/millrace-io/millrace/internal/avro"
 	"github.com/millrace-io/millrace/internal/convert"
 	"github.com/millrace-io/millrace/internal/discover"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/receipts"
+	"github.com/millrace-io/millrace/internal/record"
+	"github.com/millrace-io/millrace/internal/rows"
 	"github.com/millrace-io/millrace/internal/schema"
 	"github.com/millrace-io/millrace/internal/stage"
 	"github.com/millrace-io/millrace/internal/store"
@@ -22,29 +27,47 @@ var ErrUnreadable = errors.New("the file cannot be read")
 // readShare is the part of a file's memory that reads ahead in a remote store.
 const readShare = 8
 
-// open reads a file's header. The caller closes the reader.
-func open(ctx context.Context, s Stores, in protocol.ProcessInput) (*convert.File, store.Reader, error) {
-	spec, err := partition.Parse(in.Shape.Layout.Terms, in.Shape.Layout.Zone)
-	if err != nil {
-		return nil, nil, err
+// RulesOf says what becomes of a job's rows.
+func RulesOf(ctx context.Context, job protocol.Job, shape protocol.Shape) (rules convert.Rules, err error) {
+	rules = convert.Rules{Schema: shape.Schema, Widen: job.Widen, SourceColumn: job.SourceColumn}
+	if rules.Partitions, err = partition.Parse(shape.Layout.Terms, shape.Layout.Zone); err == nil {
+		rules.Transforms, err = transformsOf(ctx, job)
 	}
-	transforms, err := transformsOf(ctx, in.Job)
+	return rules, err
+}
+
+// opened is a source file whose start has been read.
+type opened struct {
+	*convert.File
+	io.Closer
+	records *record.Reading // counts nothing for Avro
+}
+
+func open(ctx context.Context, s Stores, in protocol.ProcessInput) (o opened, err error) {
+	rules, err := RulesOf(ctx, in.Job, in.Shape)
 	if err != nil {
-		return nil, nil, err
+		return o, err
 	}
 	reader, err := discover.Open(ctx, s.Source, in.File)
 	if err != nil {
-		return nil, nil, markUnreadable(err)
+		return o, markUnreadable(err)
 	}
 	reader = store.ReadAhead(s.Source, reader, in.File.Size, in.Memory/readShare)
-	file, err := convert.Open(reader, in.File.Size, string(in.File.Path), convert.Rules{
-		Partitions: spec, Schema: in.Shape.Schema, Widen: in.Job.Widen, SourceColumn: in.Job.SourceColumn, Transforms: transforms,
-	})
+	o = opened{Closer: reader, records: &record.Reading{Zone: cmp.Or(in.Job.Timezone, in.Shape.Layout.Zone)}}
+	var input rows.Input
+	if in.Job.Records == nil {
+		input, err = avro.NewReader(reader, in.File.Size)
+	} else {
+		o.records.Records = *in.Job.Records
+		input, err = o.records.OpenFile(reader, in.File.Size)
+	}
+	if err == nil {
+		o.File, err = convert.New(input, string(in.File.Path), rules)
+	}
 	if err != nil {
 		_ = reader.Close() // only read from
-		return nil, nil, markUnreadable(err)
 	}
-	return file, reader, nil
+	return o, markUnreadable(err)
 }
 
 func markUnreadable(err error) error {
@@ -81,14 +104,14 @@ func Process(ctx context.Context, s Stores, in protocol.ProcessInput, id string,
 
 func stageFile(ctx context.Context, s Stores, in protocol.ProcessInput, id string, progress func(rows, bytes int64),
 ) (protocol.ProcessResult, error) {
-	file, reader, err := open(ctx, s, in)
+	file, err := open(ctx, s, in)
 	if err != nil {
 		return protocol.ProcessResult{}, err
 	}
-	defer reader.Close()
+	defer file.Close()
 	if in.Job.Handler != "" {
-		rows, err := hand(ctx, file, in, progress)
-		return protocol.ProcessResult{ID: id, Rows: rows}, err
+		count, err := hand(ctx, file.File, in, progress)
+		return protocol.ProcessResult{ID: id, Rows: count, Records: file.records.Tally()}, err
 	}
 	if s.Source.Traits().Remote() {
 		in.Memory -= min(in.Memory/readShare, in.File.Size)
@@ -96,15 +119,22 @@ func stageFile(ctx context.Context, s Stores, in protocol.ProcessInput, id strin
 	staged, err := file.Stage(ctx, convert.Target{
 		Table: s.Table, ID: id, FileSize: in.Job.FileSize, Memory: in.Memory, Progress: progress,
 	})
+	result := ResultOf(id, file.File, staged, in.Shape)
+	result.Records = file.records.Tally()
+	return result, err
+}
+
+// ResultOf describes what was staged for a shape.
+func ResultOf(id string, file *convert.File, staged []stage.File, shape protocol.Shape) protocol.ProcessResult {
 	result := protocol.ProcessResult{ID: id, Files: len(staged)}
 	for _, f := range staged {
 		result.Rows += f.Rows
 		result.Bytes += f.Size
 	}
 	if len(staged) > 0 { // a file with no rows says nothing about the table
-		if result.Writes = schema.Fingerprint(&file.Schema); result.Writes != schema.Fingerprint(in.Shape.Schema) {
+		if result.Writes = schema.Fingerprint(&file.Schema); result.Writes != schema.Fingerprint(shape.Schema) {
 			result.Schema = &file.Schema
 		}
 	}
-	return result, err
+	return result
 }

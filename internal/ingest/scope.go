@@ -48,7 +48,7 @@ func scopeOf(ctx context.Context, s Stores, in protocol.ListInput, l Ledger, now
 	if err != nil {
 		return scope{}, err
 	}
-	terms := fmt.Sprintf("%q %q %q %q %q %v", job.Source.Root, job.Include, job.Exclude, job.Dates.Pattern, l.UUID, l.Skips)
+	terms := fmt.Sprintf("%t %q %q %q %q %q %v", job.Records == nil, job.Source.Root, job.Include, job.Exclude, job.Dates.Pattern, l.UUID, l.Skips)
 	sc := scope{dated: true, now: sweep{Time: now.UTC(), Terms: ledger.PageID([]byte(terms)), Head: l.Head}}
 	if sc.recent, err = partition.Recent(job.Dates.Pattern, now.In(zone), job.Dates.LookBack); err == nil {
 		sc.recent, err = discover.Expand(ctx, s.Source, sc.recent)

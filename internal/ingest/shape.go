@@ -13,15 +13,28 @@ import (
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/receipts"
 	"github.com/millrace-io/millrace/internal/schema"
+	"github.com/millrace-io/millrace/internal/store"
 )
 
 // maxProbes is how many headers are read to tell a mistake in the settings from an odd file.
 const maxProbes = 100
 
-// shapeOf settles how a run's rows are partitioned and typed. The table's word comes first: its ledger's, or else
-// that of the files which another tool left there.
-func shapeOf(ctx context.Context, s Stores, job protocol.Job, state ledger.State, pending []discover.Found,
-) (protocol.Shape, error) {
+// ShapeOf settles how rows are partitioned and typed. The table's word comes first: its ledger's, or else that of the
+// files which another tool left there.
+func ShapeOf(ctx context.Context, table store.Store, job protocol.Job, state ledger.State) (protocol.Shape, error) {
+	return settle(ctx, table, job, state, true)
+}
+
+// shapeOf looks at the table's files only if there are rows to add.
+func shapeOf(ctx context.Context, s Stores, job protocol.Job, state ledger.State, pending []discover.Found) (protocol.Shape, error) {
+	shape, err := settle(ctx, s.Table, job, state, len(pending) > 0)
+	if err != nil {
+		return shape, err
+	}
+	return shape, probe(ctx, s, job, shape, pending)
+}
+
+func settle(ctx context.Context, table store.Store, job protocol.Job, state ledger.State, look bool) (protocol.Shape, error) {
 	shape := protocol.Shape{Schema: state.Schema, Base: schema.Fingerprint(state.Schema)}
 	var own ledger.Layout
 	var begun *foreign.Table
@@ -29,8 +42,8 @@ func shapeOf(ctx context.Context, s Stores, job protocol.Job, state ledger.State
 	switch {
 	case state.Layout != nil:
 		own = *state.Layout
-	case len(pending) > 0:
-		if begun, err = inspect(ctx, s, job); err != nil {
+	case look:
+		if begun, err = inspect(ctx, table, job); err != nil {
 			return shape, err
 		}
 		if begun != nil {
@@ -51,24 +64,22 @@ func shapeOf(ctx context.Context, s Stores, job protocol.Job, state ledger.State
 		return shape, fault.Settingsf("%v", err)
 	}
 	if begun != nil {
-		if err := begun.Admit(s.Table, spec); err != nil {
-			return shape, err
-		}
+		err = begun.Admit(table, spec)
 	}
-	return shape, probe(ctx, s, job, shape, pending)
+	return shape, err
 }
 
-func inspect(ctx context.Context, s Stores, job protocol.Job) (*foreign.Table, error) {
-	begun, err := foreign.Inspect(ctx, s.Table, job.DeadLetter)
+func inspect(ctx context.Context, table store.Store, job protocol.Job) (*foreign.Table, error) {
+	begun, err := foreign.Inspect(ctx, table, job.DeadLetter)
 	if err != nil || begun == nil || begun.Own == "" {
 		return begun, err
 	}
 	// The receipts are read after the files, in case another run has just written both.
-	state, err := receipts.Log{Table: s.Table}.Load(ctx)
+	state, err := receipts.Log{Table: table}.Load(ctx)
 	if err != nil && !errors.Is(err, receipts.ErrNoTable) {
 		return nil, err
 	}
-	if len(state.Sources) == 0 {
+	if len(state.Sources)+len(state.Streams) == 0 {
 		return nil, fault.Settingsf("%s holds files that Millrace wrote (such as %s) but not their receipts, so their rows "+
 			"would be loaded again: restore its %s folder, or say what is loaded with millrace adopt, or delete the table",
 			job.Table.Location, begun.Own, receipts.Folder)
@@ -84,7 +95,7 @@ func probe(ctx context.Context, s Stores, job protocol.Job, shape protocol.Shape
 	}
 	var mistake error
 	for _, f := range pending[:min(len(pending), maxProbes)] {
-		_, in, err := open(ctx, s, protocol.ProcessInput{Job: job, File: f.File, Shape: shape})
+		in, err := open(ctx, s, protocol.ProcessInput{Job: job, File: f.File, Shape: shape})
 		if err == nil {
 			return in.Close()
 		}

@@ -121,3 +121,13 @@ func (c Controls) Fingerprint() string {
 	data, _ := json.Marshal(c) // it holds nothing that cannot be encoded
 	return PageID(data)
 }
+
+var globSigns = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`)
+
+// Escape spells a name as the pattern that means it alone.
+func Escape(name string) string {
+	if (Pattern{Text: Path(name)}).IsGlob() {
+		return globSigns.Replace(name)
+	}
+	return name
+}

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/millrace-io/millrace/internal/schema"
@@ -85,6 +86,9 @@ func (s State) Plan(commits []Commit, known map[string]Verdict) Plan {
 
 // judge returns nil for a commit that is new and may be published.
 func (s State) judge(c Commit, last map[Key]Entry) *Verdict {
+	if c.Stream != nil {
+		return cmp.Or(s.judgeAdvance(c), s.judgeRows(c))
+	}
 	for _, e := range c.Entries {
 		if before, ok := last[Key{c.Source.ID, e.Path}]; ok {
 			if v := c.Against(before, e); v != nil {
@@ -103,6 +107,10 @@ func (s State) judge(c Commit, last map[Key]Entry) *Verdict {
 	if err := s.CheckSource(c.Source); err != nil && !c.Moved {
 		return &Verdict{Refused, err.Error()}
 	}
+	return s.judgeRows(c)
+}
+
+func (s State) judgeRows(c Commit) *Verdict {
 	if c.Rows == nil {
 		return nil
 	}

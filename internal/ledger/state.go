@@ -60,6 +60,7 @@ type State struct {
 	Layout   *Layout      `json:"layout,omitempty"` // set by the first rows, like Schema
 	Schema   *schema.Type `json:"schema,omitempty"`
 	Sources  []Source     `json:"sources,omitempty"`
+	Streams  []Stream     `json:"streams,omitempty"`
 	Pages    []PageRef    `json:"pages,omitempty"`  // oldest first; a later entry for a file replaces an earlier one
 	Recent   []Entry      `json:"recent,omitempty"` // newer than any page, oldest first
 }
@@ -75,6 +76,17 @@ type Commit struct {
 	Rows    *Rows   `json:"rows,omitempty"`
 	Merged  Path    `json:"merged,omitempty"` // of a compaction, which has nothing but an ID besides: the file that it adds
 	Order   *Order  `json:"order,omitempty"`  // of an operator, which likewise has nothing else
+
+	Stream *Advance `json:"stream,omitempty"` // instead of a source and entries
+	Parts  []string `json:"parts,omitempty"`  // the staging IDs of a stream's batch
+}
+
+// Folders returns the staging IDs of the commit's files.
+func (c Commit) Folders() []string {
+	if c.Stream != nil {
+		return c.Parts
+	}
+	return []string{c.ID}
 }
 
 // Rows describes the staged files of a commit.
@@ -86,7 +98,7 @@ type Rows struct {
 }
 
 // Size is the length of a value of this package as JSON.
-func Size[T Commit | File | []Entry | []Commit | []Pattern](v T) int {
+func Size[T Commit | File | []Entry | []Commit | []Pattern | []Stream](v T) int {
 	data, _ := json.Marshal(v) // none of them holds anything that cannot be encoded
 	return len(data)
 }
@@ -117,6 +129,9 @@ func (s State) with(c Commit) State {
 	}
 	if c.Order != nil {
 		s.Controls = s.With(*c.Order)
+	}
+	if c.Stream != nil {
+		s.Streams = s.advanced(c)
 	}
 	if c.Rows != nil {
 		s.Layout = &c.Rows.Layout

@@ -1,9 +1,10 @@
 package partition
 
 import (
-	"bytes"
 	"math"
 	"time"
+
+	"github.com/millrace-io/millrace/internal/isotime"
 )
 
 // The years 1 to 9999, in seconds. A time outside them is nearly always an epoch number read in the wrong unit.
@@ -47,84 +48,11 @@ func floorDiv(a, b int64) int64 {
 	return q
 }
 
-// isoText reads an ISO 8601 time without allocating.
-type isoText struct {
-	rest []byte
-	bad  bool
-}
-
-func (s *isoText) skip(oneOf string) bool {
-	for i := range len(oneOf) {
-		if len(s.rest) > 0 && s.rest[0] == oneOf[i] {
-			s.rest = s.rest[1:]
-			return true
-		}
-	}
-	return false
-}
-
-func (s *isoText) atDigit() bool { return len(s.rest) > 0 && s.rest[0]-'0' <= 9 }
-
-func (s *isoText) number(digits, low, high int) int {
-	n := 0
-	for range digits {
-		if !s.atDigit() {
-			s.bad = true
-			return low
-		}
-		n, s.rest = n*10+int(s.rest[0]-'0'), s.rest[1:]
-	}
-	s.bad = s.bad || n < low || n > high
-	return n
-}
-
-// next reads a two-digit part of a time, with or without its colon, if there is one.
-func (s *isoText) next(high int) int {
-	if s.skip(":") || s.atDigit() {
-		return s.number(2, 0, high)
-	}
-	return 0
-}
-
 // parseISO returns the wall-clock reading of a date or a time. One with no offset is taken as it stands.
 func (c *clock) parseISO(text []byte) (int64, bool) {
-	s := isoText{rest: bytes.TrimSpace(text)}
-	year := s.number(4, 0, 9999)
-	s.skip("-")
-	month := s.number(2, 1, 12)
-	s.skip("-")
-	dayOfMonth := s.number(2, 1, 31)
-	date := time.Date(year, time.Month(month), dayOfMonth, 0, 0, 0, 0, time.UTC)
-	second := date.Unix()
-	if s.skip("Tt ") {
-		second += int64(3600*s.number(2, 0, 23) + 60*s.next(59) + min(s.next(60), 59))
-		if s.skip(".,") {
-			for s.number(1, 0, 9); s.atDigit(); {
-				s.rest = s.rest[1:]
-			}
-		}
-		if offset, ok := s.offset(); ok {
-			second = c.wall(second - offset)
-		}
+	t, ok := isotime.Parse(text)
+	if t.Zoned {
+		return c.wall(t.Wall - t.Offset), ok
 	}
-	return second, !s.bad && len(s.rest) == 0 && date.Day() == dayOfMonth
-}
-
-func (s *isoText) offset() (seconds int64, ok bool) {
-	s.skip(" ")
-	switch {
-	case s.skip("Zz"):
-	case s.skip("+"):
-		seconds = int64(3600*s.number(2, 0, 23) + 60*s.next(59))
-	case s.skip("-"):
-		seconds = -int64(3600*s.number(2, 0, 23) + 60*s.next(59))
-	case string(s.rest) == "UTC":
-		s.rest = nil
-	default:
-		return 0, false
-	}
-	if s.skip("[") && bytes.HasSuffix(s.rest, []byte("]")) { // Java's ZonedDateTime names the zone after its offset
-		s.rest = nil
-	}
-	return seconds, true
+	return t.Wall, ok
 }

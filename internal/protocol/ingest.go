@@ -33,6 +33,15 @@ type Job struct {
 	Handler        string        `json:"handler,omitempty"`
 	Listeners      []string      `json:"listeners,omitempty"`
 	Dates          *Dates        `json:"dates,omitempty"`
+	Records        *Records      `json:"records,omitempty"` // nil for Avro files
+}
+
+// ForStatus leaves out the schema, which would take room in the Table workflow.
+func (j Job) ForStatus() *Job {
+	if j.Records != nil {
+		j.Records = &Records{Mode: j.Records.Mode}
+	}
+	return &j
 }
 
 // Dates says how a source's folders are named after times, so that most runs list only the recent ones.
@@ -168,6 +177,7 @@ type ProcessResult struct {
 	Bytes   int64        `json:"bytes"`
 	Writes  string       `json:"writes,omitempty"` // the fingerprint of the staged files' schema
 	Schema  *schema.Type `json:"schema,omitempty"` // that schema, if it is not the one given
+	Records RecordTally  `json:"records,omitzero"`
 }
 
 // Heartbeat is what ProcessFile tells Temporal, and its own next attempt.
@@ -210,22 +220,24 @@ type Trouble struct {
 
 // IngestResult is what a run did, or has done so far.
 type IngestResult struct {
-	Summary      string    `json:"summary,omitempty"` // once it has ended
-	Paused       bool      `json:"paused,omitempty"`  // it stopped, or never began, because the table is paused
-	Found        Census    `json:"found"`
-	Files        int       `json:"files"` // consumed or adopted
-	Rows         int64     `json:"rows"`
-	BytesRead    int64     `json:"bytesRead"`
-	FilesWritten int       `json:"filesWritten"`
-	BytesWritten int64     `json:"bytesWritten"`
-	Dead         int       `json:"dead"`
-	DeadFiles    []Trouble `json:"deadFiles,omitempty"`
-	Unreadable   int       `json:"unreadable"`
-	Unread       []Trouble `json:"unreadableFiles,omitempty"`
-	Waiting      int       `json:"waiting"` // changed or vanished during the run
-	Taken        int       `json:"taken"`   // by another run
-	Skipped      int       `json:"skipped"` // during the run
-	Stopped      string    `json:"stopped,omitempty"`
+	Summary      string      `json:"summary,omitempty"` // once it has ended
+	Paused       bool        `json:"paused,omitempty"`  // it stopped, or never began, because the table is paused
+	Found        Census      `json:"found"`
+	Files        int         `json:"files"` // consumed or adopted
+	Rows         int64       `json:"rows"`
+	BytesRead    int64       `json:"bytesRead"`
+	FilesWritten int         `json:"filesWritten"`
+	BytesWritten int64       `json:"bytesWritten"`
+	Dead         int         `json:"dead"`
+	DeadFiles    []Trouble   `json:"deadFiles,omitempty"`
+	Unreadable   int         `json:"unreadable"`
+	Unread       []Trouble   `json:"unreadableFiles,omitempty"`
+	Waiting      int         `json:"waiting"` // changed or vanished during the run
+	Taken        int         `json:"taken"`   // by another run
+	Skipped      int         `json:"skipped"` // during the run
+	Stopped      string      `json:"stopped,omitempty"`
+	Records      RecordTally `json:"records,omitzero"`
+	BadFiles     []Trouble   `json:"filesWithBadRecords,omitempty"`
 }
 
 // Pending is how many of the files found pending still are.

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -28,3 +29,13 @@ func RunSummary(job Job) string {
 
 // CompactSummary is what the Web UI shows for a compaction.
 func CompactSummary(job CompactJob) string { return "Compacts " + Label(job.Table.Name) }
+
+var plainWord = regexp.MustCompile(`^[\w./=%:-]+$`)
+
+// ShellWord quotes text for a command that is shown to the user.
+func ShellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

@@ -21,6 +21,7 @@ const (
 	IngestWorkflow  = "millrace.Ingest"
 	AdoptWorkflow   = "millrace.Adopt"
 	CompactWorkflow = "millrace.Compact"
+	StreamWorkflow  = "millrace.Stream"
 	StatusWorkflow  = "millrace.Status"
 )
 
@@ -36,6 +37,10 @@ const (
 
 	PlanCompaction   = "millrace.PlanCompaction"
 	CompactPartition = "millrace.CompactPartition"
+
+	PlanBatch    = "millrace.PlanBatch"
+	ReadSplit    = "millrace.ReadSplit"
+	CommitOffset = "millrace.CommitOffset"
 
 	Relay         = "millrace.Relay"
 	TellListeners = "millrace.TellListeners"
@@ -87,6 +92,14 @@ func IngestScheduleID(name string) string { return TableID(name) + "/ingest" }
 
 // CompactScheduleID is the same for its compactions.
 func CompactScheduleID(name string) string { return TableID(name) + "/compact" }
+
+// StreamScheduleID is the ID of its stream's schedule, and the start of its runs' IDs. Their task queue is the ingest's.
+func StreamScheduleID(name string) string { return TableID(name) + "/stream" }
+
+// ScheduleIDs lists the schedules that a table can have.
+func ScheduleIDs(name string) []string {
+	return []string{IngestScheduleID(name), StreamScheduleID(name), CompactScheduleID(name)}
+}
 
 // TaskQueues lists the queues that a table's workers poll.
 func TaskQueues(name string) []string {

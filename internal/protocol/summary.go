@@ -36,7 +36,7 @@ func (t *Tally) AddCensus(c Census) {
 		*t = append(*t, "listed the recent folders only")
 	}
 	if c.Pending+c.TooYoung+c.Consumed+c.Changed+c.Skipped+c.Dead == 0 {
-		t.Add(c.Other, "other files do not end in .avro or match --include")
+		t.Add(c.Other, "other files lack the format's ending or do not match --include")
 	}
 }
 
@@ -49,6 +49,7 @@ func (t Tally) String() string {
 
 // Rest accounts for the files that were not consumed.
 func (r IngestResult) Rest() (rest Tally) {
+	rest.AddRecords(r.Records)
 	rest.Add(r.Dead, "dead-lettered")
 	rest.Add(r.Skipped, "skipped during the run")
 	rest.Add(r.Taken, "taken by another run")

@@ -98,7 +98,7 @@ func (l Log) records(ctx context.Context, commits []ledger.Commit, verdicts map[
 		switch _, judged := verdicts[c.ID]; {
 		case judged:
 		case c.Rows != nil:
-			records[i].Files, errs[i] = l.staged(ctx, c.ID)
+			records[i].Files, errs[i] = l.staged(ctx, c)
 		case c.Merged != "":
 			records[i].Files, errs[i] = l.stagedMerge(ctx, c)
 		}
@@ -118,12 +118,19 @@ func (l Log) records(ctx context.Context, commits []ledger.Commit, verdicts map[
 	return records, err
 }
 
-func (l Log) staged(ctx context.Context, id string) ([]stage.File, error) {
-	files, err := stage.ReadManifest(ctx, l.Table, id)
-	if err == nil {
-		err = l.Table.Prepare(ctx, stage.Moves(id, files))
-	}
-	return files, err
+func (l Log) staged(ctx context.Context, c ledger.Commit) ([]stage.File, error) {
+	folders := c.Folders()
+	all := make([][]stage.File, len(folders))
+	err := l.each(len(folders), func(i int) (err error) {
+		if all[i], err = stage.ReadManifest(ctx, l.Table, folders[i]); err != nil {
+			return err
+		}
+		for k := 0; folders[i] != c.ID && k < len(all[i]); k++ {
+			all[i][k].Folder = folders[i]
+		}
+		return l.Table.Prepare(ctx, stage.Moves(c.ID, all[i]))
+	})
+	return slices.Concat(all...), err
 }
 
 // judge turns an error that no retry would mend into a commit's verdict, and returns any other.
@@ -179,14 +186,18 @@ func (l Log) finish(ctx context.Context, r Receipt) (voided bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	return voided, l.each(len(r.Commits), func(i int) error {
+	var folders []string
+	for _, c := range r.Commits {
+		if len(c.Files) > 0 {
+			folders = append(folders, c.Folders()...)
+		}
+	}
+	return voided, l.each(len(folders), func(i int) error {
 		// Only a manifest is left, which a sweep removes otherwise.
-		switch c := r.Commits[i]; {
-		case len(c.Files) == 0:
-		case !l.Table.Traits().Flat || l.Table.Traits().Husks:
-			_ = l.Table.RemoveAll(ctx, stage.Path(c.ID, ""))
-		case !done:
-			_ = l.Table.Remove(ctx, stage.ManifestPath(c.ID))
+		if traits := l.Table.Traits(); !traits.Flat || traits.Husks {
+			_ = l.Table.RemoveAll(ctx, stage.Path(folders[i], ""))
+		} else if !done {
+			_ = l.Table.Remove(ctx, stage.ManifestPath(folders[i]))
 		}
 		return nil
 	})

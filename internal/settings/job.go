@@ -41,6 +41,22 @@ func Job(ctx context.Context, t pipeline.Table) (protocol.Job, error) {
 	return job, nil
 }
 
+// AdoptJob is [Job] for files that are not read, and so need no schema.
+func AdoptJob(ctx context.Context, t pipeline.Table) (protocol.Job, error) {
+	in := *t.Ingest
+	isJSON := slices.Contains(jsonFormats, strings.ToLower(in.Format))
+	if t.Ingest = &in; isJSON {
+		in.Format = ""
+	}
+	job, err := Job(ctx, t)
+	if isJSON {
+		job.Records = &protocol.Records{}
+	}
+	return job, err
+}
+
+var jsonFormats = []string{"jsonl", "json", "ndjson"}
+
 func newJob(ctx context.Context, t pipeline.Table) (protocol.Job, error) {
 	in := t.Ingest
 	job := protocol.Job{
@@ -59,6 +75,9 @@ func newJob(ctx context.Context, t pipeline.Table) (protocol.Job, error) {
 	}
 	job.PartitionBy = spec.Strings()
 	if err := cmp.Or(CheckName(job.Source.ID), checkValues(job, *in), checkShares(job.Memory, job.Concurrency)); err != nil {
+		return job, err
+	}
+	if job.Records, err = formatOf(ctx, *in); err != nil {
 		return job, err
 	}
 	if job.Dates, err = datesOf(*in); err != nil {
@@ -80,8 +99,6 @@ func checkValues(job protocol.Job, in pipeline.Ingest) error {
 		}
 	}
 	switch {
-	case in.Format != "" && in.Format != "avro":
-		return fmt.Errorf("format %q is not supported: it can be avro", in.Format)
 	case in.Order != "" && in.Order != "mtime" && in.Order != "path":
 		return fmt.Errorf("order %q is unknown: it can be mtime or path", in.Order)
 	case job.MinAge < 0, job.MaxFiles < 0, job.MaxAttempts < 0, job.StopAfter < 0:
@@ -94,6 +111,22 @@ func checkValues(job protocol.Job, in pipeline.Ingest) error {
 		return fmt.Errorf("source-column needs the new column's name, as in --source-column source_file")
 	}
 	return nil
+}
+
+func formatOf(ctx context.Context, in pipeline.Ingest) (*protocol.Records, error) {
+	switch format := strings.ToLower(in.Format); {
+	case format == "" || format == "avro":
+		if in.Schema != "" || in.Mode != "" || in.EpochUnit != "" {
+			return nil, fmt.Errorf("schema, mode and epoch-unit are for the format jsonl: an Avro file has its own schema")
+		}
+		return nil, nil
+	case slices.Contains(jsonFormats, format):
+		if in.Schema == "" {
+			return nil, fmt.Errorf("the format jsonl needs a schema: an .avsc file, or columns such as 'id BIGINT, tags ARRAY<STRING>'")
+		}
+		return recordsOf(ctx, in.Schema, in.Mode, in.EpochUnit)
+	}
+	return nil, fmt.Errorf("format %q is not supported: it can be avro or jsonl", in.Format)
 }
 
 func datesOf(in pipeline.Ingest) (*protocol.Dates, error) {

@@ -28,7 +28,8 @@ type Timing struct {
 type Scheduled struct {
 	Timing
 	Table    protocol.Table
-	ID       string // of the schedule, and of the task queue of its runs
+	ID       string // of the schedule
+	Queue    string // of its runs
 	Workflow string
 	Input    any
 	Summary  string // for the Web UI
@@ -48,12 +49,15 @@ func Schedules(ctx context.Context, tables []pipeline.Table) ([]Scheduled, error
 		for _, other := range all {
 			err = cmp.Or(err, overlap(table, other.Table))
 		}
-		if t.Ingest == nil && t.Compact == nil {
-			err = cmp.Or(err, fmt.Errorf("there is neither ingest nor compact, so nothing to do"))
+		if t.Ingest == nil && t.Stream == nil && t.Compact == nil {
+			err = cmp.Or(err, fmt.Errorf("there is no ingest, stream or compact, so nothing to do"))
 		}
 		add := func(s Scheduled, cause error) { all, err = append(all, s), cmp.Or(err, cause) }
 		if t.Ingest != nil {
 			add(scheduleIngest(ctx, t))
+		}
+		if t.Stream != nil {
+			add(scheduleStream(ctx, t))
 		}
 		if t.Compact != nil {
 			add(scheduleCompact(ctx, t))
@@ -83,10 +87,25 @@ func scheduleIngest(ctx context.Context, t pipeline.Table) (Scheduled, error) {
 	}
 	when, timingErr := timing(every, t.Ingest.Cron, t.Timezone)
 	return Scheduled{
-		Timing: when, Table: job.Table, ID: protocol.IngestScheduleID(job.Table.Name), Memory: job.Memory,
+		Timing: when, Table: job.Table, ID: protocol.IngestScheduleID(job.Table.Name), Queue: protocol.IngestScheduleID(job.Table.Name), Memory: job.Memory,
 		Workflow: protocol.IngestWorkflow, Input: protocol.IngestInput{Format: ledger.Format, Job: job},
-		Jobs:    protocol.Registration{Location: job.Table.Location, Ingest: &job},
+		Jobs:    protocol.Registration{Location: job.Table.Location, Ingest: job.ForStatus()},
 		Summary: protocol.RunSummary(job), Does: job.Source.Root + " into " + job.Table.Location,
+	}, cmp.Or(err, timingErr)
+}
+
+func scheduleStream(ctx context.Context, t pipeline.Table) (Scheduled, error) {
+	job, err := StreamJob(ctx, t)
+	every := t.Stream.Every
+	if t.Stream.Cron == "" {
+		every = cmp.Or(every, pipeline.DefaultStreamEvery)
+	}
+	when, timingErr := timing(every, t.Stream.Cron, t.Timezone)
+	return Scheduled{
+		Timing: when, Table: job.Table, ID: protocol.StreamScheduleID(job.Table.Name), Queue: protocol.IngestScheduleID(job.Table.Name),
+		Workflow: protocol.StreamWorkflow, Input: protocol.StreamInput{Format: ledger.Format, Job: job}, Memory: job.Memory,
+		Jobs:    protocol.Registration{Location: job.Table.Location},
+		Summary: protocol.StreamSummary(job), Does: "streams " + job.Name + " into " + job.Table.Location,
 	}, cmp.Or(err, timingErr)
 }
 
@@ -98,7 +117,7 @@ func scheduleCompact(ctx context.Context, t pipeline.Table) (Scheduled, error) {
 	}
 	when, timingErr := timing(t.Compact.Every, expression, t.Timezone)
 	return Scheduled{
-		Timing: when, Table: job.Table, ID: protocol.CompactScheduleID(job.Table.Name), Memory: job.Memory,
+		Timing: when, Table: job.Table, ID: protocol.CompactScheduleID(job.Table.Name), Queue: protocol.CompactScheduleID(job.Table.Name), Memory: job.Memory,
 		Workflow: protocol.CompactWorkflow, Input: protocol.CompactInput{Format: ledger.Format, Job: job},
 		Jobs:    protocol.Registration{Location: job.Table.Location, Compact: &job},
 		Summary: protocol.CompactSummary(job), Does: "compacts " + job.Table.Location,

@@ -114,5 +114,5 @@ func TestCompactMistakes(t *testing.T) {
 		assert.True(t, fault.IsSettings(err))
 	}
 	_, err := settings.Schedules(t.Context(), []pipeline.Table{{Location: "/no/t"}})
-	assert.ErrorContains(t, err, "neither ingest nor compact")
+	assert.ErrorContains(t, err, "no ingest, stream or compact")
 }

@@ -5,6 +5,7 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
@@ -29,8 +30,9 @@ const (
 
 // File is a staged data file.
 type File struct {
-	Path     ledger.Path   `json:"path"`   // where it belongs in the table
-	Staged   string        `json:"staged"` // its name in the staging folder
+	Path     ledger.Path   `json:"path"`             // where it belongs in the table
+	Staged   string        `json:"staged"`           // its name in the staging folder
+	Folder   string        `json:"folder,omitempty"` // that folder's ID, if it is not the commit's
 	Size     int64         `json:"size"`
 	Rows     int64         `json:"rows"`
 	Replaces []ledger.File `json:"replaces,omitempty"` // the files of its folder that it was merged from
@@ -81,7 +83,7 @@ func WriteManifest(ctx context.Context, table store.Store, id string, files []Fi
 func Moves(id string, files []File) []store.Move {
 	moves := make([]store.Move, len(files))
 	for i, f := range files {
-		moves[i] = store.Move{From: Path(id, f.Staged), To: string(f.Path), Size: f.Size}
+		moves[i] = store.Move{From: Path(cmp.Or(f.Folder, id), f.Staged), To: string(f.Path), Size: f.Size}
 	}
 	return moves
 }

@@ -1,0 +1,31 @@
+package activities
+
+import (
+	"context"
+
+	"github.com/millrace-io/millrace/internal/ingest"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/stream"
+)
+
+func planBatch(ctx context.Context, in protocol.BatchInput) (batch protocol.Batch, err error) {
+	err = withLedger(ctx, in.Job.Table, func(l ingest.Ledger) (err error) {
+		batch, err = stream.Plan(ctx, store.Open(in.Job.Table.Location), in, l.State)
+		return err
+	})
+	return batch, err
+}
+
+// readSplit counts as a reader, as a merge does.
+func readSplit(ctx context.Context, in protocol.SplitInput) (protocol.SplitResult, error) {
+	if err := readers.Acquire(ctx, 1); err != nil {
+		return protocol.SplitResult{}, err
+	}
+	defer readers.Release(1)
+	return stream.Read(ctx, store.Open(in.Job.Table.Location), in, func() string { return stagingID(ctx) })
+}
+
+func commitOffset(ctx context.Context, in protocol.OffsetInput) (struct{}, error) {
+	return struct{}{}, stream.Commit(ctx, in)
+}

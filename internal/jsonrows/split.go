@@ -1,0 +1,196 @@
+package jsonrows
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/millrace-io/millrace/internal/fault"
+)
+
+// MaxRecord bounds the text of one record.
+const MaxRecord = 64 << 20
+
+const readSize = 256 << 10
+
+// Splitter finds the records in a text: one a line, several on a line, over several lines, or in an array. It goes by
+// brackets and quotes alone. A record that does not close ends where the next seems to start, so it spoils no other.
+type Splitter struct {
+	in     io.Reader
+	buf    []byte
+	pos    int
+	err    error // that came after buf
+	line   int64
+	indent int // of pos in its line
+	array  bool
+}
+
+// NewSplitter reads UTF-8.
+func NewSplitter(in io.Reader) *Splitter { return &Splitter{in: in, line: 1} }
+
+// fill reads on, and at least doubles a long record, so that scanning it again each time stays linear.
+func (s *Splitter) fill() error {
+	held := len(s.buf) - s.pos
+	if held > MaxRecord {
+		f := fault.Filef(fault.Limit, "a record is longer than %d MB", MaxRecord>>20)
+		f.Line = s.line
+		return f
+	}
+	s.buf, s.pos = slices.Grow(append(s.buf[:0], s.buf[s.pos:]...), max(readSize, held)), 0
+	for want := min(held+max(readSize, held), MaxRecord+1); len(s.buf) < want && s.err == nil; {
+		var n int
+		n, s.err = s.in.Read(s.buf[len(s.buf):want])
+		s.buf = s.buf[:len(s.buf)+n]
+	}
+	return nil
+}
+
+// Next returns a record, which is good until the next call, and the line that it starts on. After the last it returns [io.EOF].
+func (s *Splitter) Next() (record []byte, line int64, err error) {
+	for {
+		last := errors.Is(s.err, io.EOF)
+		if s.passBetween(last) {
+			if n, lines := s.measure(s.buf[s.pos:], last); n > 0 {
+				record, line = s.buf[s.pos:s.pos+n], s.line
+				s.pos, s.line, s.indent = s.pos+n, s.line+lines, s.indent+n
+				return record, line, nil
+			}
+		}
+		switch {
+		case last && s.array:
+			f := fault.Filef(fault.Corrupt, "the file is truncated, or its brackets do not match: its array is not closed")
+			f.Line = s.line
+			return nil, 0, f
+		case s.err != nil:
+			return nil, 0, s.err
+		}
+		if err := s.fill(); err != nil {
+			return nil, 0, err
+		}
+	}
+}
+
+// passBetween moves on to a record's first byte, and reports whether it got there.
+func (s *Splitter) passBetween(last bool) bool {
+	for ; s.pos < len(s.buf); s.pos, s.indent = s.pos+1, s.indent+1 {
+		switch c := s.buf[s.pos]; c {
+		case '{':
+			return true
+		case '\n':
+			s.line, s.indent = s.line+1, -1
+		case ' ', '\t', '\r', ',':
+		case 0xef: // files that were joined each have their mark
+			if !bytes.HasPrefix(s.buf[s.pos:], []byte("\xef\xbb\xbf")) {
+				return last || len(s.buf)-s.pos >= 3
+			}
+			s.pos += 2
+		case '[':
+			rest := bytes.TrimLeft(s.buf[s.pos+1:], " \t\r\n")
+			if len(rest) == 0 && !last {
+				return false
+			}
+			if s.array || len(rest) > 0 && rest[0] != '{' && rest[0] != ']' {
+				return true
+			}
+			s.array = true
+		default:
+			if c != ']' || !s.array {
+				return true
+			}
+			s.array = false
+		}
+	}
+	return false
+}
+
+// measure returns the length of the record that text starts with, and the line breaks in it; or 0 if it needs more text.
+func (s *Splitter) measure(text []byte, last bool) (n int, lines int64) {
+	if text[0] != '{' && !s.array {
+		if n = bytes.IndexAny(text, "\r\n"); n < 0 && last {
+			n = len(text)
+		}
+		return max(n, 0), 0
+	}
+	n, lines, sound := closing(text)
+	if sound {
+		return n, lines
+	} else if n == len(text) && !last {
+		return 0, 0
+	}
+	if n = s.resume(text); n < 0 && !last {
+		return 0, 0
+	} else if n < 0 {
+		n = len(text)
+	}
+	n = max(len(bytes.TrimRight(text[:n], " \t\r\n")), 1)
+	return n, int64(bytes.Count(text[:n], []byte{'\n'}))
+}
+
+// resume finds the line on which the records go on after a broken one: the next that starts one no further in.
+func (s *Splitter) resume(text []byte) int {
+	for at := 0; ; {
+		end := bytes.IndexByte(text[at:], '\n')
+		if end < 0 {
+			return -1
+		}
+		at += end + 1
+		rest := bytes.TrimLeft(text[at:], " \t")
+		if indent := len(text) - at - len(rest); len(rest) > 0 && (rest[0] == '{' && indent <= s.indent || rest[0] == ']' && s.array && indent < s.indent) {
+			return at
+		}
+	}
+}
+
+var matters = [256]bool{'"': true, '{': true, '}': true, '[': true, ']': true, '\n': true, ',': true}
+
+// closing returns where a value ends. If it is not sound, that is where it broke, or the text's end.
+func closing(text []byte) (n int, lines int64, sound bool) {
+	var room [32]byte
+	open := room[:0]
+	for i := 0; i < len(text); i++ {
+		c := text[i]
+		if !matters[c] {
+			continue
+		}
+		switch {
+		case c == '"':
+			if i = endOfString(text, i+1); i == len(text) || text[i] != '"' {
+				return i, 0, false
+			}
+		case c == '{' && lines > 0 && len(open) > 0 && !mayOpen(text[:i], open[len(open)-1]):
+			return i, 0, false
+		case c == '{' || c == '[':
+			open = append(open, c)
+		case len(open) == 0: // after a plain value in an array
+			return max(i, 1), lines, true
+		case c == '\n':
+			lines++
+		case c == ',':
+		case c != open[len(open)-1]+2: // which is the bracket that closes it
+			return i, 0, false
+		default:
+			if open = open[:len(open)-1]; len(open) == 0 {
+				return i + 1, lines, true
+			}
+		}
+	}
+	return len(text), 0, false
+}
+
+// endOfString stops at a line break too, which no string holds.
+func endOfString(text []byte, i int) int {
+	for ; i < len(text) && text[i] != '"' && text[i] != '\n'; i++ {
+		if text[i] == '\\' && i+1 < len(text) && text[i+1] != '\n' {
+			i++
+		}
+	}
+	return i
+}
+
+// mayOpen reports whether an object can follow some text, within a bracket.
+func mayOpen(before []byte, within byte) bool {
+	before = bytes.TrimRight(before, " \t\r\n")
+	last := before[len(before)-1]
+	return last == ':' || within == '[' && (last == '[' || last == ',')
+}

@@ -1,0 +1,74 @@
+package ledger
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Stream is how far a table has read a source that has offsets.
+type Stream struct {
+	ID      string    `json:"id"`
+	Source  string    `json:"source"` // the name that it is registered under
+	Offset  string    `json:"offset"`
+	Commit  string    `json:"commit"` // the last
+	Time    time.Time `json:"time"`   // at which the offset was reached
+	Rows    int64     `json:"rows"`
+	Bad     int64     `json:"badRecords"` // kept as their text, dropped or skipped
+	Stopped *Stop     `json:"stopped,omitempty"`
+}
+
+// Stop is why a stream gets no further.
+type Stop struct {
+	Cause  string `json:"cause"`
+	Record string `json:"record,omitempty"` // that a skip would pass
+}
+
+// Advance takes a stream to its first offset or past a batch, or says that it has stopped.
+type Advance struct {
+	Stream        // with only what it adds to the counts
+	From   string `json:"from,omitempty"` // the [Stream.Mark] that it follows
+}
+
+// Mark names the stream's offset in few bytes. That of a stream that has not started is empty.
+func (s Stream) Mark() string {
+	if s.Offset == "" {
+		return ""
+	}
+	return PageID([]byte(s.Offset))
+}
+
+// Stream returns the stream of an ID, which is empty if it has not started.
+func (s State) Stream(id string) Stream {
+	for _, stream := range s.Streams {
+		if stream.ID == id {
+			return stream
+		}
+	}
+	return Stream{}
+}
+
+// maxStreamsSize bounds the offsets in a table's state.
+const maxStreamsSize = 40 << 10
+
+func (s State) advanced(c Commit) []Stream {
+	next, last := c.Stream.Stream, s.Stream(c.Stream.ID)
+	next.Commit, next.Rows, next.Bad = c.ID, last.Rows+next.Rows, last.Bad+next.Bad
+	if next.Offset == last.Offset {
+		next.Time = last.Time
+	}
+	return append(slices.DeleteFunc(slices.Clone(s.Streams), func(o Stream) bool { return o.ID == next.ID }), next)
+}
+
+// judgeAdvance returns nil for one that follows the stream's offset.
+func (s State) judgeAdvance(c Commit) *Verdict {
+	switch last := s.Stream(c.Stream.ID); {
+	case last.Commit == c.ID:
+		return &Verdict{Outcome: Committed}
+	case last.Mark() != c.Stream.From:
+		return &Verdict{Taken, "another run has taken the stream further"}
+	case last.Offset == "" && Size(s.Streams)+len(c.Stream.Offset) > maxStreamsSize:
+		return &Verdict{Refused, fmt.Sprintf("the offsets of the table's %d streams would take over %d KB", len(s.Streams)+1, maxStreamsSize>>10)}
+	}
+	return nil
+}

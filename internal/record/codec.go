@@ -1,0 +1,128 @@
+package record
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/millrace-io/millrace/internal/avro"
+	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/jsonrows"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/rows"
+	"github.com/millrace-io/millrace/internal/schema"
+)
+
+// Reading is one pass over some records.
+type Reading struct {
+	protocol.Records
+	Zone    string
+	Columns []protocol.Column
+
+	// Passes reports whether an operator has had the bad record of an ID skipped.
+	Passes func(id string) bool
+
+	mu    sync.Mutex
+	tally protocol.RecordTally
+	good  int64
+}
+
+// Tally counts what has been decoded so far.
+func (r *Reading) Tally() protocol.RecordTally {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.tally
+}
+
+func (r *Reading) add(t protocol.RecordTally, good int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tally.Add(t)
+	r.good += good
+}
+
+// values decodes one format.
+type values interface {
+	Root() *rows.Builder
+	Append(record []byte) (size int64, err error)
+}
+
+// Codec decodes the records of one format and schema.
+type Codec struct {
+	reading *Reading
+	schema  schema.Type // the values' fields, then the reading's columns, then any for bad records
+	arrow   arrow.DataType
+	own     int // how many are the values'
+	make    func() values
+	pool    sync.Pool
+}
+
+var columnTypes = map[string]schema.Type{
+	protocol.TopicColumn: schema.Of(schema.String), protocol.PartitionColumn: schema.Of(schema.Int), protocol.OffsetColumn: schema.Of(schema.Long),
+	protocol.KeyColumn: schema.Of(schema.Bytes), protocol.TimeColumn: {Kind: schema.Timestamp, Unit: schema.Micros},
+}
+
+func (r *Reading) newCodec(t schema.Type, make func() values) (*Codec, error) {
+	c := &Codec{reading: r, own: len(t.Fields), make: make}
+	var added []schema.Type
+	for _, column := range r.Columns {
+		added = append(added, columnTypes[column.Holds].Named(column.Name))
+	}
+	if r.Mode == protocol.Permissive {
+		added = append(added, schema.Of(schema.String).Named(CorruptColumn))
+	}
+	for _, column := range added {
+		if t.Find(column.Name) >= 0 {
+			return nil, fault.Settingsf("the column %q would have the name of one of the records' own", column.Name)
+		}
+	}
+	c.schema = schema.Of(schema.Struct, slices.Concat(t.Fields, added)...)
+	c.arrow = c.schema.Arrow()
+	return c, nil
+}
+
+// JSON returns the codec for the reading's own schema.
+func (r *Reading) JSON() (*Codec, error) {
+	rules, err := jsonRules(r.Records, r.Zone)
+	if err != nil {
+		return nil, err
+	}
+	return r.newCodec(rules.Schema, func() values { return jsonrows.NewDecoder(rules) })
+}
+
+// Avro returns the codec for a writer's schema.
+func (r *Reading) Avro(text string) (*Codec, error) {
+	program, err := avro.Compile([]byte(text))
+	if err != nil {
+		return nil, err
+	}
+	return r.newCodec(program.Schema(), func() values { return program.Decoder() })
+}
+
+// Schema is the type of the rows.
+func (c *Codec) Schema() *schema.Type { return &c.schema }
+
+// decoder is the values' builders with those of the other columns.
+type decoder struct {
+	values
+	row rows.Builder
+}
+
+func (c *Codec) decoder() *decoder {
+	if d, ok := c.pool.Get().(*decoder); ok {
+		return d
+	}
+	d := &decoder{values: c.make()}
+	columns := slices.Clone(d.Root().Kids)
+	for _, t := range c.schema.Fields[c.own:] {
+		columns = append(columns, new(rows.NewBuilder(t, t.Arrow())))
+	}
+	d.row = rows.NewBuilder(c.schema, c.arrow, columns...)
+	return d
+}
+
+func (d *decoder) reset() {
+	d.Root().Truncate(0)
+	d.row.Truncate(0)
+}

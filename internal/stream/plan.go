@@ -1,0 +1,79 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"unicode/utf8"
+
+	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/ingest"
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/source"
+)
+
+// These keep a batch's payloads and its history small. Past maxReads, an activity reads several splits.
+const (
+	maxOffset  = 32 << 10
+	maxSplits  = 128 << 10
+	maxReads   = 32
+	readBudget = 1 << 20
+)
+
+// Plan finds a stream's next range. It writes nothing.
+func Plan(ctx context.Context, table store.Store, in protocol.BatchInput, state ledger.State) (protocol.Batch, error) {
+	job, at := in.Job, state.Stream(in.Job.Source.ID)
+	batch := protocol.Batch{From: at.Offset, To: at.Offset, Stopped: at.Stopped}
+	if at.Offset != "" && at.Source != job.Name {
+		return batch, fault.Settingsf("the table's stream %q has offsets of the source %q, not %q: give it another source_id", at.ID, at.Source, job.Name)
+	}
+	if err := ingest.CheckHooks(job.Transforms, "", nil); err != nil {
+		return batch, err
+	}
+	var splits []source.Split
+	err := with(ctx, job, func(s source.Source) (err error) {
+		var to source.Offset
+		if at.Offset == "" {
+			to, err = s.Initial(ctx)
+		} else if to, batch.More, err = s.Latest(ctx, source.Offset(at.Offset), in.Limit); err == nil && string(to) != at.Offset {
+			splits, err = s.Plan(ctx, source.Offset(at.Offset), to)
+		}
+		if err == nil {
+			batch.To, err = string(to), check(to, splits)
+		}
+		return err
+	})
+	if errors.Is(err, source.ErrGap) {
+		batch.Gap, err = fault.Clip(err.Error(), maxCause), nil
+	}
+	if err != nil || batch.To == batch.From {
+		return batch, err
+	}
+	if batch.Shape, err = ingest.ShapeOf(ctx, table, job.Job, state); err != nil {
+		return batch, err
+	}
+	each := 1 + len(job.Options) + len(job.Records.Schema) // of what an activity's input and its result may carry
+	if batch.Shape.Schema != nil {
+		each += 2 * batch.Shape.Schema.EncodedSize()
+	}
+	batch.Splits = make([][]string, min(len(splits), maxReads, max(readBudget/each, 1)))
+	for i, split := range splits {
+		read := &batch.Splits[i*len(batch.Splits)/len(splits)]
+		*read = append(*read, string(split))
+	}
+	return batch, nil
+}
+
+func check(offset source.Offset, splits []source.Split) error {
+	if offset == "" || len(offset) > maxOffset || !utf8.ValidString(string(offset)) {
+		return fault.Settingsf("it gave an offset of %d bytes; one is UTF-8 text of 1 byte to %d KB", len(offset), maxOffset>>10)
+	}
+	size := 0
+	for _, split := range splits {
+		if size += len(split) + 3; size > maxSplits || !utf8.ValidString(string(split)) {
+			return fault.Settingsf("its %d splits are not UTF-8 text of at most %d KB in all", len(splits), maxSplits>>10)
+		}
+	}
+	return nil
+}
