@@ -165,7 +165,7 @@ func BenchmarkStream(b *testing.B) {
 	for b.Loop() {
 		b.StopTimer()
 		w.remove("out")
-		readingsAsJSON(rows, func(_ int, line []byte) { require.NoError(b, queue.Push(b.Context(), string(line))) })
+		readingsAsJSON(rows, func(_ int, line []byte) { must(queue.Push(b.Context(), string(line))) })
 		b.StartTimer()
 		result, err := starter.Stream(b.Context(), c, table)
 		require.NoError(b, err)

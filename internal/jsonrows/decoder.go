@@ -72,22 +72,23 @@ type field struct {
 	wanted string
 	quoted string // its name as a record most likely spells it, with the colon
 	bits   int    // of an int
-	epoch  schema.Unit
+	places int    // of a timestamp, after the second
+	epoch  int    // those of a number for it, or -1 to go by its size
 	cells  int64
 	kids   []*field
 	byName map[string]int // as spelt, and in lower case
 }
 
 func newField(t schema.Type, path string, r Rules) *field {
-	f := &field{op: ops[t.Kind].op, wanted: ops[t.Kind].wanted, typ: t, path: path, bits: 32, epoch: r.Epoch, cells: 1, byName: map[string]int{}}
+	f := &field{op: ops[t.Kind].op, wanted: ops[t.Kind].wanted, typ: t, path: path, bits: 32, places: digitsOf(t.Unit), epoch: -1, cells: 1, byName: map[string]int{}}
 	if f.quoted = `"` + t.Name + `":`; strings.ContainsFunc(t.Name, func(r rune) bool { return r == '"' || r == '\\' || r < ' ' }) {
 		f.quoted = "\x00\x00 which no record has"
 	}
 	if t.Storage == schema.Narrow {
 		f.bits, f.wanted = 8*t.Size, "a whole number that fits "+t.String()
 	}
-	if r.Declared {
-		f.epoch = cmp.Or(f.epoch, t.Unit)
+	if r.Declared || r.Epoch != "" {
+		f.epoch = digitsOf(cmp.Or(r.Epoch, t.Unit))
 	}
 	if t.Union() && t.Fields[0].Origin != "" {
 		f.op, f.wanted = opUnion, "a value of one of the union's types"

@@ -2,7 +2,9 @@ package jsonrows
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -43,7 +45,7 @@ func (s *scanner) peek() byte {
 }
 
 func (s *scanner) skip(c byte) bool {
-	if s.peek() != c {
+	if (s.pos >= len(s.buf) || s.buf[s.pos] != c) && s.peek() != c {
 		return false
 	}
 	s.pos++
@@ -78,7 +80,16 @@ func (s *scanner) word(text string) bool {
 func (s *scanner) text(wanted string) []byte {
 	s.expect('"', wanted)
 	buf, start := s.buf, s.pos
-	for i := start; i < len(buf); i++ {
+	i := start
+	for ; i+8 <= len(buf); i += 8 { // eight at a time, up to the first that is a quote, a backslash, a control or not ASCII
+		const ones, highs = 0x0101010101010101, 0x8080808080808080
+		w := binary.LittleEndian.Uint64(buf[i:])
+		if found := (w | (w - ' '*ones) | ((w ^ '"'*ones) - ones) | ((w ^ '\\'*ones) - ones)) & highs; found != 0 {
+			i += bits.TrailingZeros64(found) >> 3
+			break
+		}
+	}
+	for ; i < len(buf); i++ {
 		if c := buf[i]; c == '"' {
 			s.pos = i + 1
 			return buf[start:i]
@@ -154,6 +165,22 @@ func (s *scanner) run(into *uint64) int {
 	count := i - s.pos
 	s.pos, *into = i, n
 	return count
+}
+
+// natural is the quick way for a number of up to 18 digits with no sign, point or exponent.
+func (s *scanner) natural() (n int64, ok bool) {
+	rest := s.buf[s.pos:]
+	for i, c := range rest {
+		if c-'0' <= 9 {
+			n = n*10 + int64(c-'0')
+			continue
+		}
+		if ok = c != '.' && c|0x20 != 'e' && i <= 18 && (i == 1 || i > 1 && rest[0] != '0'); ok {
+			s.pos += i
+		}
+		break
+	}
+	return n, ok
 }
 
 func (s *scanner) number(wanted string) (n number) {

@@ -112,6 +112,9 @@ func (s *Splitter) measure(text []byte, last bool) (n int, lines int64) {
 		}
 		return max(n, 0), 0
 	}
+	if n = flatLine(text); n > 0 {
+		return n, 0
+	}
 	n, lines, sound := closing(text)
 	if sound {
 		return n, lines
@@ -125,6 +128,21 @@ func (s *Splitter) measure(text []byte, last bool) (n int, lines int64) {
 	}
 	n = max(len(bytes.TrimRight(text[:n], " \t\r\n")), 1)
 	return n, int64(bytes.Count(text[:n], []byte{'\n'}))
+}
+
+// flatLine is the quick way for an object that holds no other and has its line to itself. It returns 0 for any other.
+func flatLine(text []byte) int {
+	n := bytes.IndexByte(text[1:], '{')
+	if n < 1 || text[0] != '{' || text[n] != '\n' {
+		return 0
+	}
+	if text[n-1] == '\r' {
+		n--
+	}
+	if text[n-1] != '}' || bytes.IndexByte(text[:n], '\n') >= 0 {
+		return 0
+	}
+	return n
 }
 
 // resume finds the line on which the records go on after a broken one: the next that starts one no further in.

@@ -65,6 +65,11 @@ func (n number) scaled(power int) (_ int64, exact, fits bool) {
 }
 
 func (d *Decoder) whole(c *field, bits int) int64 {
+	start := d.pos
+	if v, ok := d.natural(); ok && v>>(bits-1) == 0 {
+		return v
+	}
+	d.pos = start
 	n := d.number(c.wanted)
 	v, exact, fits := n.scaled(0)
 	if !exact || !fits || v<<(64-bits)>>(64-bits) != v {
@@ -169,32 +174,50 @@ func digitsOf(u schema.Unit) int {
 	return 3
 }
 
-// unitOf tells an epoch number's unit by its size: between 1980 and 2200, the four do not overlap.
-func unitOf(n number) schema.Unit {
+// placesOf tells an epoch number's places after the second by its size: between 1980 and 2200, the four do not overlap.
+func placesOf(v int64) int {
 	const from, until = 315_532_800, 7_258_118_400
-	v, _, _ := n.scaled(0)
-	for _, unit := range [...]schema.Unit{schema.Seconds, schema.Micros, schema.Nanos} {
-		if per := unit.PerSecond(); v >= from*per && v < until*per {
-			return unit
+	switch {
+	case v >= from && v < until:
+		return 0
+	case v >= from*1e6 && v < until*1e6:
+		return 6
+	case v >= from*1e9 && v < until*1e9:
+		return 9
+	}
+	return 3
+}
+
+// epoch reads a number as a timestamp.
+func (d *Decoder) epoch(c *field) int64 {
+	start, places := d.pos, c.epoch
+	if v, ok := d.natural(); ok {
+		if places < 0 {
+			places = placesOf(v)
+		}
+		if places <= c.places && v < int64(tens[places])*(1<<32) { // so before 2106
+			return v * int64(tens[c.places-places])
 		}
 	}
-	return schema.Millis
+	d.pos = start
+	n := d.number(c.wanted)
+	if places < 0 {
+		whole, _, _ := n.scaled(0)
+		places = placesOf(whole)
+	}
+	v, _, fits := n.scaled(c.places - places)
+	if second := v / int64(tens[c.places]); !fits || second < -62135596800 || second > 253402300799 {
+		failf("%.40s in %s since 1970 is not between the years 1 and 9999", n.text, [...]string{"s", "ms", "us", "ns"}[places/3])
+	}
+	return v
 }
 
 // timestamp drops what is finer than the column's unit.
 func (d *Decoder) timestamp(c *field) int64 {
-	perSecond := c.typ.Unit.PerSecond()
 	if d.buf[d.pos] != '"' {
-		n, unit := d.number(c.wanted), c.epoch
-		if unit == "" {
-			unit = unitOf(n)
-		}
-		v, _, fits := n.scaled(digitsOf(c.typ.Unit) - digitsOf(unit))
-		if second := v / perSecond; !fits || second < -62135596800 || second > 253402300799 {
-			failf("%.40s in %s since 1970 is not between the years 1 and 9999", n.text, unit)
-		}
-		return v
+		return d.epoch(c)
 	}
+	perSecond := c.typ.Unit.PerSecond()
 	t := d.iso(c, isotime.Parse)
 	second := t.Wall - t.Offset
 	switch {

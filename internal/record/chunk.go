@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/millrace-io/millrace/internal/fault"
@@ -14,8 +15,10 @@ import (
 )
 
 const (
-	entrySize = 96
-	maxPooled = 16 << 20
+	entrySize  = 80
+	smallChunk = 16 // records
+	maxEntries = 3000
+	maxPooled  = 16 << 20
 
 	// NoTime is the time of a record that has none.
 	NoTime = math.MinInt64
@@ -46,10 +49,23 @@ type entry struct {
 
 // Chunk is some records of one codec.
 type Chunk struct {
-	codec   *Codec
-	inFile  bool
+	codec  *Codec
+	inFile bool
+	buffers
+}
+
+type buffers struct {
 	data    []byte // each value, and then its key
 	entries []entry
+}
+
+var chunkBuffers = sync.Pool{New: func() any { return &buffers{make([]byte, 0, rows.ChunkSize), make([]entry, 0, maxEntries)} }}
+
+func (c *Chunk) release() {
+	if cap(c.data) == rows.ChunkSize && cap(c.entries) == maxEntries {
+		chunkBuffers.Put(new(c.buffers))
+	}
+	c.buffers = buffers{}
 }
 
 // NewChunk starts a chunk of a stream.
@@ -57,17 +73,18 @@ func (c *Codec) NewChunk() *Chunk { return &Chunk{codec: c} }
 
 // Add copies a record. One with no value is a row of nulls. cause, if there is one, makes it bad.
 func (c *Chunk) Add(at Place, value, key []byte, cause error) {
-	if c.data == nil {
-		c.data, c.entries = make([]byte, 0, 4<<10), make([]entry, 0, 16)
-	} else if len(c.entries) == 16 { // so it is not one of many small ones
-		c.data, c.entries = append(make([]byte, 0, rows.ChunkSize), c.data...), append(make([]entry, 0, 1400), c.entries...)
+	if len(c.entries) == smallChunk && cap(c.entries) < maxEntries { // so it is not one of many small ones
+		large := chunkBuffers.Get().(*buffers)
+		c.buffers = buffers{append(large.data[:0], c.data...), append(large.entries[:0], c.entries...)}
 	}
 	c.data = append(append(c.data, value...), key...)
 	c.entries = append(c.entries, entry{at, cause, len(c.data) - len(key), len(c.data), value == nil, key == nil})
 }
 
 // Full reports whether it is time for the next.
-func (c *Chunk) Full() bool { return len(c.data) >= rows.ChunkSize-4<<10 || len(c.entries) >= 1400 }
+func (c *Chunk) Full() bool {
+	return len(c.data) >= rows.ChunkSize-4<<10 || len(c.entries) >= maxEntries
+}
 
 // Schema implements [rows.Chunk].
 func (c *Chunk) Schema() *schema.Type { return &c.codec.schema }
@@ -94,9 +111,10 @@ type pass struct {
 	origins []int // the entry of each row of the batch
 }
 
-// Decode implements [rows.Chunk].
+// Decode implements [rows.Chunk]. It is called once.
 func (c *Chunk) Decode(batchSize int, emit func(rows.Batch) error) error {
 	p := pass{Chunk: c, decoder: c.codec.decoder(), origins: make([]int, 0, len(c.entries))}
+	defer c.release()
 	p.reset()
 	size, largest, start := int64(0), int64(0), 0
 	for i := range c.entries {

@@ -24,7 +24,7 @@ type Chunk interface {
 	Schema() *schema.Type
 	// Size is the memory that it holds.
 	Size() int64
-	// Decode calls emit with each batch of about a size.
+	// Decode calls emit with each batch of about a size. It is called once.
 	Decode(batchSize int, emit func(Batch) error) error
 }
 

@@ -22,7 +22,8 @@ const (
 	// DefaultLimit is how many bytes a queue holds.
 	DefaultLimit = 256 << 20
 
-	overhead = 32 // of a record
+	blockSize = 1 << 20
+	overhead  = 8 // of a record
 )
 
 // Queue feeds one table. It is safe for concurrent use.
@@ -31,11 +32,25 @@ type Queue struct {
 	epoch string // tells this process's offsets from those of an earlier one
 
 	mu          sync.Mutex
-	records     []string
-	first       int64 // the offset of records[0]
+	blocks      []block
+	first, end  int64 // the offsets that it holds
 	size, limit int64
 	reader      string        // the table
 	trimmed     chan struct{} // closed at the next commit
+}
+
+// block is some records in a row, with no pointers for the collector to follow. It is only ever appended to.
+type block struct {
+	first  int64
+	data   []byte
+	bounds []int // where each record starts, and the last ends
+}
+
+func (b block) end() int64 { return b.first + int64(len(b.bounds)) - 1 }
+
+func (b block) record(offset int64) []byte {
+	from, to := b.bounds[offset-b.first], b.bounds[offset-b.first+1]
+	return b.data[from:to:to]
 }
 
 var queues sync.Map
@@ -78,12 +93,18 @@ func (q *Queue) when(ctx context.Context, try func() bool) error {
 
 // Push adds all records or none, and waits while there is no room for them. An empty queue takes any.
 func (q *Queue) Push(ctx context.Context, records ...string) error {
-	size := sizeOf(records)
+	size := int64(0)
+	for _, text := range records {
+		size += int64(len(text)) + overhead
+	}
 	return q.when(ctx, func() bool {
 		if q.size > 0 && q.size+size > q.limit {
 			return false
 		}
-		q.records, q.size = append(q.records, records...), q.size+size
+		for _, text := range records {
+			q.add(text)
+		}
+		q.size += size
 		return true
 	})
 }
@@ -93,19 +114,20 @@ func (q *Queue) Drain(ctx context.Context) error {
 	end := int64(-1)
 	return q.when(ctx, func() bool {
 		if end < 0 {
-			end = q.end()
+			end = q.end
 		}
 		return q.first >= end
 	})
 }
 
-func (q *Queue) end() int64 { return q.first + int64(len(q.records)) }
-
-func sizeOf(records []string) (size int64) {
-	for _, r := range records {
-		size += int64(len(r)) + overhead
+func (q *Queue) add(text string) {
+	last := len(q.blocks) - 1
+	if last < 0 || len(q.blocks[last].data)+len(text) > blockSize {
+		q.blocks, last = append(q.blocks, block{q.end, []byte{}, []int{0}}), last+1
 	}
-	return size
+	b := &q.blocks[last]
+	b.data = append(b.data, text...)
+	b.bounds, q.end = append(b.bounds, len(b.data)), q.end+1
 }
 
 type reader struct{ q *Queue }
@@ -137,7 +159,7 @@ func (r reader) index(offset source.Offset) (n int64, ours bool) {
 }
 
 func (r reader) gap(n int64) error {
-	return fmt.Errorf("%w: the list %q holds %d to %d, and %d is needed", source.ErrGap, r.q.name, r.q.first, r.q.end(), n)
+	return fmt.Errorf("%w: the list %q holds %d to %d, and %d is needed", source.ErrGap, r.q.name, r.q.first, r.q.end, n)
 }
 
 func (r reader) Initial(context.Context) (source.Offset, error) {
@@ -150,7 +172,7 @@ func (r reader) Latest(_ context.Context, from source.Offset, limit int64) (sour
 	r.q.mu.Lock()
 	defer r.q.mu.Unlock()
 	start, _ := r.index(from)
-	switch waiting := r.q.end() - start; {
+	switch waiting := r.q.end - start; {
 	case start < r.q.first || waiting < 0:
 		return "", false, r.gap(start)
 	case waiting == 0:
@@ -180,13 +202,13 @@ func (r reader) Read(ctx context.Context, split source.Split, out source.Output)
 		defer r.q.mu.Unlock()
 		return r.gap(start)
 	}
-	records := r.q.records[start-r.q.first : end-r.q.first] // which are never changed in place
+	blocks := slices.Clone(r.q.blocks)
 	r.q.mu.Unlock()
-	value := []byte{}
-	for i, text := range records {
-		value = append(value[:0], text...)
-		if err := out.Record(source.Record{Value: value, Offset: start + int64(i)}); err != nil {
-			return err
+	for _, b := range blocks {
+		for n := max(start, b.first); n < min(end, b.end()); n++ {
+			if err := out.Record(source.Record{Value: b.record(n), Offset: n}); err != nil {
+				return err
+			}
 		}
 	}
 	return ctx.Err()
@@ -196,11 +218,13 @@ func (r reader) Commit(_ context.Context, end source.Offset) error {
 	q := r.q
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if n, _ := r.index(end); n > q.first {
-		q.size -= sizeOf(q.records[:n-q.first])
-		q.records, q.first = slices.Clone(q.records[n-q.first:]), n
-		q.wake()
+	for n, _ := r.index(end); q.first < min(n, q.end); {
+		q.size -= int64(len(q.blocks[0].record(q.first))) + overhead
+		if q.first++; q.first == q.blocks[0].end() {
+			q.blocks = slices.Delete(q.blocks, 0, 1)
+		}
 	}
+	q.wake()
 	return nil
 }
 

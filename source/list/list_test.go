@@ -36,7 +36,7 @@ func open(t *testing.T) (*list.Queue, source.Source) {
 
 func TestAFullQueueWaitsForACommit(t *testing.T) {
 	q, s := open(t)
-	q.SetLimit(40)
+	q.SetLimit(15)
 	require.NoError(t, q.Push(t.Context(), "{}"))
 	over, cancel := context.WithCancel(t.Context())
 	cancel()
