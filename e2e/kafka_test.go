@@ -236,6 +236,10 @@ func TestIntegrationKafkaAvro(t *testing.T) {
 	assert.ElementsMatch(t, []any{0, 1, 2, 3}, good)
 	assert.ElementsMatch(t, []any{"plain", `\xc6` + "\x01"}, bad)
 
+	delete(answers, "/subjects/"+topic.name+"-value/versions/latest")
+	topic.send(topic.plain, &kgo.Record{Value: []byte{}})
+	s.takes("took 1 row in 1 commit; 1 bad record kept in _corrupt_record")
+
 	bare := topic.newTopic(1)
 	bare.send(bare.plain, &kgo.Record{Value: kit.Encode(0, "a")}, &kgo.Record{Value: kit.Encode(1, "b")})
 	s.remove("out")

@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -30,6 +32,12 @@ type lines struct {
 }
 
 func init() {
+	pipeline.RegisterTransform("natural", func(_ context.Context, batch arrow.RecordBatch) (arrow.RecordBatch, error) {
+		if slices.Contains(batch.Column(0).(*array.Int64).Int64Values(), -1) {
+			return nil, errors.New("a number is negative")
+		}
+		return batch, nil
+	})
 	source.Register("lines", func(_ context.Context, c source.Config) (source.Source, error) {
 		text, _ := os.ReadFile("log")
 		floor, _ := os.ReadFile("floor")
@@ -204,6 +212,18 @@ func TestAStreamStopsAtABadRecordUntilItIsSkipped(t *testing.T) {
 	s.isTidy()
 }
 
+func TestAStreamNamesEachRecordThatATransformFailsOn(t *testing.T) {
+	s := newStreamer(t, pipeline.Stream{Schema: "seq BIGINT", Transform: pipeline.List{"natural"}, MaxRows: 8})
+	s.push(`{"seq": 0}`, `{"seq": -1}`, `{"seq": 1}`, `{"seq": -1}`, `{"seq": 2}`)
+	s.do("skip", "out", "log/0/4") // which it never stops at
+	for _, id := range []string{"log/0/1", "log/0/3"} {
+		s.fails("stopped at the record " + id)
+		s.do("skip", "out", id)
+	}
+	s.takes("took 1 row in 1 commit; 1 record skipped")
+	s.holdsOnce(3)
+}
+
 func TestAStreamsArrowBatchesMayChangeTheirSchema(t *testing.T) {
 	s := newStreamer(t, pipeline.Stream{Options: map[string]any{"arrow": true}})
 	s.push("0 seq", "1 a seq", "2 seq b", "3 seq", "4 seq", "5 seq")
@@ -235,14 +255,14 @@ func TestOverlappingRunsOfAStreamTakeEachRecordOnce(t *testing.T) {
 func TestAStreamsSettingsAreCheckedAtTheStart(t *testing.T) {
 	w := newWorld(t)
 	for stream, want := range map[string]string{
-		"source: kafkaa":                                             `no source "kafkaa"; it has: [kafka, lines, list]`,
-		"source: kafka, options: {broker: x}":                        `no option "broker"; it has: brokers, topic,`,
-		"source: kafka, options: {brokers: x, topic: t}":             "need the stream's schema",
-		"source: kafka, options: {sasl: {password: hunter2}}":        "the option password would be stored",
-		"source: kafka, options: {registry: 'http://me:hunter2@x'}":  "the password in a URL",
-		"source: kafka, options: {sasl: {password: '${NOT_THERE}'}}": "${NOT_THERE}, which is not set",
-		"source: list, columns: [offsets]":                           `columns has "offsets"`,
-		"source: list, schema: none.avsc":                            w.path("none.avsc"),
+		"source: kafkaa":                                              `no source "kafkaa"; it has: [kafka, lines, list]`,
+		"source: kafka, options: {broker: x}":                         `no option "broker"; it has: brokers, topic,`,
+		"source: kafka, options: {brokers: x, topic: t}":              "need the stream's schema",
+		"source: kafka, options: {sasl: {password: hunter2}}":         "the option password would be stored",
+		"source: kafka, options: {registry: 'http://me:a/hunter2@x'}": "the password in a URL",
+		"source: kafka, options: {sasl: {password: '${NOT_THERE}'}}":  "${NOT_THERE}, which is not set",
+		"source: list, columns: [offsets]":                            `columns has "offsets"`,
+		"source: list, schema: none.avsc":                             w.path("none.avsc"),
 	} {
 		w.write("millrace.yaml", "tables: [{location: out, stream: {"+stream+"}}]")
 		p := w.start("serve", "-c", "millrace.yaml", "--port=0", "--ui-port=0").exits(2).warns(want)

@@ -71,7 +71,7 @@ func (s *streaming) step(ctx workflow.Context) bool {
 	if s.acknowledged == "" { // the run that committed it may have ended first
 		s.acknowledge(ctx, batch.From)
 	}
-	if s.Stop != nil && s.Limit < 0 {
+	if s.Stop != nil && s.Limit == 0 {
 		return s.stop(ctx, batch, *s.Stop)
 	}
 	if batch.To == batch.From {
@@ -88,7 +88,7 @@ func (s *streaming) step(ctx workflow.Context) bool {
 		return true
 	}
 	if s.Stop != nil {
-		s.Limit = min(s.Limit/2, s.Limit-1) // 0 is one more try with a single record, which names the one at fault
+		s.Limit /= 2
 	}
 	if !batch.More {
 		s.Stop = nil // it has been passed
@@ -99,7 +99,7 @@ func (s *streaming) step(ctx workflow.Context) bool {
 // narrow goes on towards what stopped a batch, with smaller ones. An earlier run that stopped has done so already.
 func (s *streaming) narrow(ctx workflow.Context, batch protocol.Batch, read protocol.SplitResult) bool {
 	stop := *read.Stop
-	if batch.Stopped != nil && s.Stop == nil && (stop.Record == "" || stop.Record == batch.Stopped.Record) && stop.Cause == batch.Stopped.Cause {
+	if batch.Stopped != nil && s.Stop == nil && stop.Record == batch.Stopped.Record && (stop.Record != "" || stop.Cause == batch.Stopped.Cause) {
 		return s.stop(ctx, batch, *batch.Stopped)
 	}
 	if read.Gap || s.Limit <= 1 {
@@ -184,7 +184,7 @@ func (s *streaming) readAll(ctx workflow.Context, batch protocol.Batch, todo []i
 		active++
 		workflow.Go(ctx, func(ctx workflow.Context) {
 			in := protocol.SplitInput{
-				Job: *s.job, Splits: batch.Splits[i], Shape: batch.Shape, Skips: s.View.Skips,
+				Job: *s.job, Splits: batch.Splits[i], Shape: batch.Shape, Skips: s.View.Skips, Named: batch.Named,
 				Memory: s.job.Memory / int64(min(s.job.Concurrency, len(todo))),
 			}
 			var err error
@@ -202,6 +202,7 @@ func (s *streaming) publish(ctx workflow.Context, batch protocol.Batch, reads []
 	c, sum := s.newCommit(ctx, batch), protocol.StreamResult{}
 	for _, r := range reads {
 		sum.Rows, sum.FilesWritten, sum.BytesWritten = sum.Rows+r.Rows, sum.FilesWritten+r.Files, sum.BytesWritten+r.Bytes
+		c.Stream.Passed = append(c.Stream.Passed, r.Passed...)
 		if sum.Records.Add(r.Records); r.Files > 0 {
 			c.Parts, c.Rows = append(c.Parts, r.ID), &ledger.Rows{Layout: batch.Shape.Layout, Base: batch.Shape.Base, Writes: r.Writes}
 		}

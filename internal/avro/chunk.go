@@ -36,6 +36,8 @@ func (c *chunk) Schema() *schema.Type { return &c.program.root.typ }
 
 func (c *chunk) Size() int64 { return c.size }
 
+func (*chunk) Blame(err error) error { return err }
+
 func (c *chunk) Decode(batchSize int, emit func(rows.Batch) error) error {
 	d := c.program.Decoder()
 	defer d.Release()

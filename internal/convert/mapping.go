@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/millrace-io/millrace/internal/cast"
 	"github.com/millrace-io/millrace/internal/column"
@@ -58,6 +59,45 @@ func newMapping(source *schema.Type, name string, rules Rules) (_ *mapping, err 
 
 // route casts a batch and groups its rows by folder.
 func (m *mapping) route(b rows.Batch, router *partition.Router) (arrow.ArrayData, []partition.Group, error) {
+	stored, groups, err := m.attempt(b, router)
+	if bad := fault.AsFile(err); bad != nil && bad.Record != "" && len(m.steps) > 0 {
+		err = m.isolate(b, router, bad)
+	}
+	return stored, groups, err
+}
+
+// isolate finds the record of a stream that fails, by halves, since a transform loses track of the rows. If none fails
+// by itself, none is named: it would be skipped for nothing.
+func (m *mapping) isolate(b rows.Batch, router *partition.Router, bad *fault.File) error {
+	all := array.MakeFromData(b.Rows)
+	try := func(from, to int) error {
+		some := make([]int, to-from)
+		for i := range some {
+			some[i] = from + i
+		}
+		part, err := column.Gather(all, all.DataType(), some)
+		if err == nil {
+			_, _, err = m.attempt(rows.Batch{Rows: part, Locate: func(err error) error { return err }}, router)
+		}
+		return err
+	}
+	from, to := 0, all.Len()
+	for to-from > 1 {
+		if middle := (from + to) / 2; try(from, middle) != nil {
+			to = middle
+		} else {
+			from = middle
+		}
+	}
+	if alone := fault.AsFile(try(from, to)); alone != nil {
+		alone.Row = from
+		return b.Locate(alone)
+	}
+	bad.Record = ""
+	return bad
+}
+
+func (m *mapping) attempt(b rows.Batch, router *partition.Router) (arrow.ArrayData, []partition.Group, error) {
 	batch, err := m.transform(b)
 	if err != nil || batch.Len() == 0 {
 		return nil, nil, err
@@ -80,14 +120,10 @@ func (m *mapping) transform(b rows.Batch) (batch arrow.ArrayData, err error) {
 
 // locate places a fault in the input. After a transform only the batch is known, so it names that one's start.
 func (m *mapping) locate(b rows.Batch, err error) error {
-	bad := fault.AsFile(err)
-	if bad == nil || len(m.steps) == 0 {
-		return b.Locate(err)
+	if bad := fault.AsFile(err); bad != nil && len(m.steps) > 0 {
+		bad.Row = 0
 	}
-	if bad.Row = 0; b.Rows.Len() > 1 {
-		defer func() { bad.Record = "" }() // or a good record might be skipped for it
-	}
-	return b.Locate(bad)
+	return b.Locate(err)
 }
 
 // batchSize shrinks a size in bytes of the input's own columns, so that a batch stays within it with the table's.

@@ -117,7 +117,7 @@ func (p *pipeline) fill(t *task) error {
 	if err == nil {
 		t.chunk, t.way, t.weight = chunk, way, chunk.Size()
 	}
-	return cmp.Or(err, after)
+	return cmp.Or(chunk.Blame(err), after)
 }
 
 func send[T any](ctx context.Context, to chan<- T, value T) bool {

@@ -108,10 +108,11 @@ func newField(t schema.Type, path string, r Rules) *field {
 // Decoder is for one goroutine.
 type Decoder struct {
 	scanner
-	root *field
-	zone *time.Location
-	at   *field // being read, for messages
-	size int64
+	root  *field
+	zone  *time.Location
+	at    *field // being read, for messages
+	size  int64
+	spent int64 // bytes read in vain
 
 	// Unknown has the paths of the fields that the schema lacks in the last record, each with a NUL after it.
 	Unknown []byte
@@ -126,6 +127,7 @@ func (d *Decoder) Root() *rows.Builder { return &d.root.Builder }
 // Append reads one record, and returns about the memory that it takes. After an error, the caller truncates the root.
 func (d *Decoder) Append(record []byte) (int64, error) {
 	d.buf, d.pos, d.at, d.Unknown, d.size = record, 0, d.root, d.Unknown[:0], int64(len(record))+cellSize*d.root.cells
+	d.spent = 0
 	cause := attempt(func() {
 		d.word("\xef\xbb\xbf")
 		d.readFields(d.root)
@@ -302,23 +304,29 @@ func checkKeys(data []byte, offsets []int32) {
 	}
 }
 
-// readUnion gives a value to the first member that takes it.
+// readUnion gives a value to the first member that takes all of it exactly, or else to the first that takes it.
 func (d *Decoder) readUnion(f *field) {
-	start, unknown, taken := d.pos, len(d.Unknown), false
-	for _, member := range f.kids {
-		if !taken {
-			if taken = attempt(func() { d.read(member) }) == ""; taken {
+	start, unknown := d.pos, len(d.Unknown)
+	for _, exact := range [...]bool{true, false} {
+		for _, member := range f.kids {
+			if exact && (member.op == opFloat || member.op == opDouble) {
 				continue
+			}
+			if attempt(func() { d.read(member) }) == "" && (!exact || len(d.Unknown) == unknown) {
+				for _, other := range f.kids {
+					if other != member {
+						other.AppendNull()
+					}
+				}
+				return
+			}
+			if d.spent += int64(d.pos - start); d.spent > maxRowSize { // unions within unions could take for ever
+				failf("the record is too large for its unions")
 			}
 			member.Truncate(f.N)
 			d.pos, d.Unknown = start, d.Unknown[:unknown]
-			if d.size += int64(len(d.buf) - start); d.size > maxRowSize { // unions within unions could take for ever
-				failf("the record is too large for its unions")
-			}
 		}
-		member.AppendNull()
 	}
-	if d.at = f; !taken {
-		d.unexpected(f.wanted)
-	}
+	d.at = f
+	d.unexpected(f.wanted)
 }

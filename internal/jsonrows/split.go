@@ -2,6 +2,7 @@ package jsonrows
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -110,21 +111,31 @@ func (s *Splitter) measure(text []byte, last bool) (n int, lines int64) {
 		if n = bytes.IndexAny(text, "\r\n"); n < 0 && last {
 			n = len(text)
 		}
-		return max(n, 0), 0
+		if n <= 0 || !bytes.HasSuffix(bytes.TrimSpace(text[:n]), []byte("{")) {
+			return max(n, 0), 0
+		}
+		return s.broken(text, 0, last) // what follows is not records, but the inside of one
 	}
 	if n = flatLine(text); n > 0 {
 		return n, 0
 	}
-	n, lines, sound := closing(text)
-	if sound {
+	switch n, lines, end := closing(text); {
+	case end == closed:
 		return n, lines
-	} else if n == len(text) && !last {
+	case end == overtaken:
+		return s.broken(text, n, last)
+	case n == len(text) && !last:
 		return 0, 0
 	}
-	if n = s.resume(text); n < 0 && !last {
+	return s.broken(text, 0, last)
+}
+
+// broken measures a record that does not close. next is where another starts, if that is known.
+func (s *Splitter) broken(text []byte, next int, last bool) (n int, lines int64) {
+	if n = s.resume(text[:cmp.Or(next, len(text))]); n < 0 && next == 0 && !last {
 		return 0, 0
 	} else if n < 0 {
-		n = len(text)
+		n = cmp.Or(next, len(text))
 	}
 	n = max(len(bytes.TrimRight(text[:n], " \t\r\n")), 1)
 	return n, int64(bytes.Count(text[:n], []byte{'\n'}))
@@ -132,8 +143,11 @@ func (s *Splitter) measure(text []byte, last bool) (n int, lines int64) {
 
 // flatLine is the quick way for an object that holds no other and has its line to itself. It returns 0 for any other.
 func flatLine(text []byte) int {
+	if text[0] != '{' {
+		return 0
+	}
 	n := bytes.IndexByte(text[1:], '{')
-	if n < 1 || text[0] != '{' || text[n] != '\n' {
+	if n < 1 || text[n] != '\n' {
 		return 0
 	}
 	if text[n-1] == '\r' {
@@ -148,13 +162,14 @@ func flatLine(text []byte) int {
 // resume finds the line on which the records go on after a broken one: the next that starts one no further in.
 func (s *Splitter) resume(text []byte) int {
 	for at := 0; ; {
-		end := bytes.IndexByte(text[at:], '\n')
+		end := bytes.IndexAny(text[at:], "\r\n")
 		if end < 0 {
 			return -1
 		}
 		at += end + 1
 		rest := bytes.TrimLeft(text[at:], " \t")
-		if indent := len(text) - at - len(rest); len(rest) > 0 && (rest[0] == '{' && indent <= s.indent || rest[0] == ']' && s.array && indent < s.indent) {
+		indent := len(text) - at - len(rest)
+		if rest = bytes.TrimPrefix(rest, []byte(",")); len(rest) > 0 && (rest[0] == '{' && indent <= s.indent || rest[0] == ']' && s.array && indent < s.indent) {
 			return at
 		}
 	}
@@ -162,8 +177,17 @@ func (s *Splitter) resume(text []byte) int {
 
 var matters = [256]bool{'"': true, '{': true, '}': true, '[': true, ']': true, '\n': true, ',': true}
 
-// closing returns where a value ends. If it is not sound, that is where it broke, or the text's end.
-func closing(text []byte) (n int, lines int64, sound bool) {
+// ending is how a value ends.
+type ending uint8
+
+const (
+	closed    ending = iota
+	unsound          // it breaks, or the text ends
+	overtaken        // by an object on a new line that is none of its own values
+)
+
+// closing returns where a value ends, and how.
+func closing(text []byte) (n int, lines int64, _ ending) {
 	var room [32]byte
 	open := room[:0]
 	for i := 0; i < len(text); i++ {
@@ -174,31 +198,36 @@ func closing(text []byte) (n int, lines int64, sound bool) {
 		switch {
 		case c == '"':
 			if i = endOfString(text, i+1); i == len(text) || text[i] != '"' {
-				return i, 0, false
+				return i, 0, unsound
 			}
-		case c == '{' && lines > 0 && len(open) > 0 && !mayOpen(text[:i], open[len(open)-1]):
-			return i, 0, false
+		case c == '{' && len(open) > 0 && !mayOpen(text[:i], open[len(open)-1]):
+			if before := bytes.TrimRight(text[:i], " \t,"); len(open) == 1 && isSpace(before[len(before)-1]) {
+				return i, 0, overtaken
+			}
+			return i, 0, unsound
+		case len(open) > 2*maxDepth: // or each of many such lines would be scanned to the end of them all
+			return i, 0, unsound
 		case c == '{' || c == '[':
 			open = append(open, c)
 		case len(open) == 0: // after a plain value in an array
-			return max(i, 1), lines, true
+			return max(i, 1), lines, closed
 		case c == '\n':
 			lines++
 		case c == ',':
 		case c != open[len(open)-1]+2: // which is the bracket that closes it
-			return i, 0, false
+			return i, 0, unsound
 		default:
 			if open = open[:len(open)-1]; len(open) == 0 {
-				return i + 1, lines, true
+				return i + 1, lines, closed
 			}
 		}
 	}
-	return len(text), 0, false
+	return len(text), 0, unsound
 }
 
 // endOfString stops at a line break too, which no string holds.
 func endOfString(text []byte, i int) int {
-	for ; i < len(text) && text[i] != '"' && text[i] != '\n'; i++ {
+	for ; i < len(text) && text[i] != '"' && text[i] != '\n' && text[i] != '\r'; i++ {
 		if text[i] == '\\' && i+1 < len(text) && text[i+1] != '\n' {
 			i++
 		}

@@ -16,7 +16,13 @@ type Stream struct {
 	Rows    int64     `json:"rows"`
 	Bad     int64     `json:"badRecords"` // kept as their text, dropped or skipped
 	Stopped *Stop     `json:"stopped,omitempty"`
+
+	// Named are the last records that it has stopped at and not yet passed. A skip passes no other that can be decoded,
+	// since a source may use a name again.
+	Named []string `json:"named,omitempty"`
 }
+
+const maxNamed = 10
 
 // Stop is why a stream gets no further.
 type Stop struct {
@@ -26,8 +32,9 @@ type Stop struct {
 
 // Advance takes a stream to its first offset or past a batch, or says that it has stopped.
 type Advance struct {
-	Stream        // with only what it adds to the counts
-	From   string `json:"from,omitempty"` // the [Stream.Mark] that it follows
+	Stream          // with only what it adds to the counts
+	From   string   `json:"from,omitempty"`   // the [Stream.Mark] that it follows
+	Passed []string `json:"passed,omitempty"` // of the named records
 }
 
 // Mark names the stream's offset in few bytes. That of a stream that has not started is empty.
@@ -54,6 +61,10 @@ const maxStreamsSize = 40 << 10
 func (s State) advanced(c Commit) []Stream {
 	next, last := c.Stream.Stream, s.Stream(c.Stream.ID)
 	next.Commit, next.Rows, next.Bad = c.ID, last.Rows+next.Rows, last.Bad+next.Bad
+	next.Named = slices.DeleteFunc(slices.Clone(last.Named), func(id string) bool { return slices.Contains(c.Stream.Passed, id) })
+	if why := next.Stopped; why != nil && why.Record != "" && !slices.Contains(next.Named, why.Record) {
+		next.Named = append(next.Named[max(len(next.Named)+1-maxNamed, 0):], why.Record)
+	}
 	if next.Offset == last.Offset {
 		next.Time = last.Time
 	}

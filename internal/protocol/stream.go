@@ -62,6 +62,7 @@ type Batch struct {
 	Shape   Shape        `json:"shape,omitzero"`
 	Splits  [][]string   `json:"splits,omitempty"`  // for each activity
 	Stopped *ledger.Stop `json:"stopped,omitempty"` // by the ledger
+	Named   []string     `json:"named,omitempty"`   // likewise
 	Gap     string       `json:"gap,omitempty"`     // why there is no range
 }
 
@@ -72,13 +73,15 @@ type SplitInput struct {
 	Shape  Shape            `json:"shape"`
 	Memory int64            `json:"memory"`
 	Skips  []ledger.Pattern `json:"skips,omitempty"`
+	Named  []string         `json:"named,omitempty"` // as in [ledger.Stream]
 }
 
 // SplitResult refers to their staged rows, or says why they cannot be.
 type SplitResult struct {
 	ProcessResult
-	Stop *ledger.Stop `json:"stop,omitempty"`
-	Gap  bool         `json:"gap,omitempty"` // that is the cause, and no record
+	Stop   *ledger.Stop `json:"stop,omitempty"`
+	Passed []string     `json:"passed,omitempty"` // of the named records
+	Gap    bool         `json:"gap,omitempty"`    // that is the cause, and no record
 }
 
 // OffsetInput tells a source of an offset that the table has.

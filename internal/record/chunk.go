@@ -92,13 +92,23 @@ func (c *Chunk) Schema() *schema.Type { return &c.codec.schema }
 // Size implements [rows.Chunk].
 func (c *Chunk) Size() int64 { return int64(cap(c.data) + entrySize*cap(c.entries)) }
 
-func (c *Chunk) locate(f *fault.File, at Place) *fault.File {
+// Blame implements [rows.Chunk]. The schema of JSON is the user's, and no record's fault.
+func (c *Chunk) Blame(err error) error {
+	if f := fault.AsFile(err); f != nil && c.codec.ofRecord && len(c.entries) > 0 {
+		c.locate(f, c.entries[0].Place)
+	}
+	return err
+}
+
+// Adopt gives a chunk of records that have no value the codec of those that follow.
+func (c *Chunk) Adopt(codec *Codec) { c.codec = codec }
+
+func (c *Chunk) locate(f *fault.File, at Place) {
 	if c.inFile {
 		f.Line = at.Offset
 	} else {
 		f.Record = at.ID()
 	}
-	return f
 }
 
 // pass is one decoding of a chunk.
@@ -172,6 +182,8 @@ func (p *pass) take(e *entry, value, key []byte) (size int64, err error) {
 	p.Root().N++
 	if err == nil {
 		value = nil
+	} else if value == nil {
+		value = []byte{}
 	}
 	p.finishRow(e, key, value)
 	return int64(len(value) + len(key) + 8*len(p.row.Kids)), nil
@@ -183,7 +195,7 @@ func (p *pass) judge(e *entry, cause error) (kept bool, _ error) {
 	if f == nil {
 		f = fault.Filef(fault.Corrupt, "%v", cause)
 	}
-	switch f = p.locate(f, e.Place); {
+	switch p.locate(f, e.Place); {
 	case reading.Passes != nil && reading.Passes(f.Record):
 		p.tally.Passed++
 		return false, nil

@@ -2,6 +2,7 @@ package record
 
 import (
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -50,12 +51,13 @@ type values interface {
 
 // Codec decodes the records of one format and schema.
 type Codec struct {
-	reading *Reading
-	schema  schema.Type // the values' fields, then the reading's columns, then any for bad records
-	arrow   arrow.DataType
-	own     int // how many are the values'
-	make    func() values
-	pool    sync.Pool
+	reading  *Reading
+	schema   schema.Type // the values' fields, then the reading's columns, then any for bad records
+	arrow    arrow.DataType
+	own      int  // how many are the values'
+	ofRecord bool // the schema came with a record
+	make     func() values
+	pool     sync.Pool
 }
 
 var columnTypes = map[string]schema.Type{
@@ -97,7 +99,21 @@ func (r *Reading) Avro(text string) (*Codec, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.newCodec(program.Schema(), func() values { return program.Decoder() })
+	c, err := r.newCodec(program.Schema(), func() values { return program.Decoder() })
+	if err == nil {
+		c.ofRecord = true
+	}
+	return c, err
+}
+
+// Nulls returns the codec for records that have no value and name no schema. Their rows have a table's columns, so
+// that they can be partitioned.
+func (r *Reading) Nulls(table schema.Type) (*Codec, error) {
+	table.Fields = slices.DeleteFunc(slices.Clone(table.Fields), func(f schema.Type) bool {
+		return strings.EqualFold(f.Name, CorruptColumn) ||
+			slices.ContainsFunc(r.Columns, func(c protocol.Column) bool { return strings.EqualFold(c.Name, f.Name) })
+	})
+	return r.newCodec(table, func() values { return jsonrows.NewDecoder(jsonrows.Rules{Schema: table}) })
 }
 
 // Schema is the type of the rows.

@@ -36,6 +36,9 @@ func (r *Reading) OpenFile(in io.ReaderAt, size int64) (*File, error) {
 	text := bufio.NewReader(f.raw)
 	if head, _ := text.Peek(2); string(head) == "\x1f\x8b" {
 		unpacked, err := gzip.NewReader(text)
+		if errors.Is(err, io.EOF) {
+			err = io.ErrUnexpectedEOF
+		}
 		if err != nil {
 			return nil, f.blame(err)
 		}

@@ -167,9 +167,32 @@ func TestABadRecordSpoilsNoOther(t *testing.T) {
 	}
 }
 
+func TestWhereABrokenRecordEnds(t *testing.T) {
+	for text, want := range map[string][]string{
+		"{\"a\":1\r{\"a\":2}\r{\"a\":3}": {"2", "3"}, "{\"a\":\"\r{\"a\":2}": {"2"}, "{\"a\":1\n {\"a\":2}\n {\"a\":3}": {"2", "3"},
+		",{\"a\":1\n,{\"a\":2}\n,{\"a\":3}": {"2", "3"}, "x{\n  \"k\":[\n    {\"a\":77}\n  ]\n}\n{\"a\":2}": {"2"},
+		strings.Repeat("{\"a\":\n", 20_000) + "{\"a\":2}": {"2"},
+	} {
+		got, err := read("a INT", protocol.DropMalformed, text)
+		require.NoError(t, err)
+		assert.Equal(t, want, got, "%.60q", text)
+	}
+}
+
+func TestAUnionKeepsAllOfAValue(t *testing.T) {
+	got, err := read(`{"type":"record","name":"r","fields":[{"name":"u","type":{"type":"array","items":["double","long",
+		{"type":"record","name":"A","fields":[{"name":"a","type":"int"}]}, {"type":"record","name":"B","fields":[{"name":"b","type":"int"}]}]}}]}`,
+		protocol.FailFast, `{"u":[9007199254740993, {"b":7}`+strings.Repeat(",0.5", 30_000)+`]}`)
+	require.NoError(t, err)
+	for _, want := range []string{`"member1":9007199254740993`, `"member3":{"b":7}`, `"member0":0.5`} {
+		assert.Contains(t, got[0][:400], want)
+	}
+}
+
 func TestSomeFilesFailInAnyMode(t *testing.T) {
 	for text, want := range map[string]string{
 		"id,s\n1,a\n": "line 1: expected an object", `{"id":"x"}`: `field "id"`, `[{"id":1},{"id":2}`: "array is not closed", zipped(twoLines)[:30]: "gzip",
+		"\x1f\x8b\x08\x08\x00\x00\x00\x00\x00\x03name": "gzip",
 	} {
 		for _, mode := range []string{protocol.Permissive, protocol.DropMalformed} {
 			_, err := read("id INT", mode, text)

@@ -24,6 +24,8 @@ type Chunk interface {
 	Schema() *schema.Type
 	// Size is the memory that it holds.
 	Size() int64
+	// Blame says where in the input a fault of its schema lies. Other errors pass through.
+	Blame(error) error
 	// Decode calls emit with each batch of about a size. It is called once.
 	Decode(batchSize int, emit func(Batch) error) error
 }

@@ -63,8 +63,8 @@ func newStreamJob(ctx context.Context, t pipeline.Table) (job protocol.StreamJob
 
 var (
 	// A name that ends so holds a secret, and so does a URL with a password.
-	secretOption = regexp.MustCompile(`(?i)"([^"]*(?:password|passwd|secret|token|api_?key|secret_?(?:access_?)?key))":("(?:[^"\\]|\\.)*"|[\d-])`)
-	secretURL    = regexp.MustCompile(`://[^/:@"\s]*:([^@/"\s]+)@`)
+	secretOption = regexp.MustCompile(`(?i)"([^"]*(?:password|passwd|passphrase|\bpass|secret|token|credentials?|(?:api|private|secret|secret_?access)_?key))":("(?:[^"\\]|\\.)*"|[\d-])`)
+	secretURL    = regexp.MustCompile(`://[^/:@"\s]*:([^@"\s]+)@`)
 	variable     = regexp.MustCompile(`^"?\$\{\w+\}"?$`)
 )
 

@@ -9,6 +9,7 @@ import (
 	"github.com/millrace-io/millrace/internal/ingest"
 	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/schema"
 	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/source"
 )
@@ -24,7 +25,7 @@ const (
 // Plan finds a stream's next range. It writes nothing.
 func Plan(ctx context.Context, table store.Store, in protocol.BatchInput, state ledger.State) (protocol.Batch, error) {
 	job, at := in.Job, state.Stream(in.Job.Source.ID)
-	batch := protocol.Batch{From: at.Offset, To: at.Offset, Stopped: at.Stopped}
+	batch := protocol.Batch{From: at.Offset, To: at.Offset, Stopped: at.Stopped, Named: at.Named}
 	if at.Offset != "" && at.Source != job.Name {
 		return batch, fault.Settingsf("the table's stream %q has offsets of the source %q, not %q: give it another source_id", at.ID, at.Source, job.Name)
 	}
@@ -53,16 +54,24 @@ func Plan(ctx context.Context, table store.Store, in protocol.BatchInput, state 
 	if batch.Shape, err = ingest.ShapeOf(ctx, table, job.Job, state); err != nil {
 		return batch, err
 	}
-	each := 1 + len(job.Options) + len(job.Records.Schema) // of what an activity's input and its result may carry
-	if batch.Shape.Schema != nil {
-		each += 2 * batch.Shape.Schema.EncodedSize()
-	}
-	batch.Splits = make([][]string, min(len(splits), maxReads, max(readBudget/each, 1)))
+	batch.Splits = make([][]string, min(len(splits), readsOf(job, batch.Shape, state)))
 	for i, split := range splits {
 		read := &batch.Splits[i*len(batch.Splits)/len(splits)]
 		*read = append(*read, string(split))
 	}
 	return batch, nil
+}
+
+// readsOf is how many activities a batch may have, going by what each one's input and result can carry.
+func readsOf(job protocol.StreamJob, shape protocol.Shape, state ledger.State) int {
+	each := 1 + len(job.Options) + 3*len(job.Records.Schema) + ledger.Size(state.Skips)
+	if shape.Schema != nil {
+		each += 2 * shape.Schema.EncodedSize()
+	}
+	if job.Records.Schema == "" { // the source's own may be of any size
+		return min(max(readBudget/each, 1), max(job.Concurrency, readBudget/schema.MaxEncodedSize))
+	}
+	return min(max(readBudget/each, 1), maxReads)
 }
 
 func check(offset source.Offset, splits []source.Split) error {

@@ -27,7 +27,7 @@ func Read(ctx context.Context, table store.Store, in protocol.SplitInput, newID 
 	rules, err := ingest.RulesOf(ctx, in.Job.Job, in.Shape)
 	for err == nil {
 		var result protocol.SplitResult
-		result.ProcessResult, err = attempt(ctx, table, in, rules, newID())
+		result, err = attempt(ctx, table, in, rules, newID())
 		grown, again := errors.AsType[*convert.Grown](err)
 		switch bad := fault.AsFile(err); {
 		case again:
@@ -67,7 +67,7 @@ func (f *feed) Chunk() (c rows.Chunk, _ error) {
 	return c, nil
 }
 
-func attempt(ctx context.Context, table store.Store, in protocol.SplitInput, rules convert.Rules, id string) (protocol.ProcessResult, error) {
+func attempt(ctx context.Context, table store.Store, in protocol.SplitInput, rules convert.Rules, id string) (protocol.SplitResult, error) {
 	reading, cancel := context.WithCancel(ctx)
 	f := &feed{chunks: make(chan rows.Chunk, 2)}
 	out := newOutput(reading, in, f.chunks)
@@ -86,20 +86,18 @@ func attempt(ctx context.Context, table store.Store, in protocol.SplitInput, rul
 	}()
 	if f.first = <-f.chunks; f.first == nil {
 		if f.err != io.EOF { //nolint:errorlint // a source's own EOF is not the end
-			return protocol.ProcessResult{}, f.err
+			return protocol.SplitResult{}, f.err
 		}
-		return protocol.ProcessResult{Records: out.tally()}, nil
+		return out.result(protocol.ProcessResult{}), nil
 	}
 	f.schema = f.first.Schema()
 	file, err := convert.New(f, "", rules)
 	if err != nil {
-		return protocol.ProcessResult{}, err
+		return protocol.SplitResult{}, f.first.Blame(err)
 	}
 	staged, err := file.Stage(ctx, convert.Target{Table: table, ID: id, FileSize: in.Job.FileSize, Memory: in.Memory})
 	if err != nil {
-		return protocol.ProcessResult{}, err
+		return protocol.SplitResult{}, err
 	}
-	result := ingest.ResultOf(id, file, staged, in.Shape)
-	result.Records = out.tally()
-	return result, nil
+	return out.result(ingest.ResultOf(id, file, staged, in.Shape)), nil
 }

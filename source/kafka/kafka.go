@@ -23,6 +23,7 @@ type reader struct {
 	schema string
 	client *kgo.Client
 	admin  *kadm.Client
+	arena  arena
 
 	lastID     uint32 // in the registry
 	lastSchema string
@@ -56,14 +57,14 @@ type topicPosition struct {
 	Next []int64 `json:"next"`
 }
 
-// span is a split.
-type span struct {
-	Topic     string `json:"t"`
-	ID        string `json:"id,omitempty"`
-	Partition int32  `json:"p"`
-	From      int64  `json:"from"` // or fromStart
-	To        int64  `json:"to"`
+// split is a range of one partition, or past maxSplits of several.
+type split struct {
+	Topic  string     `json:"topic"`
+	ID     string     `json:"id,omitempty"`
+	Ranges [][3]int64 `json:"ranges"` // a partition, from where (or fromStart), and up to where
 }
+
+const maxSplits = 256
 
 // fromStart is where a topic begins that was added to the settings.
 const fromStart = -1
@@ -86,6 +87,9 @@ func idOf(id kadm.TopicID) string {
 	}
 	return id.String()
 }
+
+// differ reports whether two IDs are of different topics. An old broker gives none.
+func differ(a, b string) bool { return a != b && a != "" && b != "" }
 
 func (r *reader) failed(doing string, err error) error {
 	return fmt.Errorf("%s at %s: %w", doing, strings.Join(r.Brokers, ","), err)
@@ -157,7 +161,7 @@ func (r *reader) resume(name string, from position, first, stable, last topicPos
 	if !known {
 		return slices.Clone(first.Next), nil
 	}
-	if had.ID != first.ID && had.ID != "" && first.ID != "" {
+	if differ(had.ID, first.ID) {
 		return slices.Clone(first.Next), r.gap("the topic %q was deleted and made again", name)
 	}
 	next := append(slices.Clone(had.Next), make([]int64, max(len(first.Next)-len(had.Next), 0))...)
@@ -230,17 +234,26 @@ func (r *reader) Plan(_ context.Context, from, to source.Offset) (splits []sourc
 		return nil, err
 	}
 	end, err := parse(to)
+	var topics []split
+	total := 0
 	for _, name := range slices.Sorted(maps.Keys(end)) {
+		s := split{Topic: name, ID: end[name].ID}
 		for p, next := range end[name].Next {
-			s := span{Topic: name, ID: end[name].ID, Partition: int32(p), To: next}
-			if before, known := had[name]; !known || before.ID != s.ID && before.ID != "" && s.ID != "" {
-				s.From = fromStart
+			start := int64(0)
+			if before, known := had[name]; !known || differ(before.ID, s.ID) {
+				start = fromStart
 			} else if p < len(before.Next) {
-				s.From = before.Next[p]
+				start = before.Next[p]
 			}
-			if max(s.From, 0) < s.To {
-				splits = append(splits, spell[source.Split](s))
+			if max(start, 0) < next {
+				s.Ranges, total = append(s.Ranges, [3]int64{int64(p), start, next}), total+1
 			}
+		}
+		topics = append(topics, s)
+	}
+	for _, s := range topics {
+		for some := range slices.Chunk(s.Ranges, total/maxSplits+1) {
+			splits = append(splits, spell[source.Split](split{s.Topic, s.ID, some}))
 		}
 	}
 	return splits, err

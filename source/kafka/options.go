@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
@@ -130,7 +132,9 @@ func (s secure) config() (*tls.Config, error) {
 }
 
 func (o options) client() (*kgo.Client, error) {
-	all := []kgo.Opt{kgo.SeedBrokers(o.Brokers...), kgo.ClientID("millrace"), kgo.DisableClientMetrics(), kgo.RetryTimeout(5 * time.Second)}
+	versions := kversion.Stable()
+	versions.SetMaxKeyVersion(kmsg.Fetch.Int16(), 12) // the last that names a topic; some clusters have no IDs for them
+	all := []kgo.Opt{kgo.SeedBrokers(o.Brokers...), kgo.MaxVersions(versions), kgo.ClientID("millrace"), kgo.DisableClientMetrics(), kgo.RetryTimeout(5 * time.Second)}
 	if o.TLS != nil {
 		config, err := o.TLS.config()
 		if err != nil {

@@ -24,20 +24,45 @@ const (
 
 var errRemade = errors.New("the topic was deleted and made again")
 
-// cursor is a place in a split.
+// cursor is what is left of a partition's range.
 type cursor struct {
-	span
-	leader  *kgo.Broker // nil if it must be looked up
-	topicID [16]byte
+	Topic, ID string
+	Partition int32
+	From, To  int64
+	leader    *kgo.Broker // nil if it must be looked up
+}
+
+// arena lends one fetch the memory of its records, and the next the same again.
+type arena struct {
+	raw     []kmsg.Record
+	records []kgo.Record
+}
+
+func (a *arena) GetKRecords(int) []kmsg.Record { return a.raw }
+func (a *arena) PutKRecords(raw []kmsg.Record) { a.raw = raw }
+func (a *arena) PutRecords([]kgo.Record)       {}
+
+func (a *arena) GetRecords(n int) []kgo.Record {
+	if n > cap(a.records)-len(a.records) {
+		a.records = make([]kgo.Record, 0, max(n, 2*cap(a.records)))
+	}
+	start := len(a.records)
+	a.records = a.records[:start+n]
+	return a.records[start : start+n : start+n]
 }
 
 // Read makes its own fetches, since a consumer does not tell how far it has come: a range may end in records that were
 // aborted or compacted away, and none may follow.
-func (r *reader) Read(ctx context.Context, split source.Split, out source.Output) error {
-	var c cursor
-	if err := json.Unmarshal([]byte(split), &c.span); err != nil {
-		return err
+func (r *reader) Read(ctx context.Context, text source.Split, out source.Output) error {
+	var s split
+	err := json.Unmarshal([]byte(text), &s)
+	for i := 0; err == nil && i < len(s.Ranges); i++ {
+		err = r.readRange(ctx, cursor{Topic: s.Topic, ID: s.ID, Partition: int32(s.Ranges[i][0]), From: s.Ranges[i][1], To: s.Ranges[i][2]}, out)
 	}
+	return err
+}
+
+func (r *reader) readRange(ctx context.Context, c cursor, out source.Output) error {
 	where, unpack := fmt.Sprintf("%s/%d", c.Topic, c.Partition), kgo.DefaultDecompressor()
 	for moved := time.Now(); c.From < c.To; {
 		part, next, err := r.fetch(ctx, &c, unpack)
@@ -45,7 +70,7 @@ func (r *reader) Read(ctx context.Context, split source.Split, out source.Output
 		case errors.Is(err, errRemade):
 			return r.gap("%s: %v", where, err)
 		case errors.Is(err, kerr.OffsetOutOfRange):
-			if next, err = r.pastGap(ctx, c.span); err != nil {
+			if next, err = r.pastGap(ctx, c); err != nil {
 				return err
 			}
 		case ctx.Err() != nil:
@@ -73,7 +98,7 @@ func lasts(err error) bool {
 }
 
 // pastGap returns where a read goes on that is out of its partition's range.
-func (r *reader) pastGap(ctx context.Context, s span) (int64, error) {
+func (r *reader) pastGap(ctx context.Context, s cursor) (int64, error) {
 	listed, err := r.admin.ListStartOffsets(ctx, s.Topic)
 	first, found := listed.Lookup(s.Topic, s.Partition)
 	switch err = cmp.Or(err, first.Err); {
@@ -93,12 +118,12 @@ func (r *reader) locate(ctx context.Context, c *cursor) error {
 	answer, err := request.RequestWith(ctx, r.client)
 	for i := 0; err == nil && i < len(answer.Topics); i++ {
 		topic := answer.Topics[i]
-		if err = kerr.ErrorForCode(topic.ErrorCode); err == nil && c.ID != "" && idOf(topic.TopicID) != c.ID {
+		if err = kerr.ErrorForCode(topic.ErrorCode); err == nil && differ(c.ID, idOf(topic.TopicID)) {
 			return errRemade
 		}
 		for _, p := range topic.Partitions {
 			if p.Partition == c.Partition && p.Leader >= 0 {
-				c.leader, c.topicID = r.client.Broker(int(p.Leader)), topic.TopicID
+				c.leader = r.client.Broker(int(p.Leader))
 				return nil
 			}
 		}
@@ -121,7 +146,7 @@ func (r *reader) fetch(ctx context.Context, c *cursor, unpack kgo.Decompressor) 
 	request := kmsg.NewPtrFetchRequest()
 	request.ReplicaID, request.SessionEpoch, request.IsolationLevel = -1, -1, 1 // a consumer, with no session, of what is committed
 	request.MinBytes, request.MaxBytes, request.MaxWaitMillis = 1, fetchSize, 5000
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: c.Topic, TopicID: c.topicID, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: c.Topic, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
 	answer, err := request.RequestWith(ctx, c.leader)
 	if err == nil {
 		err = kerr.ErrorForCode(answer.ErrorCode)
@@ -129,9 +154,15 @@ func (r *reader) fetch(ctx context.Context, c *cursor, unpack kgo.Decompressor) 
 	if err != nil || len(answer.Topics) == 0 || len(answer.Topics[0].Partitions) == 0 { // as when it is throttled
 		return part, c.From, err
 	}
+	r.arena.records = r.arena.records[:0]
 	part, next = kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
-		Offset: c.From, IsolationLevel: kgo.ReadCommitted(), Topic: c.Topic, Partition: c.Partition,
+		Offset: c.From, IsolationLevel: kgo.ReadCommitted(), Topic: c.Topic, Partition: c.Partition, Pools: []kgo.Pool{&r.arena},
 	}, &answer.Topics[0].Partitions[0], unpack, nil)
+	if part.Err != nil { // it may count a batch that it could not read
+		if next = c.From; len(part.Records) > 0 {
+			next = part.Records[len(part.Records)-1].Offset + 1
+		}
+	}
 	return part, next, part.Err
 }
 

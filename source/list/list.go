@@ -206,7 +206,7 @@ func (r reader) Read(ctx context.Context, split source.Split, out source.Output)
 	r.q.mu.Unlock()
 	for _, b := range blocks {
 		for n := max(start, b.first); n < min(end, b.end()); n++ {
-			if err := out.Record(source.Record{Value: b.record(n), Offset: n}); err != nil {
+			if err := out.Record(source.Record{Value: b.record(n), Topic: epoch, Offset: n}); err != nil {
 				return err
 			}
 		}
