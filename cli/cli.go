@@ -76,9 +76,9 @@ func (a *app) command() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "millrace",
 		Short: "Ingest Avro, JSON and streams into Hive-partitioned Parquet exactly once, and merge small files, on Temporal",
-		Long: `Millrace ingests each new Avro file exactly once into Hive-partitioned Parquet, and merges
-the small Parquet or text files of any Hive table. It runs on Temporal, and starts a Temporal
-server of its own unless --address names one.
+		Long: `Millrace ingests each new Avro or JSON file, and each record of a stream, exactly once into
+Hive-partitioned Parquet, and merges the small Parquet or text files of any Hive table. It runs
+on Temporal, and starts a Temporal server of its own unless --address names one.
 
 Exit status: 0 done; 1 could not finish; 2 wrong usage or settings;
 3 finished, but a file was dead-lettered or could not be merged.`,
@@ -108,7 +108,7 @@ Exit status: 0 done; 1 could not finish; 2 wrong usage or settings;
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show Temporal's own logs")
 	root.AddCommand(a.ingestCommand(), a.compactCommand(), a.serveCommand(), a.demoCommand(), a.adoptCommand(), a.ddlCommand(),
-		a.workerCommand(), a.applyCommand(), a.statusCommand())
+		a.workerCommand(), a.applyCommand(), a.statusCommand(), a.verifyCommand())
 	root.AddCommand(a.steerCommands()...)
 	return root
 }
@@ -147,7 +147,7 @@ func sourceAndTable(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-// oneTable checks the argument of compact and ddl.
+// oneTable checks the argument of compact, ddl and verify.
 func oneTable(_ *cobra.Command, args []string) error {
 	if len(args) != 1 {
 		return fmt.Errorf("expected one argument, the table, but got %d", len(args))

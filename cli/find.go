@@ -75,15 +75,24 @@ func (c *connection) ask(ctx context.Context, name string) (protocol.TableInput,
 // find takes an argument for a table's name if Temporal knows it, and else for its folder. The state has the name even
 // if the error is errNoWorker.
 func (c *connection) find(ctx context.Context, given string) (protocol.TableInput, error) {
+	state, unmet, err := c.lookUp(ctx, given)
+	if unmet {
+		return c.introduce(ctx, protocol.Table{Name: state.Name, Location: state.Location})
+	}
+	return state, err
+}
+
+// lookUp starts no workflow. Of a table that Temporal has not met, it returns the folder and a name that is free.
+func (c *connection) lookUp(ctx context.Context, given string) (_ protocol.TableInput, unmet bool, _ error) {
 	if settings.CheckName(given) == nil && given != "" {
 		if state, err := c.ask(ctx, given); !errors.Is(err, reach.ErrUnknown) {
 			state.Name = given
-			return state, err
+			return state, false, err
 		}
 	}
 	table, err := settings.Table(ctx, pipeline.Table{Location: given})
 	if err != nil {
-		return protocol.TableInput{}, fault.Settingsf("%v", err)
+		return protocol.TableInput{}, false, fault.Settingsf("%v", err)
 	}
 	var free []string
 	for _, name := range []string{table.Name, settings.OtherName(table.Location)} {
@@ -92,15 +101,15 @@ func (c *connection) find(ctx context.Context, given string) (protocol.TableInpu
 			free = append(free, name)
 		case err != nil, location.Same(state.Location, table.Location):
 			state.Name = name
-			return state, err
+			return state, false, err
 		}
 	}
 	if err := compact.CheckFolder(ctx, store.Open(table.Location)); err != nil || free == nil {
 		known, _ := reach.Tables(ctx, c.Client)
-		return protocol.TableInput{}, fault.Settingsf("there is no folder %s, and Temporal knows no table of that name; it knows: [%s]",
+		return protocol.TableInput{}, false, fault.Settingsf("there is no folder %s, and Temporal knows no table of that name; it knows: [%s]",
 			table.Location, strings.Join(known, ", "))
 	}
-	return c.introduce(ctx, protocol.Table{Name: free[0], Location: table.Location})
+	return protocol.TableInput{Name: free[0], Registration: protocol.Registration{Location: table.Location}}, true, nil
 }
 
 // introduce starts the workflow of a table that this Temporal has not met, which then reads the receipts.

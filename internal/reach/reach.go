@@ -51,6 +51,15 @@ func State(ctx context.Context, c client.Client, name string) (state protocol.Ta
 	return state, err
 }
 
+// Page asks the workflow of a page of a table's ledger for it.
+func Page(ctx context.Context, c client.Client, name, id string) (page []byte, err error) {
+	answer, err := c.QueryWorkflow(ctx, protocol.PageID(name, id), "", protocol.PageQuery)
+	if err == nil {
+		err = answer.Get(&page)
+	}
+	return page, err
+}
+
 // Tables lists the names of the tables whose workflows are running. It may lag by a moment.
 func Tables(ctx context.Context, c client.Client) (names []string, _ error) {
 	request := &workflowservice.ListWorkflowExecutionsRequest{

@@ -39,8 +39,8 @@ func (l Log) Tell(ctx context.Context, listener string, tell func(Receipt) error
 	}
 	defer func() { err = errors.Join(err, save()) }()
 	for {
-		next, err := l.after(ctx, last)
-		if err != nil || len(next) == 0 {
+		next, complete, err := l.after(ctx, last)
+		if err != nil || !complete {
 			return err
 		}
 		for _, r := range next {
@@ -57,25 +57,39 @@ func (l Log) Tell(ctx context.Context, listener string, tell func(Receipt) error
 	}
 }
 
-// after returns some complete receipts that follow a number, or none if there is none yet.
-func (l Log) after(ctx context.Context, number int64) ([]Receipt, error) {
+// Each gives take all receipts after a number, in order. Only the last may not be complete.
+func (l Log) Each(ctx context.Context, number int64, take func(r Receipt, complete bool) error) error {
+	for {
+		next, complete, err := l.after(ctx, number)
+		for i := 0; err == nil && i < len(next); i++ {
+			number, err = next[i].Number, take(next[i], complete)
+		}
+		if err != nil || len(next) == 0 {
+			return err
+		}
+	}
+}
+
+// after returns some receipts that follow a number, if there is any yet, and whether they are complete.
+func (l Log) after(ctx context.Context, number int64) (_ []Receipt, complete bool, _ error) {
 	r, err := l.read(ctx, number+1)
-	complete := err == nil && !r.hasFiles()
+	complete = err == nil && !r.hasFiles()
 	if err == nil && !complete {
 		complete, err = store.Exists(ctx, l.Table, doneMark(r.Number))
 	}
 	// As ever, what was read counts only if no fold has passed it.
 	switch mark, markErr := l.mark(ctx); {
 	case markErr != nil:
-		return nil, markErr
+		return nil, false, markErr
 	case mark > number:
-		return l.archived(ctx, number)
+		all, err := l.archived(ctx, number)
+		return all, len(all) > 0, err
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, nil
-	case err != nil || !complete:
-		return nil, err
+		return nil, false, nil
+	case err != nil:
+		return nil, false, err
 	}
-	return []Receipt{r}, nil
+	return []Receipt{r}, complete, nil
 }
 
 func (l Log) archived(ctx context.Context, number int64) ([]Receipt, error) {
@@ -88,20 +102,20 @@ func (l Log) archived(ctx context.Context, number int64) ([]Receipt, error) {
 		if _, err := fmt.Sscanf(strings.Replace(path.Base(a.Path), "-", " ", 1), "%d %d.gz", &from, &to); err != nil || from > number+1 || to <= number {
 			continue
 		}
-		all, err := l.unarchive(ctx, a.Path)
+		packed, err := store.ReadFile(ctx, l.Table, a.Path)
 		if err != nil {
-			return nil, fmt.Errorf("read %s: %w", l.where(a.Path), err)
+			return nil, err
+		}
+		all, err := unarchive(packed)
+		if err != nil {
+			return nil, fmt.Errorf("%s is damaged (%w): %w", l.where(a.Path), err, ErrDamaged)
 		}
 		return slices.DeleteFunc(all, func(r Receipt) bool { return r.Number <= number }), nil
 	}
-	return nil, fmt.Errorf("receipt %d is in none of the files in %s: restore them from a backup", number+1, l.where(archiveFolder))
+	return nil, fmt.Errorf("receipt %d is in none of the files in %s: %w", number+1, l.where(archiveFolder), ErrDamaged)
 }
 
-func (l Log) unarchive(ctx context.Context, name string) (all []Receipt, err error) {
-	packed, err := store.ReadFile(ctx, l.Table, name)
-	if err != nil {
-		return nil, err
-	}
+func unarchive(packed []byte) (all []Receipt, err error) {
 	z, err := gzip.NewReader(bytes.NewReader(packed))
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/store"
@@ -140,8 +141,9 @@ func (l Log) removeBelow(ctx context.Context, folder string, limit int64) error 
 		return err
 	}
 	return l.each(len(infos), func(i int) error {
-		number, _, _ := strings.Cut(path.Base(infos[i].Path), ".") // a receipt's marks go with it
-		if n, err := strconv.ParseInt(number, 10, 64); err != nil || n == 0 || n >= limit {
+		number, _, _ := strings.Cut(path.Base(infos[i].Path), ".")                 // a receipt's marks go with it
+		abandoned := number == "" && time.Since(infos[i].ModTime) > abandonedAfter // what a killed process was writing
+		if n, err := strconv.ParseInt(number, 10, 64); !abandoned && (err != nil || n == 0 || n >= limit) {
 			return nil
 		}
 		return l.Table.Remove(ctx, infos[i].Path)

@@ -35,6 +35,9 @@ var (
 	// ErrNoTable says that a location has no receipt 0.
 	ErrNoTable = errors.New("there is no Millrace table")
 
+	// ErrDamaged marks an error of the log's own files, and not of their store.
+	ErrDamaged = errors.New("restore it from a backup")
+
 	// ErrReplaced says that the table is not the one that a run began with.
 	ErrReplaced = errors.New("the table was deleted or replaced during the run, or this worker sees another disk")
 )
@@ -56,7 +59,8 @@ type Record struct {
 	Files []stage.File `json:"files,omitempty"`
 }
 
-func (r Receipt) commits() []ledger.Commit {
+// Changes are its commits, without their files.
+func (r Receipt) Changes() []ledger.Commit {
 	commits := make([]ledger.Commit, len(r.Commits))
 	for i, c := range r.Commits {
 		commits[i] = c.Commit
@@ -97,7 +101,7 @@ func (l Log) readJSON(ctx context.Context, name string, into any) error {
 		err = json.Unmarshal(data, into)
 	}
 	if err != nil {
-		return fmt.Errorf("%s is damaged (%w): restore it from a backup", l.where(name), err)
+		return fmt.Errorf("%s is damaged (%w): %w", l.where(name), err, ErrDamaged)
 	}
 	return nil
 }
@@ -208,7 +212,7 @@ func (l Log) loadFrom(ctx context.Context, mark int64) (ledger.State, error) {
 		err := parallel.For(len(next), len(next), func(i int) (err error) {
 			n := state.Head + 1 + int64(i)
 			if next[i], err = l.read(ctx, n); errors.Is(err, fs.ErrNotExist) {
-				return fmt.Errorf("%s is missing, though later receipts are there: restore it from a backup", l.where(numbered(logFolder, n)))
+				return fmt.Errorf("%s is missing, though later receipts are there: %w", l.where(numbered(logFolder, n)), ErrDamaged)
 			}
 			for k := range next[i].Commits {
 				next[i].Commits[k].Files = nil // the bulk of a receipt, and no part of the state
@@ -219,9 +223,9 @@ func (l Log) loadFrom(ctx context.Context, mark int64) (ledger.State, error) {
 			return state, err
 		}
 		for _, r := range next {
-			if state = state.Apply(r.commits()); state.Tip != r.ID {
-				return state, fmt.Errorf("%s does not follow from the receipts before it: it belongs to another copy of the table",
-					l.where(numbered(logFolder, state.Head)))
+			if state = state.Apply(r.Changes()); state.Tip != r.ID {
+				return state, fmt.Errorf("%s does not follow from the receipts before it: it belongs to another copy of the table; %w",
+					l.where(numbered(logFolder, state.Head)), ErrDamaged)
 			}
 		}
 	}

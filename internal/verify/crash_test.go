@@ -1,0 +1,97 @@
+package verify_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/store/storetest"
+	kit "github.com/millrace-io/millrace/internal/testkit"
+)
+
+// story is a table, and a run on it after which that has the rows 0 to 3.
+type story struct {
+	before func(lake)
+	run    func(lake) error
+	files  int
+	dead   []string
+}
+
+var stories = map[string]story{
+	"ingest":     {before: func(l lake) { l.fill(1); l.land(1) }, run: lake.ingest, files: 4},
+	"stream":     {before: func(l lake) { l.fill(1); require.NoError(l.t, l.stream()) }, run: lake.stream, files: 4},
+	"compaction": {before: func(l lake) { l.fill(2) }, run: func(l lake) error { return l.compact("k=0") }, files: 3},
+	"dead letter": {
+		before: func(l lake) { l.fill(2); kit.Put(l.t, l.path("in/bad.avro"), 9, []byte("bad")) }, run: lake.ingest, files: 4,
+		dead: []string{"bad.avro", "bad.avro.error.json"},
+	},
+	"fold": {
+		before: func(l lake) { l.fill(1); l.land(1); require.NoError(l.t, errors.Join(l.fold(), l.ingest())) }, run: lake.fold, files: 4,
+	},
+}
+
+func (l lake) seqs() (seqs []int) {
+	for _, row := range kit.ReadTable(l.t, l.path("out")) {
+		seqs = append(seqs, row["seq"].(int))
+	}
+	slices.Sort(seqs)
+	return seqs
+}
+
+func TestAFaultAtEveryPoint(t *testing.T) {
+	for name, s := range stories {
+		for _, kind := range []string{"disk", "bucket"} {
+			for _, crash := range []bool{false, true} {
+				t.Run(fmt.Sprintf("%s/%s/crash=%t", name, kind, crash), func(t *testing.T) {
+					t.Parallel()
+					points := s.tell(t, kind == "bucket", crash)
+					require.Greater(t, points, int64(20))
+					t.Log(points, "points")
+				})
+			}
+		}
+	}
+}
+
+// tell returns the number of points.
+func (s story) tell(t *testing.T, bucket, crash bool) int64 {
+	l := newLake(t)
+	s.before(l)
+	had, saved := l.seqs(), t.TempDir()
+	require.NoError(t, os.CopyFS(saved, os.DirFS(l.dir)))
+	for at := int64(0); ; at++ {
+		require.NoError(t, errors.Join(os.RemoveAll(l.dir), os.CopyFS(l.dir, os.DirFS(saved))))
+		fault, doomed := &storetest.Fault{At: at, Crash: crash}, l
+		doomed.open = func(dir string) store.Store { return fault.Wrap(store.Open(dir)) }
+		if bucket {
+			doomed.open = func(dir string) store.Store { return storetest.Bucket{Dir: dir, Around: fault.Around}.Store() }
+			l.open = func(dir string) store.Store { return storetest.Bucket{Dir: dir}.Store() }
+		}
+		if err := s.run(doomed); err != nil {
+			require.ErrorContains(t, err, storetest.ErrInjected.Error(), "point %d", at)
+		}
+		require.Subset(t, l.seqs(), had, "no row is ever missing, but is at point %d", at)
+		require.NoError(t, errors.Join(s.run(l), l.ingest()), "point %d", at)
+		s.check(l, at)
+		if !fault.Struck() {
+			return at
+		}
+	}
+}
+
+func (s story) check(l lake, at int64) {
+	require.Equal(l.t, []int{0, 1, 2, 3}, l.seqs(), "point %d", at)
+	report := l.audit()
+	require.Empty(l.t, report.Differences, "point %d", at)
+	require.Equal(l.t, []int{s.files, 4, 0, 0}, []int{report.Files, int(report.Rows), report.Others, report.Unsettled}, "point %d", at)
+	require.Equal(l.t, append([]string{".keep"}, s.dead...), kit.Tree(l.t, l.path("dead")), "point %d", at)
+	for _, name := range kit.Tree(l.t, l.path("out")) {
+		require.False(l.t, strings.Contains(name, "/staging/") || strings.Contains(name, "/."), "%s is left after point %d", name, at)
+	}
+}

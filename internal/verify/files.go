@@ -1,0 +1,178 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/millrace-io/millrace/internal/foreign"
+	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/parallel"
+	"github.com/millrace-io/millrace/internal/pq"
+	"github.com/millrace-io/millrace/internal/receipts"
+	"github.com/millrace-io/millrace/internal/stage"
+	"github.com/millrace-io/millrace/internal/store"
+)
+
+const footerReaders = 8
+
+// audit holds a table's data files against its receipts.
+type audit struct {
+	*replay
+	table    store.Store
+	present  map[ledger.Path]store.Info
+	expected map[ledger.Path]stage.File
+}
+
+func (r *replay) checkFiles(ctx context.Context, log receipts.Log) error {
+	a := &audit{replay: r, table: log.Table, present: map[ledger.Path]store.Info{}, expected: map[ledger.Path]stage.File{}}
+	err := a.table.Walk(ctx, foreign.Visible, func(f store.Info) error {
+		a.present[ledger.Path(f.Path)] = f
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	known := r.Differences
+	r.Differences = nil
+	a.expect()
+	if err := errors.Join(a.checkPresent(ctx), a.checkAbsent(ctx)); err != nil {
+		return err
+	}
+	// The receipts are read after the files, so all that was done to those meanwhile is known.
+	changing := map[ledger.Path]bool{}
+	err = log.Each(ctx, r.settled, func(receipt receipts.Receipt, _ bool) error {
+		for _, c := range receipt.Commits {
+			for _, f := range c.Files {
+				changing[f.Path] = true
+				for _, in := range f.Replaces {
+					changing[in.Path] = true
+				}
+			}
+		}
+		return nil
+	})
+	r.Unsettled = len(changing)
+	r.Differences = append(known, slices.DeleteFunc(r.Differences, func(d Difference) bool { return changing[d.Path] })...)
+	return err
+}
+
+// expect works out which files should be there. No receipt says whether its merge stood, so that goes by what shows
+// next: the merged file, or one of its inputs, in the table or in a later merge that stood.
+func (a *audit) expect() {
+	rows, lived := map[ledger.Path]int64{}, map[ledger.Path]bool{}
+	mergedInto := map[ledger.Path]ledger.Path{}
+	for _, f := range a.added {
+		rows[f.Path] = f.Rows
+	}
+	shows := func(name ledger.Path) bool { return a.present[name].Path != "" || lived[name] }
+	for _, f := range slices.Backward(a.added) {
+		if !shows(f.Path) && slices.ContainsFunc(f.Replaces, func(in ledger.File) bool { return shows(in.Path) }) {
+			continue // it was void
+		}
+		if !lived[f.Path] {
+			a.expected[f.Path] = f
+		}
+		sum, known := int64(0), len(f.Replaces) > 0
+		for _, in := range f.Replaces {
+			if now := a.present[in.Path]; now.Size == in.Size && (now.Version == in.Version || stage.IsIngested(path.Base(now.Path))) && now.Path != "" {
+				mergedInto[in.Path] = f.Path
+			}
+			n, recorded := rows[in.Path]
+			sum, known, lived[in.Path] = sum+n, known && recorded, true
+		}
+		if known && sum != f.Rows {
+			a.differs(Receipts, f.Path, "it has %d rows, and the files that it was merged from had %d", f.Rows, sum)
+		}
+	}
+	for name, into := range mergedInto {
+		a.differs(Doubled, name, "its rows were merged into %s", path.Base(string(into)))
+		delete(a.present, name)
+	}
+}
+
+func (a *audit) checkPresent(ctx context.Context) error {
+	var own []store.Info
+	for name, info := range a.present {
+		switch f, expected := a.expected[name]; {
+		case expected && info.Size != f.Size:
+			a.differs(Changed, name, "it has %d bytes, and was written with %d", info.Size, f.Size)
+		case expected:
+			own, a.Files, a.Rows = append(own, info), a.Files+1, a.Rows+f.Rows
+		case stage.IsIngested(path.Base(info.Path)):
+			a.differs(Foreign, name, "it is named as Millrace's files are, and no receipt has it")
+		case info.Size > 0 && !a.filled.IsZero() && info.ModTime.After(a.filled):
+			a.differs(Foreign, name, "someone else has written it since Millrace began to fill the table")
+		default:
+			a.Others++
+		}
+	}
+	rows, causes := make([]int64, len(own)), make([]error, len(own))
+	err := parallel.For(len(own), store.Width(a.table, footerReaders), func(i int) (err error) {
+		rows[i], causes[i], err = a.countRows(ctx, own[i])
+		return err
+	})
+	for i, info := range own {
+		switch name := ledger.Path(info.Path); {
+		case err != nil:
+		case causes[i] != nil:
+			a.differs(Changed, name, "%v", causes[i])
+		case rows[i] >= 0 && rows[i] != a.expected[name].Rows:
+			a.differs(Changed, name, "it has %d rows, and was written with %d", rows[i], a.expected[name].Rows)
+		}
+	}
+	return err
+}
+
+// countRows returns -1 for a text file. damage is what is wrong with the file, and err with the store.
+func (a *audit) countRows(ctx context.Context, file store.Info) (rows int64, damage, err error) {
+	if ending := path.Ext(file.Path); !strings.HasPrefix(ending, ".parq") && !strings.HasPrefix(ending, ".pq") {
+		return -1, nil, nil
+	}
+	in, err := a.table.OpenVersion(ctx, file.Path, file.Size, file.Version)
+	if err == nil {
+		defer in.Close()
+		watched := &store.Watched{ReaderAt: in}
+		var footer *pq.Footer
+		if footer, damage = pq.ReadFooter(watched, file.Size); damage == nil {
+			return footer.Rows(), nil, nil
+		}
+		err = watched.Err
+	}
+	if errors.Is(err, store.ErrChanged) || errors.Is(err, fs.ErrNotExist) {
+		return 0, store.ErrChanged, nil
+	}
+	return 0, damage, err
+}
+
+// checkAbsent tells the files of a partition whose folder is gone from those that are missing.
+func (a *audit) checkAbsent(ctx context.Context) error {
+	byFolder := map[string][]stage.File{}
+	for name, f := range a.expected {
+		if a.present[name].Path == "" {
+			byFolder[path.Dir(string(name))] = append(byFolder[path.Dir(string(name))], f)
+		}
+	}
+	folders := slices.Sorted(maps.Keys(byFolder))
+	there := make([]bool, len(folders))
+	err := parallel.For(len(folders), store.Width(a.table, 1), func(i int) (err error) {
+		if there[i] = folders[i] == "."; !there[i] {
+			there[i], err = store.Exists(ctx, a.table, folders[i]+"/")
+		}
+		return err
+	})
+	for i, folder := range folders {
+		if !there[i] {
+			a.Dropped = append(a.Dropped, ledger.Path(folder))
+			continue
+		}
+		for _, f := range byFolder[folder] {
+			a.differs(Missing, f.Path, "it had %d rows", f.Rows)
+		}
+	}
+	return err
+}
