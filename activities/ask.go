@@ -13,9 +13,11 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/millrace-io/millrace/internal/ingest"
+	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/reach"
 	"github.com/millrace-io/millrace/internal/receipts"
+	"github.com/millrace-io/millrace/internal/store"
 )
 
 // errRebuild says that Temporal has lost a part of a table's state, which the receipts still have.
@@ -75,7 +77,12 @@ func withLedger(ctx context.Context, table protocol.Table, use func(ingest.Ledge
 			return errRebuild
 		}
 		state.State.Controls = state.Controls()
+		log := receipts.Log{Table: store.Open(table.Location)}
 		return use(ingest.Ledger{State: *state.State, Read: func(id string) ([]byte, error) {
+			// The history names a page by the hash of its bytes, so the table's copy is as good, and far cheaper to get.
+			if page, err := log.SealedPage(ctx, id); err == nil && ledger.PageID(page) == id {
+				return page, nil
+			}
 			return query[[]byte](ctx, protocol.PageID(table.Name, id), protocol.PageQuery)
 		}})
 	}

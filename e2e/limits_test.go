@@ -20,7 +20,7 @@ import (
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 
-func checkHistories(t *testing.T, c client.Client) {
+func checkHistories(t testing.TB, c client.Client) {
 	for _, run := range listWorkflows(t, c, "") {
 		events, size := 0, 0
 		history := c.GetWorkflowHistory(t.Context(), run.GetWorkflowId(), run.GetRunId(), false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)

@@ -6,6 +6,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -44,6 +45,7 @@ func TestMain(m *testing.M) {
 	if os.Getenv("E2E_NOT_ROOT") != "" && os.Geteuid() == 0 {
 		must(syscall.Setuid(65534))
 	}
+	go tellUsage()
 	status := cli.Main(os.Args[1:])
 	if process, err := os.ReadFile("/proc/self/status"); err == nil && os.Getenv("E2E_PEAK") != "" {
 		fmt.Fprintln(os.Stderr, regexp.MustCompile(`VmHWM:.*`).FindString(string(process)))
@@ -77,14 +79,17 @@ type world struct {
 	testing.TB
 	dir string
 	env []string
+
+	lifetime time.Duration // of a process, if not the usual
 }
 
 func newWorld(t testing.TB) *world {
 	t.Helper()
 	if test, ok := t.(*testing.T); ok {
 		test.Parallel()
+		return &world{TB: t, dir: kit.TempDir(t)}
 	}
-	return &world{TB: t, dir: kit.TempDir(t)}
+	return &world{TB: t, dir: kit.TempDir(t), lifetime: 2 * time.Hour}
 }
 
 func (w *world) path(name string) string { return filepath.Join(w.dir, name) }
@@ -179,7 +184,7 @@ func (w *world) start(args ...string) *process {
 }
 
 func (w *world) spawn(program string, args ...string) *process {
-	ctx, cancel := context.WithTimeout(w.Context(), 2*patience)
+	ctx, cancel := context.WithTimeout(w.Context(), cmp.Or(w.lifetime, 2*patience))
 	p := &process{w: w, cmd: exec.CommandContext(ctx, program, args...), done: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = w.dir, &p.stdout, &p.stderr
 	p.cmd.Env = append([]string{"E2E_BE_MILLRACE=1", "HOME=" + w.dir}, w.env...)
@@ -197,10 +202,14 @@ func (w *world) spawn(program string, args ...string) *process {
 	return p
 }
 
+func (p *process) status() int {
+	<-p.done
+	return p.cmd.ProcessState.ExitCode()
+}
+
 func (p *process) exits(status int) *process {
 	p.w.Helper()
-	<-p.done
-	require.Equal(p.w, status, p.cmd.ProcessState.ExitCode())
+	require.Equal(p.w, status, p.status())
 	return p
 }
 

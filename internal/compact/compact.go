@@ -36,7 +36,7 @@ func newPlanner(table store.Store, in protocol.PlanInput) (p *planner, err error
 	if in.Scan.Began.IsZero() {
 		in.Scan.Began = time.Now()
 	}
-	p = &planner{PlanInput: in, Table: table, columns: map[string]bool{}}
+	p = &planner{PlanInput: in, Table: table, reached: in.Scan.After, columns: map[string]bool{}}
 	p.choose, err = newChooser(in.Job, in.Scan.Began)
 	return p, err
 }
@@ -52,7 +52,7 @@ func (p *planner) scan(ctx context.Context) error {
 		err = p.checkKeys(ctx)
 	}
 	if err == nil {
-		err = p.walk(ctx, root)
+		err = p.resume(ctx)
 	}
 	if p.Scan.After, p.Scan.Done = p.reached, err == nil; err != nil && !errors.Is(err, errPageFull) {
 		return err
@@ -106,6 +106,10 @@ func Plan(ctx context.Context, table store.Store, in protocol.PlanInput, id stri
 	case p.anyWork:
 		return protocol.PlanResult{NeedsTable: true}, nil
 	}
+	if err := p.keepRest(ctx, id); err != nil {
+		return result, err
+	}
+	result.Scan = p.Scan
 	var plans bytes.Buffer
 	for _, m := range p.merges {
 		result.Tasks = append(result.Tasks, protocol.Task{Partition: m.Partition, Plan: id, Offset: int64(plans.Len())})

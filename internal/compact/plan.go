@@ -52,6 +52,7 @@ type planner struct {
 	found   protocol.CompactResult
 	left    []protocol.Trouble // all of them, if whole
 	reached ledger.Path
+	rest    []string        // the folders that the walk had found, and not entered, when the page was full
 	columns map[string]bool // of the files to be sorted
 }
 

@@ -1,11 +1,14 @@
 package compact_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -18,6 +21,7 @@ import (
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/receipts"
+	"github.com/millrace-io/millrace/internal/stage"
 	"github.com/millrace-io/millrace/internal/store"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
@@ -200,4 +204,48 @@ func TestPlansComeInBoundedPagesThatMissNoPartition(t *testing.T) {
 		}
 	}
 	assert.ElementsMatch(t, partitions, got)
+}
+
+type listCounter struct {
+	store.Store
+	entries atomic.Int64
+}
+
+func (c *listCounter) List(ctx context.Context, dir string) ([]store.Info, error) {
+	infos, err := c.Store.List(ctx, dir)
+	c.entries.Add(int64(len(infos)))
+	return infos, err
+}
+
+func TestALongPlanListsEachFolderOnceAndOutlivesASweep(t *testing.T) {
+	var partitions []string
+	for i := range 1200 {
+		partitions = append(partitions, []string{fmt.Sprintf("a=%d/b=0", i), fmt.Sprintf("a=5/b=%d", i+1)}[i%2])
+	}
+	root := textTable(t, partitions...)
+	for _, sweepAt := range []int{-1, 700} {
+		table := &listCounter{Store: store.Open(root)}
+		log := receipts.Log{Table: table}
+		require.NoError(t, log.Create(t.Context(), "name"))
+		first, err := log.Identity(t.Context())
+		require.NoError(t, err)
+		in := protocol.PlanInput{Job: protocol.CompactJob{Table: protocol.Table{UUID: first.UUID}, Format: protocol.Text, TargetSize: 1 << 20}}
+		var got []string
+		for !in.Scan.Done {
+			if len(got) == sweepAt {
+				require.NoError(t, os.RemoveAll(filepath.Join(root, stage.Root)))
+			}
+			plan, err := compact.Plan(t.Context(), table, in, fmt.Sprint("run-", len(got)))
+			require.NoError(t, err)
+			for _, task := range plan.Tasks {
+				got = append(got, string(task.Partition))
+			}
+			in.Scan = plan.Scan
+			assert.LessOrEqual(t, len(in.Scan.Rest), 2)
+		}
+		assert.Equal(t, slices.Sorted(slices.Values(partitions)), slices.Sorted(slices.Values(got)))
+		if sweepAt < 0 {
+			assert.Less(t, table.entries.Load(), int64(601+1200+2400+10))
+		}
+	}
 }

@@ -83,23 +83,31 @@ func (p *planner) place(folder string) (fresh, onTheWay bool) {
 
 // walk plans the chosen partitions that come after the scan's position: a folder's own files, then its folders by name.
 func (p *planner) walk(ctx context.Context, folders ...string) error {
-	for some := range slices.Chunk(folders, store.Width(p.Table, 1)) {
-		if fresh, _ := p.place(some[0]); fresh && p.full() {
-			return errPageFull
+	entered, err := p.walkSome(ctx, folders)
+	p.rest = append(p.rest, folders[entered:]...)
+	return err
+}
+
+// walkSome says how many of the folders it has entered.
+func (p *planner) walkSome(ctx context.Context, folders []string) (entered int, _ error) {
+	var listed []listing
+	for i, folder := range folders {
+		if fresh, _ := p.place(folder); fresh && p.full() {
+			return i, errPageFull
 		}
-		for i, found := range p.listAll(ctx, some) {
-			if err := p.enter(ctx, some[i], found); err != nil {
-				return err
-			}
+		if len(listed) == 0 {
+			listed = p.listAll(ctx, folders[i:min(i+store.Width(p.Table, 1), len(folders))])
 		}
+		if err := p.enter(ctx, folder, listed[0]); err != nil {
+			return i + 1, err
+		}
+		listed = listed[1:]
 	}
-	return nil
+	return len(folders), nil
 }
 
 func (p *planner) enter(ctx context.Context, folder string, found listing) error {
-	if fresh, _ := p.place(folder); fresh && p.full() {
-		return errPageFull
-	} else if fresh {
+	if fresh, _ := p.place(folder); fresh {
 		if p.reached = ledger.Path(folder); found.err == nil {
 			found.err = p.visit(ctx, folder, found.entries)
 		}

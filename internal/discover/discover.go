@@ -2,7 +2,6 @@
 package discover
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,11 +51,11 @@ func CheckSource(ctx context.Context, source store.Store) error {
 	return nil
 }
 
-// List returns a job's matching files, in no order, and counts the visible ones that do not match.
+// Walk visits a job's matching files, in no order, and counts the visible ones that do not match.
 // Given folders, it looks only in those.
-func List(ctx context.Context, source store.Store, job protocol.Job, folders ...string) (files []Found, other int, err error) {
+func Walk(ctx context.Context, source store.Store, job protocol.Job, visit func(Found) error, folders ...string) (other int, err error) {
 	if err := CheckSource(ctx, source); err != nil {
-		return nil, 0, err
+		return 0, err
 	}
 	var own []string
 	for _, place := range []string{job.Table.Location, job.DeadLetter} {
@@ -74,14 +73,11 @@ func List(ctx context.Context, source store.Store, job protocol.Job, folders ...
 		other++
 		return false
 	}
-	err = source.Walk(ctx, filter, func(info store.Info) error {
-		files = append(files, Found{FileOf(info), info.ModTime})
-		return nil
-	}, folders...)
-	if err != nil {
-		return nil, 0, fmt.Errorf("list the source: %w", err)
+	err = source.Walk(ctx, filter, func(info store.Info) error { return visit(Found{FileOf(info), info.ModTime}) }, folders...)
+	if err != nil && !fault.IsSettings(err) {
+		err = fmt.Errorf("list the source: %w", err)
 	}
-	return files, other, nil
+	return other, err
 }
 
 func ignored(name string) bool { return store.Hidden(name) || store.Unfinished(name) }
@@ -116,74 +112,4 @@ func matches(pattern, name string) bool {
 		name = path.Base(name)
 	}
 	return doublestar.MatchUnvalidated(strings.Trim(pattern, "/"), name)
-}
-
-// mark is what the ledger says of a listed file.
-type mark struct {
-	settled, dead, changed bool
-	twin                   string // another source that consumed it, just as it is now
-}
-
-func lookUp(files []Found, source ledger.Source, state ledger.State, pages ledger.PageReader) ([]mark, error) {
-	index, marks := make(map[ledger.Path]int, len(files)), make([]mark, len(files))
-	for i, f := range files {
-		index[f.Path] = i
-	}
-	roots := map[string]string{} // of other sources that overlap this one
-	for _, s := range state.Sources {
-		if s.ID != source.ID && location.Overlap(s.Root, source.Root) {
-			roots[s.ID] = s.Root
-		}
-	}
-	return marks, state.Scan(0, pages, func(e ledger.Entry) {
-		if root, overlaps := roots[e.Source]; overlaps && e.Status == ledger.Consumed {
-			name, inside := location.Within(source.Root, location.Join(root, string(e.Path)))
-			if i, listed := index[ledger.Path(name)]; inside && listed && files[i].Size == e.Size && files[i].Version == e.Version {
-				marks[i].twin = e.Source
-			}
-		}
-		if i, listed := index[e.Path]; listed && e.Source == source.ID {
-			marks[i] = mark{e.Settles(files[i].File), e.Status == ledger.Dead, e.File != files[i].File, marks[i].twin}
-		}
-	})
-}
-
-// Sort compares files with a table's ledger. It returns those that are ready to be taken, in the job's order.
-func Sort(files []Found, job protocol.Job, now time.Time, state ledger.State, pages ledger.PageReader,
-) ([]Found, protocol.Census, error) {
-	marks, err := lookUp(files, job.Source, state, pages)
-	if err != nil {
-		return nil, protocol.Census{}, err
-	}
-	var census protocol.Census
-	var pending []Found
-	for i, f := range files {
-		switch mark := marks[i]; {
-		case (!mark.settled || mark.dead) && state.Skipped(job.Source, f.Path):
-			census.Skipped++
-		case mark.settled && mark.dead:
-			census.Dead++
-		case mark.settled && mark.changed:
-			if census.Changed++; census.Changed <= protocol.MaxListed {
-				census.ChangedFiles = append(census.ChangedFiles, f.Path)
-			}
-		case mark.settled:
-			census.Consumed++
-		case mark.twin != "":
-			return nil, census, fault.Settingsf("%s was consumed from the source %q, and would be loaded again from the source %q: "+
-				"give that source's folder and --source-id, or leave its files out with --exclude", f.Path, mark.twin, job.Source.ID)
-		case job.MinAge > 0 && now.Sub(f.ModTime) < job.MinAge:
-			census.TooYoung++
-		default:
-			pending = append(pending, f)
-			census.Add(f.pending())
-		}
-	}
-	slices.SortFunc(pending, func(a, b Found) int {
-		if job.ByPath {
-			return cmp.Compare(a.Path, b.Path)
-		}
-		return cmp.Or(a.ModTime.Compare(b.ModTime), cmp.Compare(a.Path, b.Path))
-	})
-	return pending, census, nil
 }

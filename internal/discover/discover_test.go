@@ -1,6 +1,7 @@
 package discover_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -42,7 +43,11 @@ func TestWhatIsListed(t *testing.T) {
 		{[]string{"*.json", "e.*"}, nil, []string{"2023/part-0.json"}},
 	} {
 		job := protocol.Job{Table: protocol.Table{Location: dir + "/table"}, DeadLetter: dir + "/dead", Include: c.include, Exclude: c.exclude}
-		files, _, err := discover.List(t.Context(), store.Open(dir), job)
+		var files []discover.Found
+		_, err := discover.Walk(t.Context(), store.Open(dir), job, func(f discover.Found) error {
+			files = append(files, f)
+			return nil
+		})
 		require.NoError(t, err)
 		assert.Equal(t, c.want, names(files), "%v", c)
 	}
@@ -52,7 +57,8 @@ func TestAFolderThatCannotBeReadIsAnError(t *testing.T) {
 	dir := t.TempDir()
 	kit.Put(t, filepath.Join(dir, "locked/a.avro"), 0, nil)
 	list := func(root string) error {
-		_, _, err := discover.List(t.Context(), store.Open(root), protocol.Job{Table: protocol.Table{Location: "/t"}, DeadLetter: "/d"})
+		_, err := discover.Walk(t.Context(), store.Open(root), protocol.Job{Table: protocol.Table{Location: "/t"}, DeadLetter: "/d"},
+			func(discover.Found) error { return nil })
 		return err
 	}
 	assert.ErrorIs(t, list(dir+"/missing"), os.ErrNotExist)
@@ -62,6 +68,16 @@ func TestAFolderThatCannotBeReadIsAnError(t *testing.T) {
 		assert.ErrorIs(t, list(dir), os.ErrPermission)
 		require.NoError(t, os.Chmod(dir+"/locked", 0o700))
 	}
+}
+
+func sort(files []discover.Found, job protocol.Job, now time.Time, state ledger.State) ([]discover.Found, protocol.Census, error) {
+	index, err := discover.ReadIndex(job.Source, state, nil)
+	sorter := discover.Sorter{Index: index, Job: job, Now: now}
+	for _, f := range files {
+		err = errors.Join(err, sorter.Add(f))
+	}
+	pending, census := sorter.Result()
+	return pending, census, err
 }
 
 func TestEachFileIsInOneState(t *testing.T) {
@@ -77,23 +93,23 @@ func TestEachFileIsInOneState(t *testing.T) {
 	}}})
 	files := []discover.Found{
 		file("consumed", "1", 0), file("changed", "2", time.Hour), file("dead", "1", time.Hour), file("mended", "2", time.Hour),
-		file("young", "1", time.Second), file("z-late", "1", 1000*time.Hour), file("a", "1", time.Hour),
+		file("young", "1", time.Second), file("z-late", "1", 1000*time.Hour), file("a", "1", time.Hour), file("a", "1", time.Hour),
 	}
 	job := protocol.Job{Source: source, MinAge: time.Minute}
-	pending, census, err := discover.Sort(files, job, now, state, nil)
+	pending, census, err := sort(files, job, now, state)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"z-late", "a", "mended"}, names(pending))
 	assert.Equal(t, protocol.Census{Pending: 3, Oldest: pending[0].ModTime.UTC(), TooYoung: 1, Consumed: 1, Dead: 1, Changed: 1, ChangedFiles: []ledger.Path{"changed"}}, census)
 
 	job.ByPath, job.MinAge = true, 0
-	pending, _, err = discover.Sort(files, job, now.Add(-time.Minute), state, nil)
+	pending, _, err = sort(files, job, now.Add(-time.Minute), state)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"a", "mended", "young", "z-late"}, names(pending))
 
 	job.Source = ledger.Source{ID: "again", Root: "/"}
-	_, _, err = discover.Sort([]discover.Found{file("in/consumed", "1", 0)}, job, now, state, nil)
+	_, _, err = sort([]discover.Found{file("in/consumed", "1", 0)}, job, now, state)
 	assert.ErrorContains(t, err, "would be loaded again")
-	pending, _, err = discover.Sort([]discover.Found{file("in/consumed", "2", 0)}, job, now, state, nil)
+	pending, _, err = sort([]discover.Found{file("in/consumed", "2", 0)}, job, now, state)
 	require.NoError(t, err)
 	assert.Len(t, pending, 1, "a new source may reuse a name")
 }

@@ -191,3 +191,33 @@ func TestALongListingTravelsInBoundedPages(t *testing.T) {
 	}
 	assert.Equal(t, append(want[:700:700], want[701:]...), got)
 }
+
+func TestABackfillReadsEachPageOnceUnlessItHoldsAListedFile(t *testing.T) {
+	table := store.Open(t.TempDir())
+	var pending []discover.Found
+	for i := range 5000 {
+		pending = append(pending, discover.Found{File: ledger.File{Path: ledger.Path(fmt.Sprint(t.Name(), i))}})
+	}
+	queue, err := ingest.Enqueue(t.Context(), table, "id", pending, 0)
+	require.NoError(t, err)
+	pages, reads, taken := map[string][]byte{}, 0, 0
+	l := ingest.Ledger{Read: func(id string) ([]byte, error) {
+		reads++
+		return pages[id], nil
+	}}
+	for batch := append(queue.Files, pending[4990].File); queue.Rest != nil; batch = queue.Files { // another run takes a late one
+		var entries []ledger.Entry
+		for _, f := range batch {
+			entries = append(entries, ledger.Entry{File: f, Status: ledger.Consumed})
+		}
+		page := ledger.Pack(entries)[0]
+		l.Head++
+		pages[ledger.PageID(page)], l.Pages = page, append(l.Pages, ledger.PageRef{ID: ledger.PageID(page), Last: l.Head})
+		next, err := ingest.ReadPage(t.Context(), table, protocol.ReadInput{Cursor: *queue.Rest}, l)
+		require.NoError(t, err)
+		queue, taken = next.Queue, taken+next.Taken
+	}
+	assert.Equal(t, 1, taken)
+	assert.Len(t, pages, 20)
+	assert.Less(t, reads, 25)
+}

@@ -57,25 +57,45 @@ func MakePlan(ctx context.Context, s Stores, in protocol.ListInput, l Ledger) (P
 	if err != nil {
 		return plan, err
 	}
-	files, other, err := scope.list(ctx, s.Source, job)
-	if err == nil && in.Adoption != nil {
-		job.MinAge, l.Skips = 0, nil // or a retry would load what the earlier job has
-		files, plan.Unmatched, err = adopt.Pick(files, job.Source.Root, *in.Adoption)
-	}
+	index, err := discover.ReadIndex(job.Source, l.State, l.Read)
 	if err != nil {
 		return plan, err
 	}
-	if plan.Pending, plan.Census, err = discover.Sort(files, job, now, l.State, l.Read); err != nil {
+	if in.Adoption != nil {
+		err = plan.adopt(ctx, s.Source, index, job, *in.Adoption)
 		return plan, err
 	}
-	if plan.Census.Other = other; in.Adoption != nil {
-		return plan, nil
+	sorted, other, err := scope.list(ctx, s.Source, discover.Sorter{Index: index, Controls: l.Controls, Job: job, Now: now})
+	if err != nil {
+		return plan, err
 	}
+	plan.Pending, plan.Census = sorted.Result()
+	plan.Census.Other = other
 	if plan.Pending, err = discover.HoldOpen(ctx, s.Source, plan.Pending, &plan.Census); err != nil {
 		return plan, err
 	}
-	if err = scope.conclude(files, &plan, job, l); err == nil && job.Handler == "" {
+	if scope.conclude(&plan, sorted.Young); job.Handler == "" {
 		plan.Shape, err = shapeOf(ctx, s, job, l.State, plan.Pending)
 	}
 	return plan, err
+}
+
+// adopt heeds neither age nor skips, or a retry would load what the earlier job has.
+func (p *Plan) adopt(ctx context.Context, source store.Store, index *discover.Index, job protocol.Job, a protocol.Adoption) error {
+	var files []discover.Found
+	other, err := discover.Walk(ctx, source, job, func(f discover.Found) error {
+		files = append(files, f)
+		return nil
+	})
+	if err == nil {
+		files, p.Unmatched, err = adopt.Pick(files, job.Source.Root, a)
+	}
+	job.MinAge = 0
+	sorter := discover.Sorter{Index: index, Job: job}
+	for i := 0; err == nil && i < len(files); i++ {
+		err = sorter.Add(files[i])
+	}
+	p.Pending, p.Census = sorter.Result()
+	p.Census.Other = other
+	return err
 }

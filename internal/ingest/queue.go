@@ -59,7 +59,7 @@ func ReadPage(ctx context.Context, table store.Store, in protocol.ReadInput, l L
 	for _, f := range files {
 		listed[f.Path] = f
 	}
-	err = l.Scan(in.Cursor.Checked, l.Read, func(e ledger.Entry) {
+	err = l.scanFor(files, in.Cursor.Checked, func(e ledger.Entry) {
 		if f, ok := listed[e.Path]; ok && e.Source == in.Source {
 			settled[e.Path] = e.Settles(f)
 		}

@@ -72,24 +72,27 @@ func scopeOf(ctx context.Context, s Stores, in protocol.ListInput, l Ledger, now
 	return sc, err
 }
 
-func (sc *scope) list(ctx context.Context, source store.Store, job protocol.Job) ([]discover.Found, int, error) {
+// list fills a copy of an empty sorter.
+func (sc *scope) list(ctx context.Context, source store.Store, empty discover.Sorter) (_ *discover.Sorter, other int, err error) {
+	sorter := empty
 	switch {
 	case sc.whole:
-		return discover.List(ctx, source, job)
+		other, err = discover.Walk(ctx, source, sorter.Job, sorter.Add)
 	case len(sc.recent) == 0:
-		return nil, 0, discover.CheckSource(ctx, source)
+		err = discover.CheckSource(ctx, source)
+	default:
+		other, err = discover.Walk(ctx, source, sorter.Job, sorter.Add, sc.recent...)
+		if sc.whole = errors.Is(err, store.ErrPartial); sc.whole {
+			return sc.list(ctx, source, empty)
+		}
 	}
-	files, other, err := discover.List(ctx, source, job, sc.recent...)
-	if sc.whole = errors.Is(err, store.ErrPartial); sc.whole {
-		return discover.List(ctx, source, job)
-	}
-	return files, other, err
+	return &sorter, other, err
 }
 
 // conclude tells a plan what was listed. A sweep counts only once no file waits that the runs after it would not see.
-func (sc *scope) conclude(files []discover.Found, plan *Plan, job protocol.Job, l Ledger) error {
+func (sc *scope) conclude(plan *Plan, young []discover.Found) {
 	if plan.Census.RecentOnly = !sc.whole; !sc.dated || !sc.whole {
-		return nil
+		return
 	}
 	folders := map[string]bool{}
 	for _, folder := range sc.recent {
@@ -103,18 +106,9 @@ func (sc *scope) conclude(files []discover.Found, plan *Plan, job protocol.Job, 
 		return folders[dir]
 	}
 	plan.Census.Late = len(slices.DeleteFunc(slices.Clone(plan.Pending), isRecent))
-	waiting := plan.Census.Late
-	if waiting == 0 && plan.Census.TooYoung > 0 {
-		job.MinAge = 0
-		young, _, err := discover.Sort(slices.DeleteFunc(files, isRecent), job, sc.now.Time, l.State, l.Read)
-		if waiting = len(young); err != nil {
-			return err
-		}
-	}
-	if waiting == 0 {
+	if plan.Census.Late == 0 && len(slices.DeleteFunc(young, isRecent)) == 0 {
 		plan.swept = &sc.now
 	}
-	return nil
 }
 
 // NoteSweep lets the runs after a plan list less, if it may.

@@ -12,8 +12,8 @@ import (
 	"github.com/millrace-io/millrace/internal/schema"
 )
 
-// A table is folded when its recent entries or its receipts pass these. With a schema and one more group of commits,
-// the state then stays well under Temporal's payload limit.
+// A table is folded when its recent entries or its receipts pass these, and sooner beside a large schema. With one more
+// group of commits, the state then stays under Temporal's payload limit.
 const (
 	maxRecentSize = 128 << 10
 	maxReceipts   = 500
@@ -176,5 +176,9 @@ func (s State) CheckLayout(layout Layout) error {
 
 // NeedsFold reports whether the recent entries are due to be archived.
 func (s State) NeedsFold() bool {
-	return s.Head-s.Folded >= maxReceipts || Size(s.Recent) >= maxRecentSize
+	size := Size(s.Recent)
+	if s.Schema != nil && size > 0 {
+		size += s.Schema.EncodedSize() / 3
+	}
+	return s.Head-s.Folded >= maxReceipts || size >= maxRecentSize
 }

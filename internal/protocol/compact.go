@@ -62,6 +62,7 @@ type Scan struct {
 	Began time.Time   `json:"began,omitzero"`  // by the clock of the first worker that planned
 	After ledger.Path `json:"after,omitempty"` // the last partition that was planned
 	Done  bool        `json:"done,omitempty"`
+	Rest  []Cursor    `json:"rest,omitempty"` // lists of all folders that are yet to be entered, if there are many
 }
 
 // Again lists partitions to plan once more, since merged files may be small enough to be merged further.

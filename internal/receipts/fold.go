@@ -40,10 +40,15 @@ func (l Log) readFold(ctx context.Context, mark int64) (fold, error) {
 	return f, err
 }
 
+// SealedPage reads any page but the last.
+func (l Log) SealedPage(ctx context.Context, id string) ([]byte, error) {
+	return store.ReadFile(ctx, l.Table, path.Join(pagesFolder, id))
+}
+
 // PageReader reads the pages of the fold at a mark.
 func (l Log) PageReader(ctx context.Context, mark int64) ledger.PageReader {
 	return func(id string) ([]byte, error) {
-		page, err := store.ReadFile(ctx, l.Table, path.Join(pagesFolder, id))
+		page, err := l.SealedPage(ctx, id)
 		if !errors.Is(err, fs.ErrNotExist) {
 			return page, err
 		}

@@ -74,20 +74,24 @@ func (s *surveyor) jobs() (jobs []protocol.Job) {
 
 func (s *surveyor) count(ctx context.Context, job protocol.Job) error {
 	source := store.Open(job.Source.Root)
-	files, other, listErr := discover.List(ctx, source, job)
-	pending, census, err := discover.Sort(files, job, time.Now(), s.state, s.pages)
-	if err == nil {
-		_, err = discover.HoldOpen(ctx, source, pending, &census)
-	}
-	letters, lettersErr := deadletter.Letters(s.state, s.pages, job.Source.ID)
-	if err = cmp.Or(err, lettersErr); err != nil {
+	index, err := discover.ReadIndex(job.Source, s.state, s.pages)
+	if err != nil {
 		return err
 	}
-	listed := make(map[ledger.Path]ledger.File, len(letters))
-	for _, f := range files {
+	letters, err := deadletter.Letters(s.state, s.pages, job.Source.ID)
+	if err != nil {
+		return err
+	}
+	sorter, listed := discover.Sorter{Index: index, Controls: s.state.Controls, Job: job, Now: time.Now()}, map[ledger.Path]ledger.File{}
+	other, listErr := discover.Walk(ctx, source, job, func(f discover.Found) error {
 		if _, dead := slices.BinarySearchFunc(letters, f.Path, func(e ledger.Entry, p ledger.Path) int { return cmp.Compare(e.Path, p) }); dead {
 			listed[f.Path] = f.File
 		}
+		return sorter.Add(f)
+	})
+	pending, census := sorter.Result()
+	if _, err = discover.HoldOpen(ctx, source, pending, &census); err != nil {
+		return err
 	}
 	for _, e := range letters {
 		if now, present := listed[e.Path]; !s.state.Skipped(job.Source, e.Path) && (present && e.Settles(now) || !present && awaits(ctx, e)) {
@@ -145,13 +149,13 @@ func (s *surveyor) find(ctx context.Context, job protocol.Job) error {
 		return err
 	}
 	source, present := store.Open(job.Source.Root), map[ledger.Path]discover.Found{}
-	files, _, listErr := discover.List(ctx, source, job)
 	names := slices.Collect(maps.Keys(entries))
-	for _, f := range files {
+	_, listErr := discover.Walk(ctx, source, job, func(f discover.Found) error {
 		if meant.Matches(job.Source, f.Path) {
 			present[f.Path], names = f, append(names, f.Path)
 		}
-	}
+		return nil
+	})
 	if len(names) == 0 && !meant.IsGlob() {
 		names = []ledger.Path{meant.Text}
 	}

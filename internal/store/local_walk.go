@@ -4,13 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
 
 	"github.com/millrace-io/millrace/internal/location"
 )
+
+// walkBatch is how many of a folder's entries are in memory at once.
+const walkBatch = 4096
 
 // walker follows symbolic links, but never so that a file is met under two names: a second name would be a second
 // identity, and the file's rows would be taken twice.
@@ -38,15 +44,33 @@ func (w *walker) folder(ctx context.Context, dir, actual string, linked bool) er
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	entries, err := os.ReadDir(actual)
-	if os.IsNotExist(err) && dir != "" {
-		return nil // removed since its parent was read
+	f, err := os.OpenFile(actual, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err == nil {
+		defer f.Close()
 	}
-	if err != nil {
-		return err
+	for err == nil {
+		var entries []fs.DirEntry
+		if entries, err = f.ReadDir(walkBatch); err == nil {
+			if err := w.entries(ctx, dir, actual, entries, linked); err != nil {
+				return err
+			}
+			err = ctx.Err()
+		}
 	}
+	if errors.Is(err, io.EOF) || os.IsNotExist(err) && dir != "" { // removed since its parent was read
+		return nil
+	}
+	return err
+}
+
+func (w *walker) entries(ctx context.Context, dir, actual string, entries []fs.DirEntry, linked bool) (err error) {
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	if dir != "" {
+		dir += "/"
+	}
+	actual = strings.TrimSuffix(actual, "/") + "/"
 	for _, e := range entries {
-		name, target := path.Join(dir, e.Name()), filepath.Join(actual, e.Name())
+		name, target := dir+e.Name(), actual+e.Name()
 		if !w.leadsOn(name) {
 			continue
 		}
