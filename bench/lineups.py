@@ -1,0 +1,47 @@
+"""Who runs against whom: Millrace against its peers, or against itself."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from measure import Failed, measure
+from race import Contestant
+from tools import PEERS, millrace_command, peer_command
+from workloads import Workload, join_files, repeat_files
+
+
+def against_peers(workload: str, source: Path, millrace: Path, peers: list[str], arena: Path) -> list[Contestant]:
+    lineup = [Contestant("millrace", millrace_command(millrace, workload, source, pack=workload == "tiny"), source)]
+    if workload == "compact":
+        lineup[0].prepare = lambda folder: shutil.copytree(source, folder / "table")
+    for peer in (name for name in PEERS if name in peers and workload in PEERS[name]):
+        if peer == "millrace-unpacked":
+            lineup.append(Contestant(peer, millrace_command(millrace, workload, source), source))
+            continue
+        try:
+            lineup.append(Contestant(peer, [*peer_command(peer, workload), str(source), str(arena / "table")], source))
+        except Failed as error:
+            print(f"{peer}: NOT INSTALLED: {error}", file=sys.stderr)
+            lineup.append(Contestant(peer, [], source, installed=False, problem=str(error)))
+    return lineup
+
+
+def against_itself(iot: Workload, source: Path, millrace: Path, scratch: Path) -> list[Contestant]:
+    cpus = [str(cpu) for cpu in sorted(os.sched_getaffinity(0))]
+
+    def on(cores: int, name: str, folder: Path, copies: int = 1) -> Contestant:
+        command = ["taskset", "--cpu-list", ",".join(cpus[:cores]), *millrace_command(millrace, iot.name, folder)]
+        return Contestant(name, command, folder, copies=copies, problem=None if cores <= len(cpus) else f"needs {cores} cores")
+
+    single = join_files(iot, source, scratch / "single")
+    idle = on(2, "nothing to do", source)
+    idle.prepare = lambda folder: measure(idle.command, folder)
+    return [
+        on(2, "iot, two cores", source),
+        on(1, "iot, one core", source),
+        on(2, "one file, two cores", single),
+        on(1, "one file, one core", single),
+        on(2, "ten times the rows", repeat_files(source, 10, scratch / "tenfold"), copies=10),
+        idle,
+    ]

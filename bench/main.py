@@ -1,0 +1,125 @@
+"""The command line of bench/run."""
+
+import argparse
+import json
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import lineups
+import report
+import tools
+from measure import Failed
+from race import race
+from workloads import WORKLOADS, generate
+
+SECTIONS = [*WORKLOADS, "scaling"]
+ABOUT = """\
+Times Millrace and its peers in turn, checks that they wrote the same rows, and
+prints the medians as Markdown. Needs Linux, Python 3.11 or later and Go, and for
+spark and java a JDK (17 or 21) and Maven. All else is installed once, in
+millrace-bench under $XDG_CACHE_HOME or ~/.cache."""
+DETAILS = f"""\
+workloads:
+  iot      {WORKLOADS["iot"]}: sensor readings, by hour and sensor
+  events   {WORKLOADS["events"]}: wide, nested and nullable, by hour
+  tiny     {WORKLOADS["tiny"]}: sensor readings, by hour, with --pack
+  compact  {WORKLOADS["compact"]}: merged within 4 partitions
+  scaling  Millrace alone on iot: two cores against one (also with all rows in one
+           file), ten times the rows, and a run with nothing to do
+
+peers (all write ZSTD; none but the first keeps a ledger, syncs or reads back):
+  millrace-unpacked  tiny: Millrace without --pack; never the base of a ratio
+  polars             ingest, a file on each core, and compact
+  datafusion         ingest, with one COPY
+  duckdb             compact, a partition at a time
+  duckdb-avro        ingest, with one COPY, on the DuckDB that its Avro extension fits
+  spark              ingest with spark-avro, and compact, as local[*]
+  java               ingest: a loop over AvroParquetWriter, a file on each core
+
+measures (MB is 2^20 bytes):
+  Wall    the whole process with default settings. For Millrace that includes the start
+          and stop of Temporal on an empty state folder, syncing and read-back.
+          Sources are in the page cache. Set-up and the row check are not timed.
+  CPU     user and system time of the process and all its descendants
+  Peak    their resident memory: the largest sum, sampled every 50 ms, or the exact
+          peak of one of them if that is more
+  Output  data files only, without _millrace/, checksum files and markers
+
+After every run, the row count must be the generated one, and each partition folder
+must have the count and digest of Millrace's. If not, or if a tool fails, the exit
+status is 1. A peer that cannot be installed is shown as such."""
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("bench/run", description=ABOUT, epilog=DETAILS, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add = parser.add_argument
+    add("workloads", nargs="*", metavar="WORKLOAD", help="what to run (default: all)")
+    add("--peers", default=",".join(tools.PEERS), metavar="A,B", help="the peers to run, or '' for none (default: all)")
+    add("--runs", type=int, default=3, metavar="N", help="runs of each tool (default: 3)")
+    add("--seed", type=int, default=1, metavar="N", help="seed of the data (default: 1)")
+    add(
+        "--scale", type=float, default=1.0, metavar="X", help="factor on the rows: large files shrink, small ones become fewer (default: 1)"
+    )
+    add("--millrace", type=Path, metavar="PATH", help="time this binary (default: build ./cmd/millrace)")
+    add("--data", type=Path, default=tools.cache() / "data", metavar="DIR", help="folder for sources and outputs (default: in the cache)")
+    add("--json", type=Path, metavar="FILE", help="also write every run's figures to this file")
+    add("--strict", action="store_true", help="fail if a peer cannot be installed")
+    options = parser.parse_intermixed_args()
+    options.peers = [peer for peer in options.peers.split(",") if peer]
+    for kind, given, known in (("workload", options.workloads, SECTIONS), ("peer", options.peers, list(tools.PEERS))):
+        if unknown := [name for name in given if name not in known]:
+            parser.error(f"no {kind} {unknown[0]!r}: choose from {', '.join(known)}")
+    if options.runs < 1 or not options.scale > 0 or options.seed < 0:
+        parser.error("--runs and --scale must be positive, and --seed not negative")
+    if options.millrace and not shutil.which(options.millrace.resolve()):
+        parser.error(f"{options.millrace} is not a program")
+    if options.json and not options.json.parent.is_dir():
+        parser.error(f"there is no folder for {options.json}")
+    return options
+
+
+def benchmark(options: argparse.Namespace, scratch: Path) -> bool:
+    millrace = options.millrace.resolve() if options.millrace else tools.build_millrace()
+    arena, passed = scratch / "arena", True
+    record: dict[str, Any] = {"hardware": report.hardware(), "seed": options.seed, "scale": options.scale, "workloads": {}}
+    print(f"{record['hardware']}. Scale {options.scale:g}, seed {options.seed}, medians of {options.runs}.", flush=True)
+    for name in dict.fromkeys(options.workloads or SECTIONS):
+        workload = WORKLOADS["iot" if name == "scaling" else name].scaled(options.scale)
+        print(f"{name}: preparing", file=sys.stderr)
+        source = generate(workload, options.seed, scratch.parent)
+        if name == "scaling":
+            lineup = lineups.against_itself(workload, source, millrace, scratch)
+        else:
+            lineup = lineups.against_peers(name, source, millrace, options.peers, arena)
+        race(workload, lineup, options.runs, arena)
+        print(f"\n## {name}\n\n{workload}.\n\n{report.scaling(lineup) if name == 'scaling' else report.comparison(lineup)}", flush=True)
+        passed &= not any(each.problem and (each.installed or options.strict) for each in lineup)
+        figures = {
+            each.name: {"installed": each.installed, "problem": each.problem, "medians": each.medians(), "runs": each.runs}
+            for each in lineup
+        }
+        record["workloads"][name] = {"rows": workload.rows, "tools": figures}
+        if name == "scaling":
+            record["workloads"][name]["ratios"] = report.scaling_ratios(lineup)
+        if options.json:
+            options.json.write_text(json.dumps(record, indent=2) + "\n")
+    print("\nAll outputs hold the same rows." if passed else "\nFAILED: see above.")
+    return passed
+
+
+def main() -> int:
+    options = parse()
+    options.data.mkdir(parents=True, exist_ok=True)
+    try:
+        with TemporaryDirectory(prefix="run-", dir=options.data.resolve()) as scratch:
+            return 0 if benchmark(options, Path(scratch)) else 1
+    except Failed as error:
+        print(error, file=sys.stderr)
+        return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

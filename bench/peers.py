@@ -1,0 +1,125 @@
+"""peers.py PEER WORKLOAD SOURCE TARGET: does a workload's job with one of the peers that Python drives.
+
+This process is what gets timed, so each job imports its own library and no other.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+HOUR = "%Y-%m-%d-%H"
+DUCKDB_OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
+
+
+def on_all_cores(job: Callable[[Path], None], paths: Iterable[Path]) -> None:
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(job, sorted(paths)))
+
+
+def partitions(table: Path) -> list[Path]:
+    return sorted(table.glob("*/*"))
+
+
+def made(folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def avro_folder(source: Path) -> Path:
+    return next(source.glob("*/*/*"))
+
+
+def sql_keys(workload: str, hour: str) -> tuple[str, str]:
+    """The partition keys as expressions, and as names."""
+    if workload == "iot":
+        return f"{hour} AS ts_hour, sensor_name AS sensor", "ts_hour, sensor"
+    return f"{hour} AS ts_hour", "ts_hour"
+
+
+def polars(workload: str, source: Path, target: Path) -> None:
+    import polars as pl
+
+    def merge(folder: Path) -> None:
+        pl.scan_parquet(folder / "*.parquet").sink_parquet(made(target / folder.relative_to(source)) / "all.parquet", compression="zstd")
+
+    def convert(file: Path) -> None:
+        rows = pl.read_avro(file).with_columns(pl.col("timestamp").dt.truncate("1h").alias("hour"))
+        for key, group in rows.partition_by(["hour", "sensor_name"] if workload == "iot" else ["hour"], as_dict=True).items():
+            folder = f"ts_hour={key[0]:{HOUR}}" + (f"/sensor={key[1]}" if workload == "iot" else "")
+            group.drop("hour").write_parquet(made(target / folder) / f"{file.stem}.parquet", compression="zstd")
+
+    if workload == "compact":
+        for folder in partitions(source):
+            merge(folder)
+    else:
+        on_all_cores(convert, source.rglob("*.avro"))
+
+
+def datafusion(workload: str, source: Path, target: Path) -> None:
+    from datafusion import SessionContext
+
+    keys, names = sql_keys(workload, f"""to_char("timestamp", '{HOUR}')""")
+    session = SessionContext()
+    session.register_avro("source", f"{avro_folder(source)}/")
+    how = f"STORED AS PARQUET PARTITIONED BY ({names}) OPTIONS (compression 'zstd(3)')"
+    session.sql(f"COPY (SELECT *, {keys} FROM source) TO '{target}/' {how}").collect()
+
+
+def duckdb(_: str, source: Path, target: Path) -> None:
+    from duckdb import connect
+
+    db = connect(config=DUCKDB_OFFLINE)
+    for folder in partitions(source):
+        merged = made(target / folder.relative_to(source)) / "all.parquet"
+        db.read_parquet(f"{folder}/*.parquet", hive_partitioning=False).to_parquet(str(merged), compression="zstd")
+
+
+def duckdb_with_avro() -> Any:
+    import duckdb_extension_avro
+    from duckdb import connect
+
+    db = connect(config=DUCKDB_OFFLINE)
+    db.load_extension(str(next(Path(duckdb_extension_avro.__file__).parent.rglob("avro.duckdb_extension"))))
+    return db
+
+
+def duckdb_avro(workload: str, source: Path, target: Path) -> None:
+    keys, names = sql_keys(workload, f"""strftime("timestamp", '{HOUR}')""")
+    rows = f"SELECT *, {keys} FROM read_avro('{avro_folder(source)}/*.avro')"
+    duckdb_with_avro().execute(f"COPY ({rows}) TO '{target}' (FORMAT parquet, COMPRESSION zstd, PARTITION_BY ({names}))")
+
+
+def spark(workload: str, source: Path, target: Path) -> None:
+    from pyspark.sql import SparkSession
+
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="localhost", PYSPARK_PYTHON=sys.executable)
+    settings: dict[str, Any] = {
+        "spark.master": "local[*]",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.sql.session.timeZone": "UTC",
+        "spark.sql.parquet.compression.codec": "zstd",
+    }
+    if workload != "compact":
+        settings["spark.driver.extraClassPath"] = os.environ["SPARK_AVRO_JAR"]
+    session = SparkSession.builder.config(map=settings).getOrCreate()
+
+    def merge(folder: Path) -> None:
+        session.read.parquet(str(folder)).coalesce(1).write.parquet(str(target / folder.relative_to(source)))
+
+    if workload == "compact":
+        on_all_cores(merge, partitions(source))
+    else:
+        keys = {"ts_hour": "date_format(timestamp, 'yyyy-MM-dd-HH')"} | ({"sensor": "sensor_name"} if workload == "iot" else {})
+        rows = session.read.format("avro").load(str(avro_folder(source)))
+        rows.selectExpr("*", *(f"{value} AS {key}" for key, value in keys.items())).write.parquet(str(target), partitionBy=list(keys))
+    session.stop()
+
+
+if __name__ == "__main__":
+    jobs = {"polars": polars, "datafusion": datafusion, "duckdb": duckdb, "duckdb-avro": duckdb_avro, "spark": spark}
+    jobs[sys.argv[1]](sys.argv[2], Path(sys.argv[3]), Path(sys.argv[4]))

@@ -1,0 +1,64 @@
+"""Runs contestants in turn, and checks what each run wrote."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+
+import rows
+from measure import Failed, measure
+from workloads import Workload
+
+
+@dataclass
+class Contestant:
+    name: str
+    command: list[str]  # Is run in the arena, where it finds an empty folder `state`, and writes `table`.
+    source: Path
+    prepare: Callable[[Path], object] | None = None  # Untimed, and is given the arena.
+    copies: int = 1  # How often the source holds each row of the workload.
+    installed: bool = True
+    problem: str | None = None
+    runs: list[dict[str, float]] = field(default_factory=list)
+
+    def medians(self) -> dict[str, float]:
+        return {key: median(run[key] for run in self.runs) for key in self.runs[0]} if self.runs and not self.problem else {}
+
+
+def set_up(contestant: Contestant, arena: Path) -> None:
+    shutil.rmtree(arena, ignore_errors=True)
+    arena.mkdir()
+    if contestant.prepare:
+        contestant.prepare(arena)
+    shutil.rmtree(arena / "state", ignore_errors=True)
+    (arena / "state").mkdir()
+    for path in rows.data_files(contestant.source):
+        with path.open("rb") as file:  # Into the page cache, so that going first costs nothing.
+            while file.read(1 << 20):
+                pass
+    os.sync()
+
+
+def race(workload: Workload, contestants: list[Contestant], runs: int, arena: Path) -> None:
+    """Fills in each contestant's runs or problem. Millrace must come first, since all are compared with the first output."""
+    reference: rows.Summary = {}
+    for turn in range(1, runs + 1):
+        for contestant in (each for each in contestants if not each.problem):
+            label, copies = f"{workload.name} {turn}/{runs} {contestant.name}", contestant.copies
+            try:
+                set_up(contestant, arena)
+                usage = measure(contestant.command, arena)
+                found = rows.summarise(arena / "table", workload.fields)
+                expected = {folder: rows.Partition(count * copies, digest * copies) for folder, (count, digest) in reference.items()}
+                rows.check(found, workload.rows * copies, expected or found)
+            except Failed as error:
+                contestant.problem = str(error)
+                print(f"{label}: FAILED: {error}", file=sys.stderr)
+                continue
+            reference = reference or found
+            sizes = [path.stat().st_size for path in rows.data_files(arena / "table")]
+            contestant.runs.append(usage._asdict() | {"output_bytes": sum(sizes), "output_files": len(sizes)})
+            print(f"{label}: {usage.wall_s:.2f} s", file=sys.stderr)
