@@ -310,16 +310,16 @@ func TestAColumnWithNaNHasNoStatisticsToPruneItBy(t *testing.T) {
 	j := job{memory: 1 << 20}
 	files, err := j.stage(t.Context(), t, kit.File(`"double"`, rows...))
 	require.NoError(t, err)
-	require.Len(t, files, 2)
-	assert.EqualValues(t, len(rows), files[0].Rows+files[1].Rows)
-	assert.LessOrEqual(t, files[0].Rows, int64(70_000))
-	for i, f := range files {
-		assert.Len(t, kit.ReadParquet(t, j.pathOf(f)), int(f.Rows))
-		r, err := file.OpenParquetFile(j.pathOf(f), false)
+	require.Len(t, files, 1)
+	assert.Len(t, kit.ReadParquet(t, j.pathOf(files[0])), len(rows))
+	r, err := file.OpenParquetFile(j.pathOf(files[0]), false)
+	require.NoError(t, err)
+	defer r.Close()
+	require.Greater(t, r.NumRowGroups(), 2)
+	for i := range r.NumRowGroups() {
+		chunk, _ := r.MetaData().RowGroup(i).ColumnChunk(0)
+		stats, err := chunk.Statistics()
 		require.NoError(t, err)
-		chunk, _ := r.MetaData().RowGroup(0).ColumnChunk(0)
-		set, _ := chunk.StatsSet()
-		assert.Equal(t, i == 0, set)
-		require.NoError(t, r.Close())
+		assert.False(t, stats.HasMinMax())
 	}
 }

@@ -29,6 +29,14 @@ func Catch(work func() error) (err error) {
 
 // For calls work for 0 to count-1, on at most workers goroutines. After an error it starts no more.
 func For(count, workers int, work func(i int) error) error {
+	if workers == 1 {
+		return Catch(func() (err error) {
+			for i := 0; err == nil && i < count; i++ {
+				err = work(i)
+			}
+			return err
+		})
+	}
 	var next atomic.Int64
 	var group errgroup.Group
 	for range min(count, workers) {

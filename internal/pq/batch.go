@@ -5,10 +5,10 @@ import (
 	"sync"
 )
 
-// maxBatchSize keeps the ends of values within 32 bits.
-const maxBatchSize = 1 << 30
+// maxBatchSize bounds one column of a batch. It has room for the largest page.
+const maxBatchSize = 300 << 20
 
-var errHugeRows = errors.New("its rows are too large: a few of them pass 1 GB")
+var errHugeRows = errors.New("its rows are too large: a few of them pass 300 MB")
 
 // Batch is some rows of a stored file, as columns with their levels.
 type Batch struct {

@@ -5,11 +5,8 @@ import (
 	"hash/maphash"
 	"math"
 	"math/bits"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/compress"
-	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/millrace-io/millrace/internal/column"
 )
@@ -17,51 +14,17 @@ import (
 // sampleSize is how many of a column's first values choose its encoding.
 const sampleSize = 2048
 
-// properties chooses each column's encoding from the first row group: deltas for integers that rise, a dictionary for
-// values that repeat, and neither for the rest, where a dictionary would be built only to be thrown away.
-func (l *Layout) properties(columns [][]chunk) *parquet.WriterProperties {
-	options := []parquet.WriterProperty{
-		parquet.WithCompression(compress.Codecs.Zstd),
-		parquet.WithCompressionLevel(1),
-		parquet.WithDictionaryDefault(false),
+// choose picks a column's encoding: deltas for integers that rise, a dictionary for values that repeat, and neither for
+// the rest, where a dictionary would be built only to be thrown away. All its values are so many times these.
+func (s *style) choose(l *leaf, chunks []chunk, times int, deltas bool) parquet.Encoding {
+	switch {
+	case l.physical == parquet.Types.Boolean:
+	case deltas && l.rises(chunks):
+		return parquet.Encodings.DeltaBinaryPacked
+	case repeats(l, chunks, times):
+		return s.indices
 	}
-	stored := pqschema.NewSchema(l.root)
-	shared := sharedPaths(stored)
-	for i := range l.leaves {
-		c, path := &l.leaves[i], stored.Column(i).Path()
-		switch {
-		case hasNaN(c, columns[i]): // nor a dictionary, which has one NaN for all their bit patterns
-			options = append(options, parquet.WithStatsFor(path, false))
-		case shared[path] || c.physical == parquet.Types.Boolean:
-		case c.rises(columns[i]):
-			options = append(options, parquet.WithEncodingFor(path, parquet.Encodings.DeltaBinaryPacked))
-		case repeats(c, columns[i], 1):
-			options = append(options, parquet.WithDictionaryFor(path, true))
-		}
-	}
-	return parquet.NewWriterProperties(options...)
-}
-
-// sharedPaths finds columns that cannot have a setting of their own: "a.b" and the field b of a struct a have one path.
-func sharedPaths(stored *pqschema.Schema) map[string]bool {
-	shared := map[string]bool{}
-	for _, c := range stored.Columns() {
-		_, shared[c.Path()] = shared[c.Path()]
-	}
-	return shared
-}
-
-// hasNaN reports whether a column must do without statistics: they leave NaN out, so a reader that prunes by them
-// would miss the rows that hold one.
-func hasNaN(l *leaf, chunks []chunk) bool {
-	return l.isFloat() && slices.ContainsFunc(chunks, func(c chunk) bool {
-		for i := 0; i < len(c.data); i += l.width {
-			if l.isNaN(c.data[i:]) {
-				return true
-			}
-		}
-		return false
-	})
+	return parquet.Encodings.Plain
 }
 
 func (l *leaf) isNaN(value []byte) bool {

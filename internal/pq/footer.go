@@ -62,6 +62,9 @@ func ReadFooter(in io.ReaderAt, size int64) (*Footer, error) {
 		if c.MaxDefinitionLevel() > math.MaxUint8 {
 			return nil, fmt.Errorf("its columns are nested more than %d deep", math.MaxUint8)
 		}
+		if c.PhysicalType() == parquet.Types.FixedLenByteArray && c.TypeLength() <= 0 {
+			return nil, errors.New("its footer is damaged: a fixed-length column has no length")
+		}
 		f.leaves = append(f.leaves, storedLeaf(c))
 	}
 	return f, f.check(size)
@@ -99,6 +102,7 @@ func footerBytes(in io.ReaderAt, size int64) ([]byte, error) {
 
 func storedLeaf(c *pqschema.Column) leaf {
 	l := leaf{physical: c.PhysicalType(), maxDef: uint8(c.MaxDefinitionLevel()), maxRep: uint8(c.MaxRepetitionLevel())}
+	l.path, l.order = c.ColumnPath(), c.SortOrder()
 	l.setWidth(c.TypeLength())
 	_, l.half = c.LogicalType().(pqschema.Float16LogicalType)
 	return l
@@ -119,7 +123,7 @@ func (f *Footer) check(size int64) error {
 			switch m := c.MetaData; {
 			case m == nil, parquet.Type(m.Type) != f.leaves[i].physical, m.TotalCompressedSize < 0, m.TotalCompressedSize > size,
 				group.NumRows == 0 && m.NumValues != 0,
-				!slices.Equal(m.PathInSchema, f.meta.Schema.Column(i).ColumnPath()):
+				!slices.Equal(m.PathInSchema, f.leaves[i].path):
 				return errors.New("its footer is damaged: a column does not fit the schema")
 			case c.GetFilePath() != "":
 				return errors.New("its columns are in other files")

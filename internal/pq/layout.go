@@ -7,6 +7,7 @@
 package pq
 
 import (
+	"context"
 	"fmt"
 	"math"
 
@@ -25,6 +26,9 @@ type Layout struct {
 	root   *pqschema.GroupNode
 	leaves []leaf
 	footer metadata.KeyValueMetadata
+	schema []byte // as a footer has it
+
+	Classic bool // write only what Spark 2 and Hive 2 read
 }
 
 // leaf is one stored column.
@@ -34,6 +38,8 @@ type leaf struct {
 	physical parquet.Type
 	width    int  // of a stored value; 0 for byte arrays
 	half     bool // it holds 16-bit floats
+	path     []string
+	order    pqschema.SortOrder
 	maxDef   uint8
 	maxRep   uint8
 }
@@ -55,10 +61,32 @@ func NewLayout(row schema.Type) (*Layout, error) {
 	if err == nil {
 		l.footer, err = writeHints(row, l.root)
 	}
+	if err == nil {
+		err = l.spell()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("lay out the Parquet schema: %w", err)
 	}
 	return l, nil
+}
+
+// spell has the library serialise the schema.
+func (l *Layout) spell() error {
+	stored := pqschema.NewSchema(l.root)
+	for i, c := range stored.Columns() {
+		l.leaves[i].path, l.leaves[i].order = c.ColumnPath(), c.SortOrder()
+	}
+	empty, err := metadata.NewFileMetadataBuilder(stored, parquet.NewWriterProperties(), nil).Finish()
+	if err != nil {
+		return err
+	}
+	footer, err := empty.Serialize(context.Background())
+	if err != nil {
+		return err
+	}
+	from, to, err := schemaSpan(footer)
+	l.schema = footer[from:to]
+	return err
 }
 
 func (l *Layout) children(t schema.Type, way []hop) (pqschema.FieldList, error) {

@@ -94,14 +94,9 @@ func withoutOtherKeys(text string) string {
 	return text
 }
 
-// CheckCopy refuses a file that the library cannot decode, or that a [Copier] would change. The order of an Arrow or
+// CheckCopy refuses a file that a [Copier] would change. The order of an Arrow or
 // pandas column's categories is that of its dictionary pages, and a merge makes new ones.
 func (f *Footer) CheckCopy() (refusal error) {
-	for i, l := range f.leaves {
-		if l.physical == parquet.Types.FixedLenByteArray && f.uses(i, parquet.Encodings.DeltaByteArray) {
-			return fmt.Errorf("the fixed-length column %q has the encoding DELTA_BYTE_ARRAY, which Millrace cannot read", f.meta.Schema.Column(i).Path())
-		}
-	}
 	text := f.meta.KeyValueMetadata().FindValue(hintsKey)
 	if text == nil {
 		return nil

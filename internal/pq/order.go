@@ -49,13 +49,6 @@ func (f *Footer) NewOrder(terms []protocol.SortTerm) *Order {
 	return o
 }
 
-func (o *Order) sortingColumns() (columns []parquet.SortingColumn) {
-	for _, k := range o.keys {
-		columns = append(columns, parquet.SortingColumn{ColumnIdx: int32(k.column), Descending: k.descending})
-	}
-	return columns
-}
-
 func speller(c *pqschema.Column, l *leaf) func(key, value []byte) []byte {
 	_, decimal := c.LogicalType().(pqschema.DecimalLogicalType)
 	switch {

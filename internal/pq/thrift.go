@@ -1,149 +1,215 @@
 package pq
 
 import (
-	"bufio"
-	"context"
+	"encoding/binary"
 	"errors"
-	"fmt"
-	"hash/crc32"
-	"io"
-
-	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/thrift/lib/go/thrift"
 )
 
-// This file reads what the Parquet library does not show: a footer's own bytes, and the checksums of pages.
+// This file has Thrift's compact protocol, as far as pages' headers and footers need it. The Parquet library keeps its
+// structs for them to itself.
 
-// The numbers of fields in parquet.thrift.
+// The kinds of value.
 const (
-	footerSchema = 2
-
-	pageType       = 1
-	pageSize       = 2
-	pageStoredSize = 3
-	pageChecksum   = 4
-	pageData       = 5
-	pageDictionary = 7
-	pageDataV2     = 8
-
-	headerValues     = 1 // in each of the last three
-	dataDefEncoding  = 3
-	dataRepEncoding  = 4
-	dictionaryPageID = 2 // the page type
+	kindTrue   = 1
+	kindFalse  = 2
+	kindByte   = 3
+	kindI16    = 4
+	kindI32    = 5
+	kindI64    = 6
+	kindDouble = 7
+	kindBinary = 8
+	kindList   = 9
+	kindSet    = 10
+	kindMap    = 11
+	kindStruct = 12
+	kindUUID   = 13
 )
 
-// eachField walks a struct. visit reports whether it has read the field's value.
-func eachField(p *thrift.TCompactProtocol, visit func(id int16, kind thrift.TType) (bool, error)) error {
-	ctx := context.Background()
-	_, err := p.ReadStructBegin(ctx)
-	for err == nil {
-		var kind thrift.TType
-		var id int16
-		var read bool
-		if _, kind, id, err = p.ReadFieldBegin(ctx); err != nil || kind == thrift.STOP {
-			break
-		}
-		if read, err = visit(id, kind); err == nil && !read {
-			err = p.Skip(ctx, kind)
-		}
-	}
-	if err != nil {
-		return err
-	}
-	return p.ReadStructEnd(ctx)
+const maxThriftDepth = 32
+
+var (
+	errShort     = errors.New("it ends too soon")
+	errMalformed = errors.New("it is malformed")
+)
+
+// cursor reads bytes. After an error it has none left, and gives zeros.
+type cursor struct {
+	data []byte
+	err  error
 }
 
-// schemaSpan finds the schema in a footer.
-func schemaSpan(footer []byte) (from, to int, err error) {
-	in := thrift.NewTMemoryBufferLen(len(footer))
-	in.Write(footer)
-	p := thrift.NewTCompactProtocolConf(in, nil)
-	found := errors.New("found")
-	err = eachField(p, func(id int16, kind thrift.TType) (bool, error) {
-		if id != footerSchema {
-			return false, nil
-		}
-		from = len(footer) - in.Len()
-		if err := p.Skip(context.Background(), kind); err != nil {
-			return true, err
-		}
-		to = len(footer) - in.Len()
-		return true, found
-	})
-	if !errors.Is(err, found) {
-		return 0, 0, errors.Join(errors.New("its footer has no schema"), err)
+func (c *cursor) fail(err error) {
+	if c.data = c.data[len(c.data):]; c.err == nil {
+		c.err = err
 	}
-	return from, to, nil
 }
 
-// numbers holds a struct's 32-bit fields by their number.
-type numbers struct {
-	value [pageDataV2 + 1]int32
-	set   [pageDataV2 + 1]bool
+func (c *cursor) take(n uint64) []byte {
+	if n > uint64(len(c.data)) {
+		c.fail(errShort)
+		return c.data
+	}
+	part := c.data[:n]
+	c.data = c.data[n:]
+	return part
 }
 
-// read also reads the structs in a page's header into inner, if there is one.
-func (n *numbers) read(p *thrift.TCompactProtocol, inner *numbers) error {
-	return eachField(p, func(id int16, kind thrift.TType) (_ bool, err error) {
-		switch {
-		case kind == thrift.I32 && id >= 0 && int(id) < len(n.value):
-			n.value[id], err = p.ReadI32(context.Background())
-			n.set[id] = true
-			return true, err
-		case kind == thrift.STRUCT && inner != nil && (id == pageData || id == pageDictionary || id == pageDataV2):
-			n.set[id] = true
-			return true, inner.read(p, nil)
-		}
-		return false, nil
-	})
+func (c *cursor) byte() byte {
+	if b := c.take(1); len(b) == 1 {
+		return b[0]
+	}
+	return 0
 }
 
-// checkPages refuses a column chunk that the library would misread in silence: it checks no checksum, takes the bits
-// of the oldest level encoding in the wrong order, and allocates whatever a dictionary claims to need.
-// It returns the size of a value in the page whose values are the largest.
-func checkPages(in *bufio.Reader, l *leaf, levels int64) (widest int64, _ error) {
-	p := thrift.NewTCompactProtocolConf(&thrift.StreamTransport{Reader: in}, nil)
-	for page := 1; levels > 0; page++ {
-		var head, inner numbers
-		if err := head.read(p, &inner); err != nil {
-			return 0, fmt.Errorf("the header of page %d is damaged: %w", page, err)
-		}
-		count, bitPacked := inner.value[headerValues], int32(parquet.Encodings.BitPacked)
-		switch {
-		case count < 0, head.value[pageStoredSize] < 0, head.value[pageType] == dictionaryPageID && count > head.value[pageSize]:
-			return 0, fmt.Errorf("the header of page %d is damaged", page)
-		case head.set[pageData] && (l.maxDef > 0 && inner.value[dataDefEncoding] == bitPacked ||
-			l.maxRep > 0 && inner.value[dataRepEncoding] == bitPacked):
-			return 0, errors.New("its levels have the obsolete encoding BIT_PACKED")
-		case head.set[pageData], head.set[pageDataV2]:
-			levels -= int64(count)
-		}
-		if err := checkBody(in, head); err != nil {
-			return 0, fmt.Errorf("page %d %w", page, err)
-		}
-		widest = max(widest, int64(head.value[pageSize]/max(count, 1)))
+func (c *cursor) uint32() uint32 {
+	if b := c.take(4); len(b) == 4 {
+		return binary.LittleEndian.Uint32(b)
 	}
-	if levels < 0 {
-		return 0, errUneven
-	}
-	return widest, nil
+	return 0
 }
 
-func checkBody(in *bufio.Reader, head numbers) error {
-	var sum uint32
-	for left := int(head.value[pageStoredSize]); left > 0; {
-		part, _ := in.Peek(min(left, in.Size()))
-		if len(part) == 0 {
-			return fmt.Errorf("is cut short: %w", io.ErrUnexpectedEOF)
-		}
-		if head.set[pageChecksum] {
-			sum = crc32.Update(sum, crc32.IEEETable, part)
-		}
-		left -= len(part)
-		_, _ = in.Discard(len(part)) // it is in the buffer
+func (c *cursor) uvarint() uint64 {
+	v, n := binary.Uvarint(c.data)
+	switch {
+	case n == 0:
+		c.fail(errShort)
+	case n < 0:
+		c.fail(errMalformed)
+	default:
+		c.data = c.data[n:]
 	}
-	if sum != uint32(head.value[pageChecksum]) {
-		return errors.New("does not match its checksum")
+	return v
+}
+
+func (c *cursor) varint() int64 {
+	v := c.uvarint()
+	return int64(v>>1) ^ -int64(v&1)
+}
+
+// field returns the number and the kind of a struct's next field, or the kind 0 at its end.
+func (c *cursor) field(last int) (id int, kind byte) {
+	head := c.byte()
+	if head>>4 == 0 && head != 0 {
+		return int(c.varint()), head
 	}
-	return nil
+	return last + int(head>>4), head & 15
+}
+
+func (c *cursor) skip(kind byte, depth int) {
+	if depth > maxThriftDepth {
+		c.fail(errMalformed)
+		return
+	}
+	switch kind {
+	case kindTrue, kindFalse:
+	case kindByte:
+		c.take(1)
+	case kindI16, kindI32, kindI64:
+		c.uvarint()
+	case kindDouble:
+		c.take(8)
+	case kindUUID:
+		c.take(16)
+	case kindBinary:
+		c.take(c.uvarint())
+	case kindList, kindSet:
+		head := c.byte()
+		count := uint64(head >> 4)
+		if count == 15 {
+			count = c.uvarint()
+		}
+		c.skipItems(count, depth, head&15)
+	case kindMap:
+		if count := c.uvarint(); count > 0 {
+			kinds := c.byte()
+			c.skipItems(count, depth, kinds>>4, kinds&15)
+		}
+	case kindStruct:
+		for _, kind := c.field(0); kind != 0; _, kind = c.field(0) {
+			c.skip(kind, depth+1)
+		}
+	default:
+		c.fail(errMalformed)
+	}
+}
+
+func (c *cursor) skipItems(count uint64, depth int, kinds ...byte) {
+	for ; count > 0 && c.err == nil; count-- {
+		for _, kind := range kinds {
+			c.skip(max(kind, kindByte), depth+1) // in a list, a boolean takes a byte
+		}
+	}
+}
+
+// schemaSpan finds the schema in a footer. It goes through all of it, so that no count in it is more than its bytes hold.
+func schemaSpan(footer []byte) (from, to int, _ error) {
+	const schemaField = 2
+	c := cursor{data: footer}
+	for id, kind := c.field(0); kind != 0; id, kind = c.field(id) {
+		start := len(footer) - len(c.data)
+		if c.skip(kind, 0); id == schemaField && kind == kindList {
+			from, to = start, len(footer)-len(c.data)
+		}
+	}
+	if c.err == nil && to == 0 {
+		return 0, 0, errors.New("it has no schema")
+	}
+	return from, to, c.err
+}
+
+// thrift writes a struct, whose fields must come in the order of their numbers.
+type thrift struct {
+	data []byte
+	last int
+}
+
+func (t *thrift) field(id int, kind byte) {
+	t.data, t.last = append(t.data, byte(id-t.last)<<4|kind), id
+}
+
+func (t *thrift) i32(id, v int) {
+	t.field(id, kindI32)
+	t.number(int64(v))
+}
+
+func (t *thrift) i64(id int, v int64) {
+	t.field(id, kindI64)
+	t.number(v)
+}
+
+func (t *thrift) flag(id int, v bool) {
+	if v {
+		t.field(id, kindTrue)
+	} else {
+		t.field(id, kindFalse)
+	}
+}
+
+func (t *thrift) binary(id int, v string) {
+	t.field(id, kindBinary)
+	t.text(v)
+}
+
+func (t *thrift) number(v int64) { t.data = binary.AppendVarint(t.data, v) }
+
+func (t *thrift) text(v string) { t.data = append(binary.AppendUvarint(t.data, uint64(len(v))), v...) }
+
+func (t *thrift) list(id int, kind byte, count int) {
+	t.field(id, kindList)
+	if t.data = append(t.data, byte(min(count, 15))<<4|kind); count >= 15 {
+		t.data = binary.AppendUvarint(t.data, uint64(count))
+	}
+}
+
+// item writes a struct that is no field.
+func (t *thrift) item(fields func()) {
+	last := t.last
+	t.last = 0
+	fields()
+	t.data, t.last = append(t.data, 0), last
+}
+
+func (t *thrift) nested(id int, fields func()) {
+	t.field(id, kindStruct)
+	t.item(fields)
 }

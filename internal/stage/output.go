@@ -1,7 +1,6 @@
 package stage
 
 import (
-	"errors"
 	"fmt"
 	"path"
 
@@ -83,12 +82,7 @@ func (o *output) writeGroup() (err error) {
 		o.parquet = s.Layout.NewWriter(o.file)
 	}
 	before := o.parquet.Size()
-	if err = o.parquet.WriteRowGroup(o.group); errors.Is(err, pq.ErrNeedsNewFile) {
-		if err = o.finishFile(); err == nil {
-			return o.writeGroup()
-		}
-	}
-	if err != nil {
+	if err := o.parquet.WriteRowGroup(o.group); err != nil {
 		return err
 	}
 	o.rows += o.groupRows
