@@ -92,6 +92,7 @@ epoch numbers add the unit (s, us, ns), as in key=day(column, s).`,
 	flags.StringVar(&in.Handler, "handler", "", "give rows to the registered handler of this `name` instead of the table")
 	listenerFlag(flags, &table)
 	sourceFlags(flags, &table)
+	limitFlags(flags, in)
 	return cmd
 }
 

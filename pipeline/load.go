@@ -125,8 +125,10 @@ func checkKeys(n *yaml.Node, t reflect.Type, key string) error {
 		return fmt.Errorf("line %d: %s must hold keys and values", n.Line, key)
 	}
 	fields := map[string]reflect.Type{}
-	for f := range t.Fields() {
-		fields[f.Tag.Get("yaml")] = f.Type
+	for _, f := range reflect.VisibleFields(t) {
+		if !f.Anonymous {
+			fields[f.Tag.Get("yaml")] = f.Type
+		}
 	}
 	for i := 0; i < len(n.Content); i += 2 {
 		name, values := n.Content[i], n.Content[i+1:i+2]

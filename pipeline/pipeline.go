@@ -80,6 +80,13 @@ type Ingest struct {
 	Schema    string `yaml:"schema"`
 	Mode      string `yaml:"mode"`
 	EpochUnit string `yaml:"epoch_unit"`
+
+	// The limits that only files have, and the others.
+	MaxBlockSize        Size `yaml:"max_block_size"`
+	MaxDecompressedSize Size `yaml:"max_decompressed_size"`
+	MaxExpansion        int  `yaml:"max_expansion"`
+	MaxWindowSize       Size `yaml:"max_window_size"`
+	Limits              `yaml:",inline"`
 }
 
 // Stream takes the records of a registered source into a table. Package source says how to write one.
@@ -103,6 +110,8 @@ type Stream struct {
 	Memory      Size `yaml:"memory"`
 	Widen       bool `yaml:"widen"`
 	Transform   List `yaml:"transform"`
+
+	Limits `yaml:",inline"`
 }
 
 // The defaults of a stream, where they are not an ingest's.

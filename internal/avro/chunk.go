@@ -51,7 +51,8 @@ func (d *Decoder) Root() *rows.Builder { return &d.root.Builder }
 // caller truncates the root.
 func (d *Decoder) Append(value []byte) (int64, error) {
 	window := d.buf
-	d.cursor, d.size, d.row = cursor{buf: value}, 0, -1
+	d.open(value, nil)
+	d.size, d.row = 0, -1
 	err := d.guard(func() {
 		d.readRows(0, 1)
 		if d.at = nil; d.pos < len(value) {

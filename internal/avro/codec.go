@@ -12,6 +12,7 @@ import (
 	"github.com/ulikunitz/xz"
 
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/limits"
 )
 
 type codec string
@@ -31,6 +32,9 @@ func codecNamed(name string) (codec, error) {
 // inflater reads the rows of one block after another, as bytes. Its errors are final: io.EOF, the store's own, or a
 // fault of the file.
 type inflater struct {
+	limits       *limits.Limits
+	room, stored int64 // how many more bytes the block may give, and its size in the file
+
 	codec codec
 	in    blockBytes
 	buf   *bufio.Reader // over in
@@ -58,11 +62,15 @@ func (b *blockBytes) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (z *inflater) start(b *Block) (err error) {
-	z.codec, z.in = b.codec, blockBytes{from: bytes.NewReader(b.held), left: b.Size}
-	if b.left != nil {
+func (z *inflater) rewind(b *Block) {
+	if z.in = (blockBytes{from: bytes.NewReader(b.held), left: b.Size}); b.left != nil {
 		z.in.from = io.NewSectionReader(b.left, 0, b.Size)
 	}
+}
+
+func (z *inflater) start(b *Block) (err error) {
+	z.codec, z.room, z.stored = b.codec, z.limits.Decompressed(b.Size), b.Size
+	z.rewind(b)
 	if b.codec == "null" || b.Rows == 0 && b.Size == 0 {
 		z.out = &z.in
 		return nil
@@ -79,8 +87,13 @@ func (z *inflater) start(b *Block) (err error) {
 
 func (z *inflater) Read(p []byte) (int, error) {
 	n, err := z.out.Read(p)
+	if z.room -= int64(n); z.room < 0 {
+		return n, z.tooLarge()
+	}
 	return n, z.blame(err)
 }
+
+func (z *inflater) tooLarge() *fault.File { return z.limits.PastDecompressed("a block", z.stored) }
 
 func (z *inflater) blame(err error) error {
 	switch {
@@ -88,6 +101,8 @@ func (z *inflater) blame(err error) error {
 		return z.in.err
 	case err == nil, err == io.EOF, fault.AsFile(err) != nil: //nolint:errorlint // io.Reader's end is this very value
 		return err
+	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		return z.limits.Past(limits.WindowSize, "the zstandard data asks for a window of more than %d bytes, or is damaged", z.limits.WindowSize)
 	default:
 		return fault.Filef(fault.Corrupt, "the %s data is damaged: %v", z.codec, err)
 	}
@@ -96,7 +111,10 @@ func (z *inflater) blame(err error) error {
 func (z *inflater) open(b *Block) (io.Reader, error) {
 	switch b.codec {
 	case "snappy":
-		return &z.snappy, z.snappy.start(z.buf, b.Size)
+		if err := z.snappy.start(z.buf, b.Size); err != nil || z.snappy.missing <= z.room {
+			return &z.snappy, err
+		}
+		return nil, z.tooLarge()
 	case "deflate":
 		if r, ok := z.flate.(flate.Resetter); ok {
 			return z.flate, r.Reset(z.buf, nil)
@@ -108,11 +126,19 @@ func (z *inflater) open(b *Block) (io.Reader, error) {
 			return z.zstd, z.zstd.Reset(z.buf)
 		}
 		var err error
-		z.zstd, err = zstd.NewReader(z.buf, zstd.WithDecoderConcurrency(1)) // starts no goroutine, so needs no Close
+		window := zstd.WithDecoderMaxWindow(uint64(max(z.limits.WindowSize, zstd.MinWindowSize)))
+		z.zstd, err = zstd.NewReader(z.buf, window, zstd.WithDecoderConcurrency(1)) // starts no goroutine, so needs no Close
 		return z.zstd, err
 	case "bzip2":
 		return bzip2.NewReader(z.buf), nil
 	default:
+		if window := xzWindow(z.buf); window > z.limits.WindowSize {
+			return nil, z.limits.Past(limits.WindowSize, "the xz data asks for a window of %d bytes", window)
+		} else if z.in.err != nil {
+			return nil, z.in.err
+		}
+		z.rewind(b)
+		z.buf.Reset(&z.in)
 		return xz.NewReader(z.buf)
 	}
 }

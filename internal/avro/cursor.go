@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/limits"
 )
 
 const highBits = 0x8080808080808080
@@ -25,6 +26,9 @@ type cursor struct {
 	pos    int
 	passed int64     // bytes of the block before buf
 	more   io.Reader // nil once buf holds the block's end
+
+	limits *limits.Limits
+	admit  func(n int64) // is asked before the window moves on for n more bytes
 }
 
 // readError is an error of the reader behind a cursor.
@@ -37,6 +41,7 @@ func (c *cursor) need(n int) bool {
 	if len(c.buf)-c.pos >= n || c.more == nil {
 		return len(c.buf)-c.pos >= n
 	}
+	c.admit(int64(n))
 	c.buf, c.pos, c.passed = append(c.buf[:0], c.buf[c.pos:]...), 0, c.offset()
 	for len(c.buf) < max(n, windowSize) && c.more != nil {
 		c.buf = slices.Grow(c.buf, 32<<10) // it grows with what arrives, not with what a value claims
@@ -107,19 +112,32 @@ func (c *cursor) take(n int64) []byte {
 }
 
 func (c *cursor) fetch(n int64) {
-	if n > maxRowSize && c.more != nil {
-		fail(fault.Limit, "a value claims %d bytes, over the limit of %d MB", n, maxRowSize>>20)
-	}
 	if n < 0 || !c.need(int(n)) {
 		fail(fault.Corrupt, "a value claims %d bytes where the block has %d left", n, len(c.buf)-c.pos)
 	}
 }
 
-func (c *cursor) bytes() []byte { return c.take(c.long()) }
+func (c *cursor) bytes() []byte {
+	n := c.long()
+	if n > c.limits.ValueSize {
+		c.refuse(n)
+	}
+	return c.take(n)
+}
+
+// refuse fails for a value that is too long, unless the block is known to end before it does: that is damage.
+func (c *cursor) refuse(n int64) {
+	if c.more != nil || n <= int64(len(c.buf)-c.pos) {
+		panic(c.limits.Past(limits.ValueSize, "a value has %d bytes", n))
+	}
+}
 
 // raw reads a value of type bytes or fixed.
 func (c *cursor) raw(n *node) []byte {
 	if n.kind == "fixed" {
+		if int64(n.size) > c.limits.ValueSize {
+			c.refuse(int64(n.size))
+		}
 		return c.take(int64(n.size))
 	}
 	return c.bytes()
@@ -169,14 +187,17 @@ func (c *cursor) index(count int, what string) int {
 	return int(i)
 }
 
-// count reads how many items of an array or a map follow; 0 ends it.
-func (c *cursor) count() int64 {
+// count reads how many items of an array or a map follow those before; 0 ends it.
+func (c *cursor) count(before int64) int64 {
 	n := c.long()
-	if n >= 0 {
-		return n
+	if n < 0 {
+		if size := c.long(); size < 0 || n == math.MinInt64 {
+			fail(fault.Corrupt, "an array or a map claims %d bytes for %d items", size, n)
+		}
+		n = -n
 	}
-	if size := c.long(); size < 0 || n == math.MinInt64 {
-		fail(fault.Corrupt, "an array or a map claims %d bytes for %d items", size, n)
+	if n > c.limits.Items-before {
+		panic(c.limits.Past(limits.Items, "an array or a map has %d items or more", uint64(before)+uint64(n)))
 	}
-	return -n
+	return n
 }

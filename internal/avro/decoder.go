@@ -2,19 +2,15 @@ package avro
 
 import (
 	"encoding/binary"
+	"io"
 
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/limits"
 	"github.com/millrace-io/millrace/internal/rows"
 )
 
 const (
 	cellSize = 8 // what one column of one value is taken to cost, in bytes
-
-	// maxRowSize bounds one decoded row. Nulls take no room in a file, so its size alone bounds nothing.
-	maxRowSize = 512 << 20
-
-	// maxEmptyRows bounds a block of rows that take no bytes, whose count nothing else can contradict.
-	maxEmptyRows = 100_000_000
 
 	// maxPooled is the size past which a decoder's buffers are not kept for the next file.
 	maxPooled = 16 << 20
@@ -29,7 +25,9 @@ type Decoder struct {
 	inflater inflater
 	at       *builder // the column being read, for messages
 	size     int64    // of the batch so far
-	rowLimit int64    // the size at which the row being read is too large
+	rowLimit int64    // the size at which the row being read is large, or after that too large
+	rowBase  int64    // the size before that row
+	turn     rows.Turn
 	rowStart int64
 	row      int64 // within its block, or -1 if it is in none
 	largest  int64
@@ -40,7 +38,9 @@ func (p *Program) Decoder() *Decoder {
 	if d, ok := p.decoders.Get().(*Decoder); ok {
 		return d
 	}
-	return &Decoder{program: p, root: newBuilder(p.root)}
+	d := &Decoder{program: p, root: newBuilder(p.root)}
+	d.limits, d.inflater.limits, d.admit = &p.limits, &p.limits, d.reserve
+	return d
 }
 
 // Release gives the decoder's buffers to the next user.
@@ -109,6 +109,7 @@ func (d *Decoder) Decode(blocks []Block, batchSize int, emit func(rows.Batch) er
 // guard turns the cursor's panics into errors.
 func (d *Decoder) guard(read func()) (err error) {
 	defer func() {
+		d.turn.End()
 		switch p := recover().(type) {
 		case nil:
 		case readError:
@@ -132,9 +133,12 @@ func (d *Decoder) start(block *Block) {
 	if err := d.inflater.start(block); err != nil {
 		panic(readError{err})
 	}
-	d.cursor, d.row = cursor{buf: d.buf[:0], more: &d.inflater}, 0
+	d.open(d.buf[:0], &d.inflater)
+	d.row = 0
 	d.need(1)
 }
+
+func (d *Decoder) open(buf []byte, more io.Reader) { d.buf, d.pos, d.passed, d.more = buf, 0, 0, more }
 
 // finish reads the block to its very end, where the checksum of a large one is verified.
 func (d *Decoder) finish() {
@@ -146,25 +150,52 @@ func (d *Decoder) finish() {
 // readRows reads on until the block ends or the batch is full.
 func (d *Decoder) readRows(count, batchSize int64) {
 	cells := int64(d.root.cells) * cellSize
+	large := min(d.limits.RowSize, rows.LargeRow)
 	for ; d.row < count && d.size < batchSize; d.row++ {
-		d.rowStart, d.rowLimit = d.offset(), d.size+maxRowSize
+		d.rowStart, d.rowBase, d.rowLimit = d.offset(), d.size, d.size+large
 		d.read(d.root.kids)
 		d.root.N++
 		length := d.offset() - d.rowStart
-		if length == 0 && count > maxEmptyRows {
-			fail(fault.Limit, "the block claims %d rows of no bytes, over the limit of %d", count, maxEmptyRows)
+		if d.row == 0 {
+			d.checkRows(count, length)
 		}
 		d.charge(0, 0)
 		d.size += cells + length
 	}
 }
 
+// checkRows refuses a block by its first row, if that shows that the others will pass a limit.
+func (d *Decoder) checkRows(count, length int64) {
+	if d.at = nil; length == 0 && count > d.limits.Items {
+		panic(d.limits.Past(limits.Items, "a block has %d rows of no bytes", count))
+	}
+	if length > 0 && d.more != nil && count > d.limits.Decompressed(d.inflater.stored) {
+		panic(d.inflater.tooLarge())
+	}
+}
+
 // charge accounts for memory that the bytes read do not show, and checks the size of the row so far.
 func (d *Decoder) charge(count, each int64) {
-	if count > maxRowSize || count*each > d.rowLimit-d.size-(d.offset()-d.rowStart) {
-		fail(fault.Limit, "the row would take more than %d MB once decoded", maxRowSize>>20)
+	if d.size += count * each; d.size+d.offset()-d.rowStart > d.rowLimit {
+		d.outgrow(0)
 	}
-	d.size += count * each
+}
+
+// reserve checks the size of a row, if one is being read, with some bytes that are yet to be.
+func (d *Decoder) reserve(n int64) {
+	if d.at != nil && d.size+d.offset()-d.rowStart+n > d.rowLimit {
+		d.outgrow(n)
+	}
+}
+
+// outgrow lets a large row go on in its turn, up to the limit. Nulls take no room in a file, so its size bounds nothing.
+func (d *Decoder) outgrow(ahead int64) {
+	size := d.size - d.rowBase + d.offset() - d.rowStart + ahead
+	if d.largest = max(d.largest, size); size > d.limits.RowSize {
+		panic(d.limits.Past(limits.RowSize, "the row takes %d bytes or more once decoded", size))
+	}
+	d.turn.Take()
+	d.rowLimit = d.rowBase + d.limits.RowSize
 }
 
 // read appends one value to each of the columns. It takes several, so that a record's fields cost no call each.
@@ -234,7 +265,8 @@ func (d *Decoder) readItems(b *builder) {
 	for _, kid := range b.kids {
 		cells += int64(kid.cells)
 	}
-	for count := d.count(); count > 0; count = d.count() {
+	for count, total := d.count(0), int64(0); count > 0; count = d.count(total) {
+		total += count
 		d.charge(count, cells*cellSize)
 		for range count {
 			d.read(b.kids)

@@ -10,13 +10,14 @@ import (
 
 	"github.com/millrace-io/millrace/internal/avro"
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/limits"
 	batches "github.com/millrace-io/millrace/internal/rows"
 	"github.com/millrace-io/millrace/internal/schema"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 
 func decodeFrom(in io.ReaderAt, size int, emit func(batches.Batch) error) (schema.Type, error) {
-	r, err := avro.NewReader(in, int64(size))
+	r, err := avro.NewReader(in, int64(size), limits.Limits{})
 	if err != nil {
 		return schema.Type{}, err
 	}

@@ -23,7 +23,7 @@ func (d *Decoder) appendJSON(dst []byte, n *node, depth int) []byte {
 		dst = append(dst, '{')
 		for _, f := range n.fields {
 			d.charge(int64(len(f.name)), 1)
-			dst = append(appendQuoted(dst, f.name, false), ':')
+			dst = append(appendQuoted(d, dst, f.name, false), ':')
 			dst = append(d.appendJSON(dst, f.typ, depth+1), ',')
 		}
 		return closeWith(dst, '}')
@@ -46,11 +46,12 @@ func closeWith(dst []byte, bracket byte) []byte {
 }
 
 func (d *Decoder) appendItems(dst []byte, n *node, depth int) []byte {
-	for count := d.count(); count > 0; count = d.count() {
+	for count, total := d.count(0), int64(0); count > 0; count = d.count(total) {
+		total += count
 		d.charge(count, 1)
 		for range count {
 			if n.kind == "map" {
-				dst = append(appendQuoted(dst, d.text(), false), ':')
+				dst = append(appendQuoted(d, dst, d.text(), false), ':')
 			}
 			dst = append(d.appendJSON(dst, n.item, depth+1), ',')
 		}
@@ -72,7 +73,7 @@ func (d *Decoder) appendBranch(dst []byte, n *node, depth int) []byte {
 	}
 	name := branch.branchName()
 	d.charge(int64(len(name)), 1)
-	dst = append(appendQuoted(append(dst, '{'), name, false), ':')
+	dst = append(appendQuoted(d, append(dst, '{'), name, false), ':')
 	return append(d.appendJSON(dst, branch, depth+1), '}')
 }
 
@@ -89,13 +90,13 @@ func (d *Decoder) appendLeaf(dst []byte, n *node) []byte {
 	case opDouble:
 		return appendFloat(dst, d.double())
 	case opString:
-		return appendQuoted(dst, d.text(), false)
+		return appendQuoted(d, dst, d.text(), false)
 	case opBytes, opFixed:
-		return appendQuoted(dst, d.raw(n), true)
+		return appendQuoted(d, dst, d.raw(n), true)
 	case opEnum:
 		symbol := n.symbols[d.index(len(n.symbols), "enum symbol")]
 		d.charge(int64(len(symbol)), 1)
-		return appendQuoted(dst, symbol, false)
+		return appendQuoted(d, dst, symbol, false)
 	case opDuration:
 		for _, key := range [...]string{`{"months":`, `,"days":`, `,"milliseconds":`} {
 			dst = strconv.AppendUint(append(dst, key...), uint64(binary.LittleEndian.Uint32(d.take(4))), 10)
@@ -120,16 +121,19 @@ func appendFloat(dst []byte, v float64) []byte {
 }
 
 // appendQuoted writes a JSON string. With latin1, each byte is one character, as in Avro's own JSON.
-func appendQuoted[T string | []byte](dst []byte, text T, latin1 bool) []byte {
+func appendQuoted[T string | []byte](d *Decoder, dst []byte, text T, latin1 bool) []byte {
 	const digits = "0123456789abcdef"
 	dst = append(dst, '"')
 	for i := range len(text) {
 		switch b := text[i]; {
 		case b == '"' || b == '\\':
+			d.charge(1, 1)
 			dst = append(dst, '\\', b)
 		case b < ' ':
+			d.charge(5, 1)
 			dst = append(dst, '\\', 'u', '0', '0', digits[b>>4], digits[b&15])
-		case latin1:
+		case latin1 && b >= utf8.RuneSelf:
+			d.charge(1, 1)
 			dst = utf8.AppendRune(dst, rune(b))
 		default:
 			dst = append(dst, b)

@@ -66,7 +66,7 @@ func (d *Decoder) appendText(dst []byte, kind op, n *node) []byte {
 			dst = hex.AppendEncode(dst, d.take(size))
 		}
 	case opBigDecimal:
-		inner := cursor{buf: d.bytes()}
+		inner := cursor{buf: d.bytes(), limits: d.limits}
 		dst = d.appendDecimal(dst, inner.bytes(), int(inner.int()))
 		if inner.pos != len(inner.buf) {
 			fail(fault.Corrupt, "bytes are left over after a big-decimal")

@@ -9,13 +9,18 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/limits"
+	"github.com/millrace-io/millrace/internal/rows"
 	"github.com/millrace-io/millrace/internal/schema"
 )
 
-// Limits on a schema once its named types are spelt out. A few lines of schema can otherwise ask for billions of columns.
 const (
-	maxDepth = 100
+	// maxSteps bounds a schema once its named types are spelt out, far past what a table holds. A few lines of schema
+	// can otherwise ask for billions of columns.
 	maxSteps = 50_000
+
+	// largeSchema is the size past which a schema is compiled in its turn, and not remembered.
+	largeSchema = 1 << 20
 )
 
 const (
@@ -67,47 +72,65 @@ type step struct {
 // Program is a compiled writer's schema. It is safe for concurrent use.
 type Program struct {
 	root     *step
+	limits   limits.Limits
 	decoders sync.Pool
 }
 
 // Schema is the type of the rows.
 func (p *Program) Schema() schema.Type { return p.root.typ }
 
-var programs, _ = lru.New[string, *Program](64) // fails only for a size below 1
+type programKey struct {
+	text   string
+	limits limits.Limits
+}
+
+var programs, _ = lru.New[programKey, *Program](64) // fails only for a size below 1
 
 // Compile compiles a writer's schema, or returns the program that it was compiled to before.
-func Compile(text []byte) (*Program, error) {
-	if p, ok := programs.Get(string(text)); ok {
+func Compile(text []byte, l limits.Limits) (*Program, error) {
+	if l = l.Filled(); int64(len(text)) > l.SchemaSize {
+		return nil, l.Past(limits.SchemaSize, "the schema has %d bytes", len(text))
+	}
+	key := programKey{string(text), l}
+	if p, ok := programs.Get(key); ok {
 		return p, nil
 	}
-	root, err := parseSchema(text)
+	var turn rows.Turn
+	defer turn.End()
+	if len(text) > largeSchema {
+		turn.Take()
+	}
+	root, err := parseSchema(text, l)
 	if err != nil {
 		return nil, err
 	}
 	if root.kind != "record" {
 		root = &node{kind: "record", fields: []field{{"value", root}}}
 	}
-	var c compiler
+	c := compiler{budget: budget{limits: l}}
 	s, err := c.compile(root, "", 0)
 	if err != nil {
 		return nil, err
 	}
-	p := &Program{root: s}
-	programs.Add(string(text), p)
+	p := &Program{root: s, limits: l}
+	if max(int64(len(text)), c.spent) <= largeSchema {
+		programs.Add(key, p)
+	}
 	return p, nil
 }
 
 type compiler struct {
+	budget
 	open  []*node // the records that hold the node being compiled
 	steps int
 }
 
 func (c *compiler) compile(n *node, path string, depth int) (*step, error) {
 	if c.steps++; c.steps > maxSteps {
-		return nil, fault.Filef(fault.Limit, "the schema has more than %d columns", maxSteps)
+		return nil, fault.Filef(fault.Limit, "the schema has more than %d columns, which no table can hold", maxSteps)
 	}
-	if depth > maxDepth {
-		return nil, fault.Filef(fault.Limit, "the schema is nested more than %d deep at %q", maxDepth, path)
+	if err := c.spend(len(path)+len(n.name)+len(n.branches), depth); err != nil {
+		return nil, err
 	}
 	s := &step{avro: n, path: path, cells: 1}
 	var err error

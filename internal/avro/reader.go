@@ -8,15 +8,18 @@ import (
 	"io"
 
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/limits"
 )
 
 const (
 	syncSize      = 16
-	maxHeaderSize = 16 << 20
+	maxHeaderSize = 16 << 20 // besides the schema
 
 	// maxHeld is the largest block that is read whole. A larger one stays in the file, and is read as it is decoded:
 	// some writers, such as Polars, put all of a file's rows in one block.
 	maxHeld = 1 << 20
+
+	schemaKey, codecKey = "avro.schema", "avro.codec"
 )
 
 // Block is one block of a file, still compressed.
@@ -42,11 +45,12 @@ type Reader struct {
 	codec  codec
 	sync   [syncSize]byte
 	file   io.ReaderAt
+	limits limits.Limits
 }
 
 // NewReader reads the header of a file of size bytes.
-func NewReader(file io.ReaderAt, size int64) (*Reader, error) {
-	r := &Reader{in: bufio.NewReaderSize(io.NewSectionReader(file, 0, size), 16<<10), size: size, file: file}
+func NewReader(file io.ReaderAt, size int64, l limits.Limits) (*Reader, error) {
+	r := &Reader{in: bufio.NewReaderSize(io.NewSectionReader(file, 0, size), 16<<10), size: size, file: file, limits: l.Filled()}
 	if err := r.readMagic(); err != nil {
 		return nil, err
 	}
@@ -57,14 +61,14 @@ func NewReader(file io.ReaderAt, size int64) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, ok := meta["avro.schema"]
+	text, ok := meta[schemaKey]
 	if !ok {
 		return nil, fault.Filef(fault.Corrupt, "the header has no schema")
 	}
-	if r.codec, err = codecNamed(string(meta["avro.codec"])); err != nil {
+	if r.codec, err = codecNamed(string(meta[codecKey])); err != nil {
 		return nil, err
 	}
-	if r.Program, err = Compile(text); err != nil {
+	if r.Program, err = Compile(text, l); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -107,12 +111,16 @@ func (r *Reader) readMetadata() (map[string][]byte, error) {
 			}
 		}
 		for range count {
-			key, err := r.headerBytes()
+			key, err := r.headerBytes(false)
 			if err != nil {
 				return nil, err
 			}
-			if meta[string(key)], err = r.headerBytes(); err != nil {
+			value, err := r.headerBytes(string(key) == schemaKey)
+			if err != nil {
 				return nil, err
+			}
+			if string(key) == schemaKey || string(key) == codecKey {
+				meta[string(key)] = value
 			}
 		}
 	}
@@ -139,6 +147,9 @@ func (r *Reader) readBlock(b *Block) (err error) {
 	}
 	if b.Size, err = r.length(where); err != nil {
 		return err
+	}
+	if b.Size > r.limits.BlockSize {
+		return r.limits.Past(limits.BlockSize, "a block is stored in %d bytes", b.Size)
 	}
 	if b.Size > maxHeld {
 		b.left, r.offset = io.NewSectionReader(r.file, r.offset, b.Size), r.offset+b.Size
@@ -204,13 +215,16 @@ func (r *Reader) length(where string) (int64, error) {
 	return n, nil
 }
 
-func (r *Reader) headerBytes() ([]byte, error) {
+func (r *Reader) headerBytes(isSchema bool) ([]byte, error) {
 	n, err := r.length("the header")
 	if err != nil {
 		return nil, err
 	}
-	if r.offset+n > maxHeaderSize {
-		return nil, fault.Filef(fault.Limit, "the header is larger than %d MB", maxHeaderSize>>20)
+	if isSchema && n > r.limits.SchemaSize {
+		return nil, r.limits.Past(limits.SchemaSize, "the schema has %d bytes", n)
+	}
+	if r.offset+n > maxHeaderSize+r.limits.SchemaSize {
+		return nil, fault.Filef(fault.Limit, "the header has more than %d MB besides its schema", maxHeaderSize>>20)
 	}
 	buf := make([]byte, n)
 	return buf, r.fill(buf, "the header")

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/limits"
 )
 
 // node is one type of a writer's schema. A named type is one node wherever it is used, so nodes may form cycles.
@@ -44,18 +45,47 @@ var primitives = map[string]bool{
 
 // parser reads what decoding needs and nothing else. Defaults, aliases and the spelling of names do not change the
 // bytes, and real writers break the rules for all three, so they are not checked.
-type parser struct{ named map[string]*node }
+type parser struct {
+	budget
+	named map[string]*node
+	depth int // in records
+}
 
-func parseSchema(text []byte) (*node, error) {
+// budget counts the names that a schema's short forms stand for: a namespace is part of every name in it, and a
+// field's name part of the path of every column under it.
+type budget struct {
+	limits limits.Limits
+	spent  int64
+}
+
+func (b *budget) spend(size, depth int) error {
+	if int64(depth) > b.limits.SchemaDepth {
+		return b.tooDeep()
+	}
+	if b.spent += int64(size); b.spent > b.limits.SchemaSize {
+		return b.limits.Past(limits.SchemaSize, "the schema's names take %d bytes or more once spelt out", b.spent)
+	}
+	return nil
+}
+
+func (b *budget) tooDeep() error {
+	return b.limits.Past(limits.SchemaDepth, "the schema is nested more than %d deep", b.limits.SchemaDepth)
+}
+
+func parseSchema(text []byte, l limits.Limits) (*node, error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	var tree any
-	if err := decoder.Decode(&tree); err != nil {
+	p := parser{budget: budget{limits: l}, named: map[string]*node{}}
+	if err := decoder.Decode(&tree); err != nil && strings.Contains(err.Error(), "exceeded max depth") { // it has no type
+		return nil, p.tooDeep()
+	} else if err != nil {
 		return nil, fault.Filef(fault.Corrupt, "the Avro schema is not JSON: %v", err)
 	}
-	p := parser{named: map[string]*node{}}
 	root, err := p.parse(tree, "")
-	if err != nil {
+	if past := fault.AsFile(err); past != nil {
+		return nil, past
+	} else if err != nil {
 		return nil, fault.Filef(fault.Corrupt, "the Avro schema is not valid: %v", err)
 	}
 	return root, nil
@@ -89,12 +119,15 @@ func (p *parser) lookUp(name, namespace string) (*node, error) {
 	if primitives[name] {
 		return &node{kind: name}, nil
 	}
+	if err := p.spend(len(namespace), p.depth); err != nil {
+		return nil, err
+	}
 	for _, full := range []string{namespace + "." + name, strings.TrimPrefix(name, ".")} {
 		if n, ok := p.named[full]; ok {
 			return n, nil
 		}
 	}
-	return nil, fmt.Errorf("the type %q is not defined", name)
+	return nil, fmt.Errorf("the type %.200q is not defined", name)
 }
 
 func (p *parser) parseObject(object map[string]any, namespace string) (*node, error) {
@@ -112,7 +145,7 @@ func (p *parser) parseObject(object map[string]any, namespace string) (*node, er
 	case "fixed":
 		p.define(n, object, namespace)
 		if n.size = number(object["size"], -1); n.size < 0 {
-			err = fmt.Errorf("the fixed type %q has no size", n.name)
+			err = fmt.Errorf("the fixed type %.200q has no size", n.name)
 		}
 	case "array":
 		n.item, err = p.parse(object["items"], namespace)
@@ -123,7 +156,7 @@ func (p *parser) parseObject(object map[string]any, namespace string) (*node, er
 			return p.parse(object["type"], namespace)
 		}
 	}
-	return n, err
+	return n, cmp.Or(err, p.spend(len(n.name), p.depth))
 }
 
 // define registers a named type and returns the namespace of what it holds.
@@ -142,22 +175,27 @@ func (p *parser) define(n *node, object map[string]any, namespace string) string
 func (p *parser) parseFields(n *node, object map[string]any, namespace string) error {
 	fields, ok := object["fields"].([]any)
 	if !ok {
-		return fmt.Errorf("the record %q has no list of fields", n.name)
+		return fmt.Errorf("the record %.200q has no list of fields", n.name)
 	}
+	if err := p.spend(len(n.name), p.depth); err != nil {
+		return err
+	}
+	p.depth++
+	defer func() { p.depth-- }()
 	seen := make(map[string]bool, len(fields))
 	for _, f := range fields {
 		spec, _ := f.(map[string]any)
 		name, _ := spec["name"].(string)
 		switch {
 		case name == "":
-			return fmt.Errorf("the record %q has a field with no name", n.name)
+			return fmt.Errorf("the record %.200q has a field with no name", n.name)
 		case seen[name]:
-			return fmt.Errorf("the record %q has two fields named %q", n.name, name)
+			return fmt.Errorf("the record %.200q has two fields named %.200q", n.name, name)
 		}
 		seen[name] = true
 		typ, err := p.parse(spec["type"], namespace)
 		if err != nil {
-			return fmt.Errorf("field %q: %w", name, err)
+			return fmt.Errorf("field %.100q: %w", name, err)
 		}
 		n.fields = append(n.fields, field{name, typ})
 	}
@@ -167,12 +205,12 @@ func (p *parser) parseFields(n *node, object map[string]any, namespace string) e
 func parseSymbols(n *node, object map[string]any) error {
 	symbols, ok := object["symbols"].([]any)
 	if !ok {
-		return fmt.Errorf("the enum %q has no list of symbols", n.name)
+		return fmt.Errorf("the enum %.200q has no list of symbols", n.name)
 	}
 	for _, s := range symbols {
 		symbol, ok := s.(string)
 		if !ok {
-			return fmt.Errorf("the enum %q has a symbol that is no string", n.name)
+			return fmt.Errorf("the enum %.200q has a symbol that is no string", n.name)
 		}
 		n.symbols = append(n.symbols, symbol)
 	}

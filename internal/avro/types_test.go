@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/avro"
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/limits"
 	batches "github.com/millrace-io/millrace/internal/rows"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
@@ -151,7 +152,7 @@ func TestBadValues(t *testing.T) {
 		{`"double"`, e(1), fault.Corrupt, "claims 8 bytes"},
 		{decimal(2, 1), e([]byte{100}), fault.Corrupt, "10.0 has more digits than decimal(2,1)"},
 		{decimal(38, 0), e(append([]byte{1}, make([]byte, 16)...)), fault.Corrupt, "more digits"},
-		{`{"type":"array","items":"null"}`, e(1<<60, 0), fault.Limit, "once decoded"},
+		{`{"type":"array","items":"null"}`, e(1<<60, 0), fault.Limit, "--max-items"},
 		{kit.Record("R", "r:R"), e(), fault.Limit, "nested more than"},
 		{doubling, e(), fault.Limit, "more than 50000 columns"},
 		{strings.Repeat(`{"type":"array","items":`, 200) + `"int"` + strings.Repeat("}", 200), e(0), fault.Limit, "deep"},
@@ -173,7 +174,7 @@ func TestRowsCostNoAllocation(t *testing.T) {
 			"wide:"+decimal(50, 2), `u:["int","string"]`)
 		row := kit.Encode(1, 1, "text", 2, "a", "b", 0, []byte{1}, []byte{1}, 0, 5)
 		file := kit.Encode(kit.Header(schema, "null"), rows, bytes.Repeat(row, rows), kit.Raw(kit.Sync))
-		r, err := avro.NewReader(bytes.NewReader(file), int64(len(file)))
+		r, err := avro.NewReader(bytes.NewReader(file), int64(len(file)), limits.Limits{})
 		require.NoError(t, err)
 		block, err := r.Next()
 		require.NoError(t, err)

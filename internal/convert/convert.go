@@ -9,6 +9,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/avro"
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/limits"
 	"github.com/millrace-io/millrace/internal/parallel"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/pq"
@@ -25,6 +26,7 @@ type Rules struct {
 	Widen        bool
 	SourceColumn string
 	Transforms   []Transform
+	Limits       limits.Limits
 }
 
 // File is an input whose start has been read and found to suit the rules.
@@ -46,7 +48,7 @@ func (*Grown) Error() string { return "the schema changes within the input" }
 
 // Open reads the header of an Avro file. name is what the source column holds.
 func Open(in io.ReaderAt, size int64, name string, rules Rules) (*File, error) {
-	reader, err := avro.NewReader(in, size)
+	reader, err := avro.NewReader(in, size, rules.Limits)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +98,9 @@ func (f *File) Stage(ctx context.Context, t Target) (files []stage.File, err err
 	if err != nil {
 		return nil, fault.Filef(fault.Unsupported, "%v", err)
 	}
-	sink := stage.NewSink(ctx, stage.Options{Table: t.Table, ID: t.ID, Layout: layout, FileSize: t.FileSize, Memory: t.Memory})
+	sink := stage.NewSink(ctx, stage.Options{
+		Table: t.Table, ID: t.ID, Layout: layout, FileSize: t.FileSize, Memory: t.Memory, Limits: f.rules.Limits,
+	})
 	err = parallel.Catch(func() (err error) {
 		if err = newPipeline(f, sink, t.Progress).run(ctx); err == nil {
 			files, err = sink.Finish()

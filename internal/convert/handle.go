@@ -69,7 +69,7 @@ func (f *File) Hand(ctx context.Context, handle func(array.RecordReader) error, 
 // SampleFolders returns the partitions of the file's first rows, or the fault in those rows. It writes nothing.
 func (f *File) SampleFolders() (folders []string, err error) {
 	err = f.eachBatch(func(b rows.Batch) error {
-		_, groups, err := f.route(b, f.binding.Router())
+		_, groups, err := f.route(b, f.binding.Router(f.rules.Limits))
 		for _, g := range groups {
 			folders = append(folders, g.Folder)
 		}

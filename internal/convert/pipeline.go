@@ -137,7 +137,7 @@ func (p *pipeline) work(ctx context.Context, todo <-chan *task) {
 				return nil
 			}
 			if routers[t.way] == nil {
-				routers[t.way] = t.way.binding.Router()
+				routers[t.way] = t.way.binding.Router(p.file.rules.Limits)
 			}
 			return t.chunk.Decode(t.way.batchSize(min(maxBatchSize, p.sink.Memory/32)), func(b rows.Batch) error {
 				pieces, err := p.split(t.way, b, routers[t.way], shredder)

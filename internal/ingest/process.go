@@ -29,7 +29,7 @@ const readShare = 8
 
 // RulesOf says what becomes of a job's rows.
 func RulesOf(ctx context.Context, job protocol.Job, shape protocol.Shape) (rules convert.Rules, err error) {
-	rules = convert.Rules{Schema: shape.Schema, Widen: job.Widen, SourceColumn: job.SourceColumn}
+	rules = convert.Rules{Schema: shape.Schema, Widen: job.Widen, SourceColumn: job.SourceColumn, Limits: job.Limits}
 	if rules.Partitions, err = partition.Parse(shape.Layout.Terms, shape.Layout.Zone); err == nil {
 		rules.Transforms, err = transformsOf(ctx, job)
 	}
@@ -53,10 +53,10 @@ func open(ctx context.Context, s Stores, in protocol.ProcessInput) (o opened, er
 		return o, markUnreadable(err)
 	}
 	reader = store.ReadAhead(s.Source, reader, in.File.Size, in.Memory/readShare)
-	o = opened{Closer: reader, records: &record.Reading{Zone: cmp.Or(in.Job.Timezone, in.Shape.Layout.Zone)}}
+	o = opened{Closer: reader, records: &record.Reading{Zone: cmp.Or(in.Job.Timezone, in.Shape.Layout.Zone), Limits: in.Job.Limits}}
 	var input rows.Input
 	if in.Job.Records == nil {
-		input, err = avro.NewReader(reader, in.File.Size)
+		input, err = avro.NewReader(reader, in.File.Size, in.Job.Limits)
 	} else {
 		o.records.Records = *in.Job.Records
 		input, err = o.records.OpenFile(reader, in.File.Size)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/limits"
 	"github.com/millrace-io/millrace/internal/rows"
 	"github.com/millrace-io/millrace/internal/schema"
 )
@@ -16,8 +17,8 @@ import (
 const (
 	cellSize = 8 // what one column of one value is taken to cost, in bytes
 
-	// maxRowSize bounds one decoded row. A field that is left out takes no room in a record, so its size bounds nothing.
-	maxRowSize = 512 << 20
+	// maxSpent bounds the bytes of a record that are read in vain, since unions within unions could take for ever.
+	maxSpent = 512 << 20
 )
 
 // Rules say how records are read.
@@ -29,6 +30,8 @@ type Rules struct {
 	// otherwise it goes by the number's size.
 	Epoch    schema.Unit
 	Declared bool
+
+	Limits limits.Limits
 }
 
 type op uint8
@@ -114,12 +117,19 @@ type Decoder struct {
 	size  int64
 	spent int64 // bytes read in vain
 
+	limits limits.Limits
+	past   bool // the record is past one of them
+	turn   rows.Turn
+	room   int64 // the size at which the row is large, or after that too large
+
 	// Unknown has the paths of the fields that the schema lacks in the last record, each with a NUL after it.
 	Unknown []byte
 }
 
 // NewDecoder returns a decoder.
-func NewDecoder(r Rules) *Decoder { return &Decoder{root: newField(r.Schema, "", r), zone: r.Zone} }
+func NewDecoder(r Rules) *Decoder {
+	return &Decoder{root: newField(r.Schema, "", r), zone: r.Zone, limits: r.Limits.Filled()}
+}
 
 // Root holds the rows that have been read.
 func (d *Decoder) Root() *rows.Builder { return &d.root.Builder }
@@ -127,8 +137,12 @@ func (d *Decoder) Root() *rows.Builder { return &d.root.Builder }
 // Append reads one record, and returns about the memory that it takes. After an error, the caller truncates the root.
 func (d *Decoder) Append(record []byte) (int64, error) {
 	d.buf, d.pos, d.at, d.Unknown, d.size = record, 0, d.root, d.Unknown[:0], int64(len(record))+cellSize*d.root.cells
-	d.spent = 0
+	defer d.turn.End()
+	d.spent, d.room = 0, min(d.limits.RowSize, rows.LargeRow)
 	cause := attempt(func() {
+		if d.size > d.room {
+			d.outgrow()
+		}
 		d.word("\xef\xbb\xbf")
 		d.readFields(d.root)
 		d.root.N++
@@ -136,13 +150,41 @@ func (d *Decoder) Append(record []byte) (int64, error) {
 			d.unexpected("the end of the record")
 		}
 	})
+	kind := fault.Corrupt
+	if d.past {
+		kind, d.past = fault.Limit, false
+	}
 	switch d.buf = nil; {
 	case cause == "":
 		return d.size, nil
 	case d.at == d.root:
-		return 0, fault.Filef(fault.Corrupt, "%s", cause)
+		return 0, fault.Filef(kind, "%s", cause)
 	}
-	return 0, fault.Filef(fault.Corrupt, "field %q: %s", d.at.path, cause).In(d.at.path, 0)
+	return 0, fault.Filef(kind, "field %q: %s", d.at.path, cause).In(d.at.path, 0)
+}
+
+// refuse ends a record that is past a limit.
+func (d *Decoder) refuse(flag limits.Flag, format string, found int64) {
+	d.past = true
+	panic(misfit(d.limits.Past(flag, format, found).Cause))
+}
+
+// outgrow lets a large row go on in its turn, up to the limit. A field that is left out takes no room in a record, so
+// that one's size bounds nothing.
+func (d *Decoder) outgrow() {
+	if d.size > d.limits.RowSize {
+		d.refuse(limits.RowSize, "the row takes %d bytes or more once decoded", d.size)
+	}
+	d.turn.Take()
+	d.room = d.limits.RowSize
+}
+
+// endText closes the string or the bytes that were appended to a column.
+func (d *Decoder) endText(f *field) {
+	if n := int64(len(f.Data)) - int64(f.Offsets[f.N]); n > d.limits.ValueSize {
+		d.refuse(limits.ValueSize, "a value has %d bytes", n)
+	}
+	f.EndText()
 }
 
 func attempt(read func()) (cause misfit) {
@@ -177,7 +219,7 @@ func (d *Decoder) read(f *field) {
 		f.F64 = append(f.F64, d.real(f, 64))
 	case opString:
 		f.Data = append(f.Data, d.text(f.wanted)...)
-		f.EndText()
+		d.endText(f)
 	case opTimestamp:
 		f.I64 = append(f.I64, d.timestamp(f))
 	case opStruct:
@@ -205,7 +247,7 @@ func (d *Decoder) readRare(f *field) {
 			failf("%.40q is not %s", text, f.wanted)
 		}
 		f.Data = data
-		f.EndText()
+		d.endText(f)
 	case opDecimal:
 		f.Dec = append(f.Dec, d.decimal(f))
 	case opDate:
@@ -272,13 +314,16 @@ func (d *Decoder) readItems(f *field) {
 		begin, end = '{', '}'
 	}
 	d.expect(begin, f.wanted)
-	for more := !d.skip(end); more; more = d.more(end) {
-		if d.size += cellSize * item.cells; d.size > maxRowSize {
-			failf("the row would take more than %d MB once decoded", maxRowSize>>20)
+	for more, count := !d.skip(end), int64(0); more; more = d.more(end) {
+		if count++; count > d.limits.Items {
+			d.refuse(limits.Items, "an array or a map has %d items or more", count)
+		}
+		if d.size += cellSize * item.cells; d.size > d.room {
+			d.outgrow()
 		}
 		if keys := f.kids[0]; f.op == opMap {
 			keys.Data = append(keys.Data, d.text("a key")...)
-			keys.EndText()
+			d.endText(keys)
 			keys.N++
 			d.expect(':', "a colon")
 		}
@@ -312,7 +357,11 @@ func (d *Decoder) readUnion(f *field) {
 			if exact && (member.op == opFloat || member.op == opDouble) {
 				continue
 			}
-			if attempt(func() { d.read(member) }) == "" && (!exact || len(d.Unknown) == unknown) {
+			cause := attempt(func() { d.read(member) })
+			if d.past {
+				panic(cause)
+			}
+			if cause == "" && (!exact || len(d.Unknown) == unknown) {
 				for _, other := range f.kids {
 					if other != member {
 						other.AppendNull()
@@ -320,7 +369,7 @@ func (d *Decoder) readUnion(f *field) {
 				}
 				return
 			}
-			if d.spent += int64(d.pos - start); d.spent > maxRowSize { // unions within unions could take for ever
+			if d.spent += int64(d.pos - start); d.spent > maxSpent {
 				failf("the record is too large for its unions")
 			}
 			member.Truncate(f.N)

@@ -8,10 +8,8 @@ import (
 	"slices"
 
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/limits"
 )
-
-// MaxRecord bounds the text of one record.
-const MaxRecord = 64 << 20
 
 const readSize = 256 << 10
 
@@ -25,21 +23,32 @@ type Splitter struct {
 	line   int64
 	indent int // of pos in its line
 	array  bool
+	limits limits.Limits
 }
 
 // NewSplitter reads UTF-8.
-func NewSplitter(in io.Reader) *Splitter { return &Splitter{in: in, line: 1} }
+func NewSplitter(in io.Reader, l limits.Limits) *Splitter {
+	return &Splitter{in: in, line: 1, limits: l.Filled()}
+}
+
+func (s *Splitter) tooLong(size int) error {
+	f := s.limits.Past(limits.RecordSize, "a record has %d bytes or more", size)
+	f.Line = s.line
+	return f
+}
 
 // fill reads on, and at least doubles a long record, so that scanning it again each time stays linear.
 func (s *Splitter) fill() error {
-	held := len(s.buf) - s.pos
-	if held > MaxRecord {
-		f := fault.Filef(fault.Limit, "a record is longer than %d MB", MaxRecord>>20)
-		f.Line = s.line
-		return f
+	held, most := len(s.buf)-s.pos, int(s.limits.RecordSize)+readSize // where a broken record ends shows only after it
+	if held >= most {
+		return s.tooLong(held)
 	}
-	s.buf, s.pos = slices.Grow(append(s.buf[:0], s.buf[s.pos:]...), max(readSize, held)), 0
-	for want := min(held+max(readSize, held), MaxRecord+1); len(s.buf) < want && s.err == nil; {
+	want := min(held+max(readSize, held), most)
+	if want > most-2*readSize { // which saves a copy for the last few bytes
+		want = most
+	}
+	s.buf, s.pos = slices.Grow(append(s.buf[:0], s.buf[s.pos:]...), want-held), 0
+	for len(s.buf) < want && s.err == nil {
 		var n int
 		n, s.err = s.in.Read(s.buf[len(s.buf):want])
 		s.buf = s.buf[:len(s.buf)+n]
@@ -52,7 +61,9 @@ func (s *Splitter) Next() (record []byte, line int64, err error) {
 	for {
 		last := errors.Is(s.err, io.EOF)
 		if s.passBetween(last) {
-			if n, lines := s.measure(s.buf[s.pos:], last); n > 0 {
+			if n, lines := s.measure(s.buf[s.pos:], last); int64(n) > s.limits.RecordSize {
+				return nil, 0, s.tooLong(n)
+			} else if n > 0 {
 				record, line = s.buf[s.pos:s.pos+n], s.line
 				s.pos, s.line, s.indent = s.pos+n, s.line+lines, s.indent+n
 				return record, line, nil

@@ -15,6 +15,9 @@ import (
 	"github.com/millrace-io/millrace/internal/schema"
 )
 
+// maxPeriods bounds the periods whose labels are remembered.
+const maxPeriods = 100_000
+
 // labeller gives each value of a column a code: the index of its folder's name, key=value. Code 0 is null.
 type labeller struct {
 	term     Term
@@ -187,7 +190,7 @@ func (l *labeller) period(start int64, row int) (int32, error) {
 	if code, ok := l.byPeriod[start]; ok {
 		return code, nil
 	}
-	if len(l.byPeriod) > MaxPartitions { // many periods can share few labels, as with format(ts, ss)
+	if len(l.byPeriod) > maxPeriods { // many periods can share few labels, as with format(ts, ss)
 		clear(l.byPeriod)
 	}
 	code, err := l.intern(l.term.pattern.append(nil, time.Unix(start, 0).UTC()), row)

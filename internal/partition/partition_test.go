@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/limits"
 	"github.com/millrace-io/millrace/internal/partition"
 	. "github.com/millrace-io/millrace/internal/schema"
 )
@@ -32,7 +33,7 @@ func folders(t *testing.T, terms, zone string, typ Type, values ...string) ([]st
 	text := `[{"c":` + strings.Join(values, `},{"c":`) + `}]`
 	batch, _, err := array.FromJSON(memory.DefaultAllocator, row.Arrow(), strings.NewReader(text))
 	require.NoError(t, err)
-	groups, err := binding.Router().Route(batch.Data(), batch.Data())
+	groups, err := binding.Router(limits.Limits{}).Route(batch.Data(), batch.Data())
 	got := make([]string, len(values))
 	for _, g := range groups {
 		assert.IsIncreasing(t, g.Rows)

@@ -7,19 +7,17 @@ import (
 
 	"github.com/millrace-io/millrace/internal/column"
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/limits"
 )
 
 const (
-	// MaxPartitions is how many folders one file may touch.
-	MaxPartitions = 100_000
-
 	maxNameLength = 255  // of a folder's name, on every common file system
 	maxPathLength = 2048 // of a row's folders together, which leaves room for the table's own path
 )
 
-// TooMany is the fault of a file that touches more than [MaxPartitions] folders.
-func TooMany() *fault.File {
-	return fault.Filef(fault.Limit, "the rows fall into more than %d partitions; partition by a coarser key", MaxPartitions)
+// TooMany is the fault of a file that touches more folders than it may. The limits must be filled.
+func TooMany(l limits.Limits) *fault.File {
+	return l.Past(limits.Partitions, "the rows fall into more than %d partitions, which a coarser key would avoid", l.Partitions)
 }
 
 // Router sorts the rows of batch after batch into folders. It spells each folder once, when it first meets it.
@@ -43,6 +41,7 @@ type Group struct {
 // level is one term, and the folders down to it.
 type level struct {
 	*labeller
+	limits  limits.Limits
 	route   []int
 	folders []string
 	known   map[uint64]int32 // the folder above and the label, to an index in folders
@@ -55,11 +54,11 @@ type recentFolder struct {
 }
 
 // Router makes a router for batches of the bound schema.
-func (b *Binding) Router() *Router {
+func (b *Binding) Router(l limits.Limits) *Router {
 	r := &Router{}
 	for i, c := range b.columns {
 		r.levels = append(r.levels, &level{
-			labeller: newLabeller(b.spec.Terms[i], c.typ, b.spec.Zone), route: c.route, known: map[uint64]int32{},
+			labeller: newLabeller(b.spec.Terms[i], c.typ, b.spec.Zone), limits: l.Filled(), route: c.route, known: map[uint64]int32{},
 		})
 	}
 	return r
@@ -104,8 +103,8 @@ func (l *level) descend(above []string, ids, codes []int32) error {
 				if parent := above[ids[row]]; parent != "" {
 					folder = parent + "/" + folder
 				}
-				if len(l.folders) == MaxPartitions {
-					return TooMany().In(l.term.Column, row)
+				if int64(len(l.folders)) == l.limits.Partitions {
+					return TooMany(l.limits).In(l.term.Column, row)
 				}
 				if len(folder) > maxPathLength {
 					return fault.Filef(fault.Partition, "the partition path %.60q… takes %d bytes; the limit is %d",

@@ -5,6 +5,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/limits"
 	"github.com/millrace-io/millrace/internal/schema"
 )
 
@@ -34,6 +35,7 @@ type Job struct {
 	Listeners      []string      `json:"listeners,omitempty"`
 	Dates          *Dates        `json:"dates,omitempty"`
 	Records        *Records      `json:"records,omitempty"` // nil for Avro files
+	Limits         limits.Limits `json:"limits,omitzero"`   // 0 for a default
 }
 
 // ForStatus leaves out the schema, which would take room in the Table workflow.

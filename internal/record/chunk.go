@@ -9,6 +9,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/jsonrows"
+	"github.com/millrace-io/millrace/internal/limits"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/rows"
 	"github.com/millrace-io/millrace/internal/schema"
@@ -162,7 +163,10 @@ func (p *pass) locateRow(err error) error {
 
 // take returns about the memory of the row that it added, or 0 for none.
 func (p *pass) take(e *entry, value, key []byte) (size int64, err error) {
-	if err = e.cause; err == nil && !e.noValue {
+	if err = e.cause; err == nil && int64(len(value)) > p.codec.maxRecord {
+		err = p.codec.reading.Limits.Past(limits.RecordSize, "a record has %d bytes", len(value))
+	}
+	if err == nil && !e.noValue {
 		if size, err = p.Append(value); err == nil {
 			p.good++
 			p.noteUnknown()
@@ -199,7 +203,7 @@ func (p *pass) judge(e *entry, cause error) (kept bool, _ error) {
 	case reading.Passes != nil && reading.Passes(f.Record):
 		p.tally.Passed++
 		return false, nil
-	case reading.Mode == protocol.FailFast:
+	case reading.Mode == protocol.FailFast, p.inFile && f.Kind == fault.Limit: // the file can be taken whole once that is raised
 		return false, f
 	case reading.Mode == protocol.DropMalformed:
 		p.tally.Dropped++

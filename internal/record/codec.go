@@ -10,6 +10,7 @@ import (
 	"github.com/millrace-io/millrace/internal/avro"
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/jsonrows"
+	"github.com/millrace-io/millrace/internal/limits"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/rows"
 	"github.com/millrace-io/millrace/internal/schema"
@@ -20,6 +21,7 @@ type Reading struct {
 	protocol.Records
 	Zone    string
 	Columns []protocol.Column
+	Limits  limits.Limits
 
 	// Passes reports whether an operator has had the bad record of an ID skipped.
 	Passes func(id string) bool
@@ -51,13 +53,14 @@ type values interface {
 
 // Codec decodes the records of one format and schema.
 type Codec struct {
-	reading  *Reading
-	schema   schema.Type // the values' fields, then the reading's columns, then any for bad records
-	arrow    arrow.DataType
-	own      int  // how many are the values'
-	ofRecord bool // the schema came with a record
-	make     func() values
-	pool     sync.Pool
+	reading   *Reading
+	schema    schema.Type // the values' fields, then the reading's columns, then any for bad records
+	arrow     arrow.DataType
+	own       int  // how many are the values'
+	ofRecord  bool // the schema came with a record
+	maxRecord int64
+	make      func() values
+	pool      sync.Pool
 }
 
 var columnTypes = map[string]schema.Type{
@@ -66,7 +69,7 @@ var columnTypes = map[string]schema.Type{
 }
 
 func (r *Reading) newCodec(t schema.Type, make func() values) (*Codec, error) {
-	c := &Codec{reading: r, own: len(t.Fields), make: make}
+	c := &Codec{reading: r, own: len(t.Fields), make: make, maxRecord: r.Limits.Filled().RecordSize}
 	var added []schema.Type
 	for _, column := range r.Columns {
 		added = append(added, columnTypes[column.Holds].Named(column.Name))
@@ -90,12 +93,13 @@ func (r *Reading) JSON() (*Codec, error) {
 	if err != nil {
 		return nil, err
 	}
+	rules.Limits = r.Limits
 	return r.newCodec(rules.Schema, func() values { return jsonrows.NewDecoder(rules) })
 }
 
 // Avro returns the codec for a writer's schema.
 func (r *Reading) Avro(text string) (*Codec, error) {
-	program, err := avro.Compile([]byte(text))
+	program, err := avro.Compile([]byte(text), r.Limits)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +117,7 @@ func (r *Reading) Nulls(table schema.Type) (*Codec, error) {
 		return strings.EqualFold(f.Name, CorruptColumn) ||
 			slices.ContainsFunc(r.Columns, func(c protocol.Column) bool { return strings.EqualFold(c.Name, f.Name) })
 	})
-	return r.newCodec(table, func() values { return jsonrows.NewDecoder(jsonrows.Rules{Schema: table}) })
+	return r.newCodec(table, func() values { return jsonrows.NewDecoder(jsonrows.Rules{Schema: table, Limits: r.Limits}) })
 }
 
 // Schema is the type of the rows.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/jsonrows"
+	"github.com/millrace-io/millrace/internal/limits"
 	"github.com/millrace-io/millrace/internal/rows"
 	"github.com/millrace-io/millrace/internal/schema"
 	"github.com/millrace-io/millrace/internal/store"
@@ -42,7 +43,7 @@ func (r *Reading) OpenFile(in io.ReaderAt, size int64) (*File, error) {
 		if err != nil {
 			return nil, f.blame(err)
 		}
-		text = bufio.NewReader(unpacked)
+		text = bufio.NewReader(newBounded(unpacked, size, r.Limits.Filled()))
 	}
 	var decoded io.Reader = text
 	switch head, _ := text.Peek(4); { // an error comes again with the next read
@@ -53,8 +54,27 @@ func (r *Reading) OpenFile(in io.ReaderAt, size int64) (*File, error) {
 	case bytes.HasPrefix(head, []byte("\xff\xfe")), len(head) > 1 && head[0] != 0 && head[1] == 0:
 		decoded = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Reader(text)
 	}
-	f.records = jsonrows.NewSplitter(decoded)
+	f.records = jsonrows.NewSplitter(decoded, r.Limits)
 	return f, nil
+}
+
+// bounded ends a gzip file that decompresses to more than it may.
+type bounded struct {
+	in   io.Reader
+	room int64
+	past error
+}
+
+func newBounded(in io.Reader, stored int64, l limits.Limits) *bounded {
+	return &bounded{in, l.Decompressed(stored), l.PastDecompressed("the file", stored)}
+}
+
+func (b *bounded) Read(p []byte) (int, error) {
+	n, err := b.in.Read(p)
+	if b.room -= int64(n); b.room < 0 {
+		return 0, b.past
+	}
+	return n, err
 }
 
 // blame takes any error for gzip's that is not the store's.

@@ -20,6 +20,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/jsonrows"
+	"github.com/millrace-io/millrace/internal/limits"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/record"
 	"github.com/millrace-io/millrace/internal/rows"
@@ -222,7 +223,7 @@ func TestAStoreThatEndsEarlyIsNotTheFilesFault(t *testing.T) {
 }
 
 func split(in io.Reader) (all []string) {
-	for s := jsonrows.NewSplitter(in); ; {
+	for s := jsonrows.NewSplitter(in, limits.Limits{}); ; {
 		text, line, err := s.Next()
 		if all = append(all, fmt.Sprint(line, string(text), err)); err != nil {
 			return all

@@ -10,6 +10,7 @@ import (
 	"github.com/millrace-io/millrace/internal/avro"
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/jsonrows"
+	"github.com/millrace-io/millrace/internal/limits"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/schema"
@@ -26,7 +27,7 @@ func ParseSchema(text string) (schema.Type, error) {
 	if !IsAvro(text) {
 		return schema.ParseDDL(text)
 	}
-	program, err := avro.Compile([]byte(text))
+	program, err := avro.Compile([]byte(text), limits.Limits{})
 	if err != nil {
 		return schema.Type{}, fmt.Errorf("%s", err.Error()) // no file's fault
 	}

@@ -66,7 +66,7 @@ func newJob(ctx context.Context, t pipeline.Table) (protocol.Job, error) {
 		MaxAttempts: cmp.Or(in.MaxAttempts, pipeline.DefaultMaxAttempts), StopAfter: cmp.Or(in.StopAfter, pipeline.DefaultStopAfter),
 		FileSize: int64(cmp.Or(in.FileSize, pipeline.DefaultFileSize)), Memory: int64(cmp.Or(in.Memory, pipeline.DefaultMemory)),
 		DeadLetterMove: in.DeadLetterMove, Widen: in.Widen, SourceColumn: in.SourceColumn,
-		Transforms: in.Transform, Handler: in.Handler, Listeners: t.OnCommit,
+		Transforms: in.Transform, Handler: in.Handler, Listeners: t.OnCommit, Limits: fileLimitsOf(*in),
 	}
 	job.Concurrency = cmp.Or(in.Concurrency, int(min(max(job.Memory/usualShare, 1), usualConcurrency)))
 	spec, err := partition.Parse(t.PartitionBy, t.Timezone)
@@ -74,7 +74,7 @@ func newJob(ctx context.Context, t pipeline.Table) (protocol.Job, error) {
 		return job, err
 	}
 	job.PartitionBy = spec.Strings()
-	if err := cmp.Or(CheckName(job.Source.ID), checkValues(job, *in), checkShares(job.Memory, job.Concurrency)); err != nil {
+	if err := cmp.Or(CheckName(job.Source.ID), checkValues(job, *in), checkShares(job.Memory, job.Concurrency), job.Limits.Check()); err != nil {
 		return job, err
 	}
 	if job.Records, err = formatOf(ctx, *in); err != nil {

@@ -32,6 +32,7 @@ func newStreamJob(ctx context.Context, t pipeline.Table) (job protocol.StreamJob
 	job = protocol.StreamJob{Name: in.Source, MaxRows: int64(cmp.Or(in.MaxRows, pipeline.DefaultMaxRows)), Job: protocol.Job{
 		Source: ledger.Source{ID: cmp.Or(in.SourceID, in.Source)}, Timezone: t.Timezone, Widen: in.Widen, Transforms: in.Transform, Listeners: t.OnCommit,
 		FileSize: int64(cmp.Or(in.FileSize, pipeline.DefaultFileSize)), Memory: int64(cmp.Or(in.Memory, pipeline.DefaultMemory)),
+		Limits: limitsOf(in.Limits),
 	}}
 	job.Concurrency = cmp.Or(in.Concurrency, int(min(max(job.Memory/usualShare, 1), usualConcurrency)))
 	spec, err := partition.Parse(t.PartitionBy, t.Timezone)
@@ -45,7 +46,7 @@ func newStreamJob(ctx context.Context, t pipeline.Table) (job protocol.StreamJob
 	case job.FileSize < minFileSize:
 		return job, fmt.Errorf("file_size must be at least 1KB: give a unit, as in 128MB")
 	}
-	if err := cmp.Or(CheckName(in.Source), CheckName(job.Source.ID), checkShares(job.Memory, job.Concurrency)); err != nil {
+	if err := cmp.Or(CheckName(in.Source), CheckName(job.Source.ID), checkShares(job.Memory, job.Concurrency), job.Limits.Check()); err != nil {
 		return job, err
 	}
 	if job.Options, err = optionsOf(in.Options); err != nil {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/millrace-io/millrace/internal/limits"
 	"github.com/millrace-io/millrace/internal/parallel"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/pq"
@@ -35,6 +36,7 @@ type Options struct {
 	Layout   *pq.Layout
 	FileSize int64
 	Memory   int64
+	Limits   limits.Limits
 }
 
 // Piece is rows of one partition.
@@ -79,6 +81,7 @@ type part struct {
 
 // NewSink starts a staging folder. Call Abort when done with it, whether or not Finish was called.
 func NewSink(ctx context.Context, o Options) *Sink {
+	o.Limits = o.Limits.Filled()
 	s := &Sink{Options: o, started: time.Now(), parts: map[string]*part{}}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	s.groupSize = min(o.Memory/6, maxRowGroupSize)
@@ -99,8 +102,8 @@ func (s *Sink) Add(pieces []Piece) error {
 	for _, piece := range pieces {
 		p := s.parts[piece.Folder]
 		if p == nil {
-			if len(s.parts) == partition.MaxPartitions {
-				return partition.TooMany()
+			if int64(len(s.parts)) == s.Limits.Partitions {
+				return partition.TooMany(s.Limits)
 			}
 			p = &part{output: output{sink: s, folder: piece.Folder, index: len(s.parts), ratio: 1}}
 			s.parts[piece.Folder] = p

@@ -1,0 +1,28 @@
+package rows
+
+import "sync"
+
+// LargeRow is the size past which a decoder needs its [Turn].
+const LargeRow = 16 << 20
+
+var large sync.Mutex
+
+// Turn lets one decoder of the process at a time read a large row. A row is known to be past its limit only once it has
+// taken that much memory, which every core of every file could otherwise do at once.
+type Turn struct{ held bool }
+
+// Take waits for the turn, unless it is held already.
+func (t *Turn) Take() {
+	if !t.held {
+		large.Lock()
+		t.held = true
+	}
+}
+
+// End gives up the turn, if it is held. It must come before rows are handed on, which may wait for another decoder.
+func (t *Turn) End() {
+	if t.held {
+		t.held = false
+		large.Unlock()
+	}
+}
