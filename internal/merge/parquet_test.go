@@ -246,13 +246,19 @@ func TestMarkersKeepFilesApartAndOtherKeysStayIfAllAgree(t *testing.T) {
 
 func TestWhatIsNoWholeParquetFileIsNamed(t *testing.T) {
 	whole := kit.Parquet{Rows: 100}.Bytes(t)
+	deltas := kit.Parquet{Rows: 100, Properties: []parquet.WriterProperty{
+		parquet.WithCompression(compress.Codecs.Uncompressed), parquet.WithDictionaryDefault(false),
+		parquet.WithEncodingFor("seq", parquet.Encodings.DeltaBinaryPacked),
+	}}.Bytes(t)
+	copy(deltas[bytes.Index(deltas, []byte{0x80, 1, 4, 100}):], []byte{0x80, 0x80, 0x80, 0x80, 8, 1, 100, 0})
 	for want, data := range map[string][]byte{
-		"it is empty":        {},
-		"--format text":      []byte("1\x01a\n"),
-		"it has no footer":   whole[:len(whole)-1],
-		"it is encrypted":    append(slices.Clone(whole[:len(whole)-1]), 'E'),
-		"footer is damaged":  []byte("PAR1\xff\xff\xff\x7fPAR1"),
-		`column "seq": the `: slices.Concat(whole[:4], bytes.Repeat([]byte{0xff}, 20), whole[24:]),
+		"blocks of 2147483648 deltas": deltas,
+		"it is empty":                 {},
+		"--format text":               []byte("1\x01a\n"),
+		"it has no footer":            whole[:len(whole)-1],
+		"it is encrypted":             append(slices.Clone(whole[:len(whole)-1]), 'E'),
+		"footer is damaged":           []byte("PAR1\xff\xff\xff\x7fPAR1"),
+		`column "seq": the `:          slices.Concat(whole[:4], bytes.Repeat([]byte{0xff}, 20), whole[24:]),
 	} {
 		result, _ := newBench(t, protocol.CompactJob{}, "", whole, data, whole).merged()
 		assert.Equal(t, 2, result.Inputs.Files)

@@ -47,7 +47,9 @@ func ReadFooter(in io.ReaderAt, size int64) (*Footer, error) {
 	if err == nil {
 		f.schema = bytes.Clone(data[from:to])
 		err = parallel.Catch(func() (err error) {
-			f.meta, err = metadata.NewFileMetaData(data, nil)
+			if err = checkClaims(data); err == nil {
+				f.meta, err = metadata.NewFileMetaData(data, nil)
+			}
 			return err
 		})
 	}
@@ -124,9 +126,10 @@ func (f *Footer) check(size int64) error {
 			case c.GetFilePath() != "":
 				return errors.New("its columns are in other files")
 			}
-			if _, err := compress.GetCodec(compress.Compression(c.MetaData.Codec)); err != nil {
+			if _, err := compress.GetCodec(compress.Compression(c.MetaData.Codec + boundedCodecs)); err != nil || c.MetaData.Codec < 0 {
 				return fmt.Errorf("it has the codec %s, which Millrace cannot read", c.MetaData.Codec)
 			}
+			c.MetaData.Codec += boundedCodecs
 		}
 	}
 	return nil
@@ -153,7 +156,7 @@ func (f *Footer) Codec() (name string) {
 	for _, group := range f.meta.RowGroups {
 		for _, c := range group.Columns {
 			if group.NumRows > 0 && c.MetaData.TotalCompressedSize > largest {
-				codec, largest = compress.Compression(c.MetaData.Codec), c.MetaData.TotalCompressedSize
+				codec, largest = compress.Compression(c.MetaData.Codec-boundedCodecs), c.MetaData.TotalCompressedSize
 			}
 		}
 	}

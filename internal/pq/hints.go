@@ -27,6 +27,9 @@ func encodeFields(fields ...arrow.Field) []byte {
 
 // decodeSchema returns nothing for bytes that are no schema, as a reader would ignore them.
 func decodeSchema(data []byte) *arrow.Schema {
+	if !soundSchema(data) {
+		return nil
+	}
 	r, err := ipc.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return nil

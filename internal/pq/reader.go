@@ -2,12 +2,14 @@ package pq
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"sync"
 
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 
@@ -40,6 +42,7 @@ func (f *Footer) Read(in io.ReaderAt, batchSize int64, take func(*Batch) error) 
 			return err
 		}
 		r := &reader{Footer: f, in: whole, batchSize: batchSize, take: take, batch: f.NewBatch(), step: firstStep}
+		r.buffers, r.rows = parsed.BufferPool(), newRoom("a few of its rows", whole.Size())
 		r.scratch = scratches.Get().(*scratch)
 		for i := 0; err == nil && i < parsed.NumRowGroups(); i++ {
 			err = r.readGroup(parsed.RowGroup(i))
@@ -59,6 +62,8 @@ type reader struct {
 	batch     *Batch
 	scratch   *scratch
 	step      int
+	buffers   *sync.Pool
+	rows      *room
 }
 
 func (r *reader) readGroup(group *file.RowGroupReader) error {
@@ -75,14 +80,15 @@ func (r *reader) readGroup(group *file.RowGroupReader) error {
 		return nil
 	}
 	widest := int64(1) // of a row, going by the pages: large values may follow small ones
+	pages := newRoom("its pages", r.in.Size())
 	err := each(func(i int) (err error) {
-		columns[i], err = r.openColumn(group, i)
+		columns[i], err = r.openColumn(group, i, pages)
 		widest += columns[i].widest
 		return err
 	})
 	for left := group.NumRows(); err == nil && left > 0; {
 		rows := int(min(int64(r.step), left, r.batchSize/widest+1))
-		left -= int64(rows)
+		left, r.rows.used = left-int64(rows), 0
 		if err = each(func(i int) error { return columns[i].readRows(&r.batch.columns[i], rows) }); err == nil {
 			err = r.added(rows)
 		}
@@ -106,12 +112,12 @@ func (r *reader) added(rows int) error {
 	return r.take(full)
 }
 
-func (r *reader) openColumn(group *file.RowGroupReader, i int) (columnReader, error) {
+func (r *reader) openColumn(group *file.RowGroupReader, i int, shared *room) (columnReader, error) {
 	meta, err := group.MetaData().ColumnChunk(i)
 	if err != nil {
 		return columnReader{}, err
 	}
-	c, start := columnReader{leaf: &r.leaves[i], scratch: r.scratch, left: meta.NumValues()}, meta.DataPageOffset()
+	c, start := columnReader{leaf: &r.leaves[i], scratch: r.scratch, room: r.rows, left: meta.NumValues()}, meta.DataPageOffset()
 	if dictionary := meta.DictionaryPageOffset(); meta.HasDictionaryPage() && dictionary > 0 {
 		start = min(start, dictionary)
 	}
@@ -119,8 +125,13 @@ func (r *reader) openColumn(group *file.RowGroupReader, i int) (columnReader, er
 	pages.Reset(io.NewSectionReader(r.in, start, r.in.Size()))
 	c.widest, err = checkPages(pages, c.leaf, c.left)
 	pages.Reset(nil)
-	if pageBuffers.Put(pages); err == nil {
-		c.in, err = group.Column(i)
+	if pageBuffers.Put(pages); err != nil {
+		return c, err
+	}
+	c.pages = &guardedPages{leaf: c.leaf, room: shared}
+	if c.pages.PageReader, err = group.GetColumnPageReader(i); err == nil {
+		//nolint:staticcheck // no other call lets the pages be seen before they are decoded
+		c.in = file.NewColumnReader(r.meta.Schema.Column(i), c.pages, memory.DefaultAllocator, r.buffers)
 	}
 	return c, err
 }
@@ -129,6 +140,8 @@ func (r *reader) openColumn(group *file.RowGroupReader, i int) (columnReader, er
 type columnReader struct {
 	*leaf
 	scratch *scratch
+	room    *room // for the rows of a step
+	pages   *guardedPages
 	in      file.ColumnChunkReader
 	left    int64 // levels that are not decoded yet
 	widest  int64
@@ -175,6 +188,9 @@ func (c *columnReader) readRows(out *chunk, rows int) error {
 func (c *columnReader) decode(out *chunk, levels int) error {
 	if c.left -= int64(levels); c.left < 0 {
 		return errUneven
+	}
+	if err := c.room.take(2 * int64(levels)); err != nil {
+		return err
 	}
 	s := c.scratch
 	s.def, s.rep = slices.Grow(s.def[:0], levels)[:levels], slices.Grow(s.rep[:0], levels)[:levels]
@@ -225,6 +241,10 @@ func appendLevels(dst []uint8, levels []int16, highest uint8) ([]uint8, int) {
 type pageDecoder[T any] func(levels int64, values []T, def, rep []int16) (int64, int, error)
 
 func (c *columnReader) decodeInPage(out *chunk, levels int) (int, error) {
+	if !c.in.HasNext() { // which turns to the next page, whose step is then known
+		return 0, c.in.Err()
+	}
+	levels = min(levels, c.pages.step)
 	switch in := c.in.(type) {
 	case *file.BooleanColumnChunkReader:
 		return decodePlain(c, out, levels, in.ReadBatchInPage)
@@ -252,7 +272,7 @@ func decodePlain[T any](c *columnReader, out *chunk, levels int, decode pageDeco
 	room := out.data[len(out.data) : len(out.data)+levels*c.width]
 	got, values, err := decode(int64(levels), column.View[T](room), c.scratch.def, c.scratch.rep)
 	out.data, out.values = out.data[:len(out.data)+values*c.width], out.values+values
-	return int(got), err
+	return int(got), cmp.Or(err, c.room.take(int64(values*c.width)))
 }
 
 func decodeArrays[T ~[]byte](c *columnReader, out *chunk, levels int, room *[]T, decode pageDecoder[T]) (int, error) {
@@ -262,6 +282,9 @@ func decodeArrays[T ~[]byte](c *columnReader, out *chunk, levels int, room *[]T,
 	for _, value := range (*room)[:values] {
 		if len(out.data)+len(value) > maxBatchSize {
 			return 0, errHugeRows
+		}
+		if err := c.room.take(int64(len(value)) + 4); err != nil {
+			return 0, err
 		}
 		if c.width > 0 && len(value) != c.width {
 			return 0, errors.New("a value has the wrong length")
