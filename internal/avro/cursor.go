@@ -41,7 +41,7 @@ func (c *cursor) need(n int) bool {
 	if len(c.buf)-c.pos >= n || c.more == nil {
 		return len(c.buf)-c.pos >= n
 	}
-	c.admit(int64(n))
+	c.admit(int64(n - binary.MaxVarintLen64)) // a number asks for more than it may take
 	c.buf, c.pos, c.passed = append(c.buf[:0], c.buf[c.pos:]...), 0, c.offset()
 	for len(c.buf) < max(n, windowSize) && c.more != nil {
 		c.buf = slices.Grow(c.buf, 32<<10) // it grows with what arrives, not with what a value claims

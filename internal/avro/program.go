@@ -112,6 +112,7 @@ func Compile(text []byte, l limits.Limits) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.setArrow()
 	p := &Program{root: s, limits: l}
 	if max(int64(len(text)), c.spent) <= largeSchema {
 		programs.Add(key, p)
@@ -159,8 +160,15 @@ func (c *compiler) compile(n *node, path string, depth int) (*step, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.arrow = s.typ.Arrow()
 	return s, nil
+}
+
+// setArrow comes after the limits are checked, since its cost grows with the columns times their depth.
+func (s *step) setArrow() {
+	s.arrow = s.typ.Arrow()
+	for _, child := range s.children {
+		child.setArrow()
+	}
 }
 
 func (c *compiler) addFields(s *step, fields []field, depth int) error {

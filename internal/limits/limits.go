@@ -60,11 +60,11 @@ func (l *Limits) rules() []rule {
 		{Expansion, &l.Expansion, 200, 1 << 30},
 		{WindowSize, &l.WindowSize, 128 << 20, 2 << 30},
 		{RecordSize, &l.RecordSize, 64 << 20, 1 << 30},
-		{RowSize, &l.RowSize, 256 << 20, 1 << 30},
+		{RowSize, &l.RowSize, 160 << 20, 1 << 30},
 		{ValueSize, &l.ValueSize, 128 << 20, 1 << 30},
 		{Items, &l.Items, 100_000_000, 1 << 40},
 		{SchemaSize, &l.SchemaSize, 4 << 20, 1 << 30},
-		{SchemaDepth, &l.SchemaDepth, 100, 250},
+		{SchemaDepth, &l.SchemaDepth, 100, 125},
 		{Partitions, &l.Partitions, 100_000, 10_000_000},
 	}
 }
