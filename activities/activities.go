@@ -35,6 +35,7 @@ func Register(r Registry, drain time.Duration) {
 		protocol.ProcessFile: func(ctx context.Context, in protocol.ProcessInput) (protocol.ProcessResult, error) {
 			return processFile(ctx, in, drain)
 		},
+		protocol.ProcessPack:      draining(processPack, drain),
 		protocol.DeadLetter:       adapt(deadLetter),
 		protocol.RemoveSource:     adapt(removeSource),
 		protocol.PlanCompaction:   adapt(planCompaction),

@@ -44,6 +44,14 @@ func readPending(ctx context.Context, in protocol.ReadInput) (result protocol.Re
 	return result, err
 }
 
+func processPack(ctx context.Context, in protocol.PackInput) (protocol.PackResult, error) {
+	if err := readers.Acquire(ctx, 1); err != nil {
+		return protocol.PackResult{}, err
+	}
+	defer readers.Release(1)
+	return ingest.ProcessPack(ctx, ingest.StoresOf(in.Job), in, func() string { return stagingID(ctx) })
+}
+
 func deadLetter(ctx context.Context, in protocol.DeadLetterInput) (protocol.DeadLetterResult, error) {
 	stores := ingest.StoresOf(in.Job)
 	if err := (receipts.Log{Table: stores.Table}).Expect(ctx, in.Job.Table.UUID); err != nil {

@@ -78,6 +78,7 @@ TABLE is a folder, or db.table with --warehouse.`,
 	flags.Var(text{&in.Memory}, "memory", "`size` of the memory for rows")
 	flags.StringVar(&in.Warehouse, "warehouse", "", "`folder` in which db.table is db.db/table")
 	flags.StringVar(&table.Name, "name", "", "the table's `name` in Temporal (default: that of its folder)")
+	encodingsFlag(flags, &table)
 	listenerFlag(flags, &table)
 	singleWriterFlag(flags, &table)
 	return cmd

@@ -82,6 +82,8 @@ epoch numbers add the unit (s, us, ns), as in key=day(column, s).`,
 	flags.BoolVar(&in.DeadLetterMove, "dead-letter-move", false, "move failed files there instead of copying; needs a folder outside the table")
 	flags.Var(text{&in.FileSize}, "file-size", "start a new Parquet file at about this `size`")
 	flags.Var(text{&in.Memory}, "memory", "`size` of the memory for rows; the rest is spilled to disk")
+	flags.BoolVar(&in.Pack, "pack", false, "write the rows of many small files into shared Parquet files")
+	encodingsFlag(flags, &table)
 	flags.BoolVar(&in.Widen, "widen", false, "let an int column become long")
 	flags.StringVar(&in.SourceColumn, "source-column", "", "add a column of this `name` with each row's source file")
 	flags.StringVar(&in.Format, "format", "avro", "the source files are `avro|jsonl`")
@@ -92,7 +94,12 @@ epoch numbers add the unit (s, us, ns), as in key=day(column, s).`,
 	flags.StringVar(&in.Handler, "handler", "", "give rows to the registered handler of this `name` instead of the table")
 	listenerFlag(flags, &table)
 	sourceFlags(flags, &table)
+	limitFlags(flags, in)
 	return cmd
+}
+
+func encodingsFlag(flags *pflag.FlagSet, table *pipeline.Table) {
+	flags.StringVar(&table.Encodings, "encodings", "auto", "`auto|classic`: choose by the data, or write only what Spark 2 and Hive 2 read")
 }
 
 func listenerFlag(flags *pflag.FlagSet, table *pipeline.Table) {

@@ -95,11 +95,6 @@ func (c *chaos) up(t *temporal) {
 	t.worker = c.start("worker", "-c", "millrace.yaml", "--state-dir", t.state).awaitSaying("Ctrl-C")
 }
 
-func (p *process) ensureDead() {
-	_ = p.cmd.Process.Kill() // it may have ended with its host
-	<-p.done
-}
-
 func (t *temporal) down() {
 	t.host.ensureDead()
 	t.worker.ensureDead()

@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime/pprof"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,7 +47,13 @@ func TestMain(m *testing.M) {
 		must(syscall.Setuid(65534))
 	}
 	go tellUsage()
+	if name := os.Getenv("E2E_PROFILE"); name != "" {
+		out, err := os.Create(name)
+		must(err)
+		must(pprof.StartCPUProfile(out))
+	}
 	status := cli.Main(os.Args[1:])
+	pprof.StopCPUProfile()
 	if process, err := os.ReadFile("/proc/self/status"); err == nil && os.Getenv("E2E_PEAK") != "" {
 		fmt.Fprintln(os.Stderr, regexp.MustCompile(`VmHWM:.*`).FindString(string(process)))
 	}
@@ -219,6 +226,11 @@ func (p *process) signal(s syscall.Signal) *process {
 }
 
 func (p *process) kill() { p.signal(syscall.SIGKILL).exits(-1) }
+
+func (p *process) ensureDead() {
+	_ = p.cmd.Process.Kill() // it may have ended by itself
+	<-p.done
+}
 
 // says checks the result, and warns the rest.
 func (p *process) says(text string) *process {

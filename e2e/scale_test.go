@@ -98,7 +98,7 @@ func BenchmarkIdle(b *testing.B) {
 
 // BenchmarkBacklog is a first run that faces many files of one row.
 func BenchmarkBacklog(b *testing.B) {
-	for _, pack := range []bool{false} {
+	for _, pack := range []bool{true, false} {
 		for _, files := range []int{10_000, 100_000} {
 			b.Run(fmt.Sprintf("pack=%t-%d", pack, files), func(b *testing.B) {
 				w := newWorld(b)
@@ -110,7 +110,7 @@ func BenchmarkBacklog(b *testing.B) {
 					w.remove(stateDir)
 					syscall.Sync()
 					b.StartTimer()
-					p := w.ingest("--memory=64MB", "--json").exits(0)
+					p := w.ingest("--memory=64MB", "--json", fmt.Sprint("--pack=", pack)).exits(0)
 					require.Equal(b, files, p.number("rows"))
 					b.ReportMetric(p.peakMB(), "peak-MB")
 				}

@@ -39,6 +39,9 @@ type Table struct {
 	SingleWriter bool `yaml:"single_writer"`
 
 	Stream *Stream `yaml:"stream"`
+
+	// Encodings is "auto", or "classic" for files that Spark 2 and Hive 2 read.
+	Encodings string `yaml:"encodings"`
 }
 
 // Ingest takes the files of a folder into a table.
@@ -71,6 +74,7 @@ type Ingest struct {
 
 	FileSize     Size   `yaml:"file_size"`
 	Memory       Size   `yaml:"memory"`
+	Pack         bool   `yaml:"pack"`
 	Widen        bool   `yaml:"widen"`
 	SourceColumn string `yaml:"source_column"`
 	Transform    List   `yaml:"transform"`
@@ -80,6 +84,13 @@ type Ingest struct {
 	Schema    string `yaml:"schema"`
 	Mode      string `yaml:"mode"`
 	EpochUnit string `yaml:"epoch_unit"`
+
+	// The limits that only files have, and the others.
+	MaxBlockSize        Size `yaml:"max_block_size"`
+	MaxDecompressedSize Size `yaml:"max_decompressed_size"`
+	MaxExpansion        int  `yaml:"max_expansion"`
+	MaxWindowSize       Size `yaml:"max_window_size"`
+	Limits              `yaml:",inline"`
 }
 
 // Stream takes the records of a registered source into a table. Package source says how to write one.
@@ -103,6 +114,8 @@ type Stream struct {
 	Memory      Size `yaml:"memory"`
 	Widen       bool `yaml:"widen"`
 	Transform   List `yaml:"transform"`
+
+	Limits `yaml:",inline"`
 }
 
 // The defaults of a stream, where they are not an ingest's.

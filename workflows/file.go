@@ -27,6 +27,7 @@ const (
 type file struct {
 	*window
 	ledger.File
+	pack    []ledger.File // if it is the first of several that go together: all of them
 	checked int64
 	number  int
 	slot    bool // it was started with a slot, and still has it
@@ -49,8 +50,11 @@ func (f *file) take(ctx workflow.Context) ending {
 			f.Result.Waiting++
 			return ending{}
 		}
-		verdict, err = f.commitRows(ctx, shape, staged)
+		verdict, err = f.commitRows(ctx, shape, staged, []ledger.Entry{{File: f.File, Status: ledger.Consumed, Rows: staged.Rows}})
 		if verdict.Outcome == ledger.Committed {
+			if bad := staged.Records.Example; bad != nil {
+				f.Result.BadFiles = listed(f.Result.BadFiles, protocol.Trouble{Path: f.Path, Cause: bad.Error()})
+			}
 			return ending{consumed: true}
 		}
 		if f.Untidy = true; f.lostTo(verdict) {
@@ -111,14 +115,20 @@ func (f *file) awaitTurn(ctx workflow.Context) bool {
 	return !f.halted(ctx)
 }
 
-// stage runs ProcessFile. A worker's death may be anyone's doing, so it counts against the file only when the worker
-// was reading no other, which the file asks for from the first death on.
-func (f *file) stage(ctx workflow.Context) (protocol.Shape, protocol.ProcessResult, error) {
+func (f *file) takeSlot(ctx workflow.Context) {
 	if !f.slot {
 		await(ctx, f.slotFree)
 		f.reading++
 	}
-	defer func() { f.slot, f.reading = false, f.reading-1 }()
+}
+
+func (f *file) freeSlot() { f.slot, f.reading = false, f.reading-1 }
+
+// stage runs ProcessFile. A worker's death may be anyone's doing, so it counts against the file only when the worker
+// was reading no other, which the file asks for from the first death on.
+func (f *file) stage(ctx workflow.Context) (protocol.Shape, protocol.ProcessResult, error) {
+	f.takeSlot(ctx)
+	defer f.freeSlot()
 	ctx, done := f.untilSkipped(ctx)
 	defer done()
 	for {
@@ -145,11 +155,8 @@ func (f *file) stage(ctx workflow.Context) (protocol.Shape, protocol.ProcessResu
 }
 
 // commitRows returns no verdict and no error if the run ends before the commit is sent.
-func (f *file) commitRows(ctx workflow.Context, shape protocol.Shape, staged protocol.ProcessResult) (ledger.Verdict, error) {
-	c := ledger.Commit{
-		ID: staged.ID, Source: f.job.Source, Checked: f.checked,
-		Entries: []ledger.Entry{{File: f.File, Status: ledger.Consumed, Rows: staged.Rows}},
-	}
+func (f *file) commitRows(ctx workflow.Context, shape protocol.Shape, staged protocol.ProcessResult, entries []ledger.Entry) (ledger.Verdict, error) {
+	c := ledger.Commit{ID: staged.ID, Source: f.job.Source, Checked: f.checked, Entries: entries}
 	if staged.Files > 0 {
 		c.Rows = &ledger.Rows{Layout: shape.Layout, Base: shape.Base, Writes: staged.Writes}
 		if staged.Writes != f.Shape.Base && f.awaitTurn(ctx) && staged.Writes != f.Shape.Base {
@@ -169,16 +176,17 @@ func (f *file) commitRows(ctx workflow.Context, shape protocol.Shape, staged pro
 	if c.Rows != nil && c.Rows.Schema != nil {
 		f.Shape.Schema, f.Shape.Base = c.Rows.Schema, c.Rows.Writes
 	}
-	r := &f.Result
-	r.Files, r.Rows, r.BytesRead = r.Files+1, r.Rows+staged.Rows, r.BytesRead+f.Size
-	if r.Records.Add(staged.Records); staged.Records.Example != nil {
-		r.BadFiles = listed(r.BadFiles, protocol.Trouble{Path: f.Path, Cause: staged.Records.Example.Error()})
+	r, read := &f.Result, int64(0)
+	for _, e := range entries {
+		read += e.Size
 	}
+	r.Files, r.Rows, r.BytesRead = r.Files+len(entries), r.Rows+staged.Rows, r.BytesRead+read
+	r.Records.Add(staged.Records)
 	m := f.metrics(ctx)
 	m.Counter("millrace_bad_records").Inc(staged.Records.Corrupt + staged.Records.Dropped)
-	m.Counter("millrace_files").Inc(1)
+	m.Counter("millrace_files").Inc(int64(len(entries)))
 	m.Counter("millrace_rows").Inc(staged.Rows)
-	m.Counter("millrace_read_bytes").Inc(f.Size)
+	m.Counter("millrace_read_bytes").Inc(read)
 	m.Counter("millrace_written_bytes").Inc(staged.Bytes)
 	r.FilesWritten, r.BytesWritten = r.FilesWritten+staged.Files, r.BytesWritten+staged.Bytes
 	return verdict, nil

@@ -24,7 +24,9 @@ const (
 // depend on which of two files was read faster.
 type window struct {
 	*run
-	active  int // files started and not settled
+	active  int // files and packs started and not settled
+	files   int // in those
+	packs   int
 	reading int // of those, the ones that hold a slot for ProcessFile
 	next    int
 	turn    int
@@ -56,25 +58,46 @@ func ingestWorkflow(ctx workflow.Context, in protocol.IngestInput) (protocol.Ing
 // feed starts files until there are none left to start, or the history is full.
 func (w *window) feed(ctx workflow.Context) (more bool) {
 	for {
-		await(ctx, func() bool { return w.halted(ctx) || w.active == 0 || w.hasRoom() && w.wants(w.active) })
-		if w.Result.Paused = w.View.IngestPaused; w.Result.Paused || !w.wants(w.active) || !w.refill(ctx) {
+		await(ctx, func() bool { return w.halted(ctx) || w.active == 0 || w.hasRoom() && w.wants(w.files) })
+		if w.Result.Paused = w.View.IngestPaused; w.Result.Paused || !w.wants(w.files) {
 			return false
+		}
+		if !w.refill(ctx) {
+			if await(ctx, func() bool { return w.packs == 0 || w.queued() }); w.halted(ctx) || !w.queued() { // a pack may yet fail
+				return false
+			}
 		}
 		if historyFull(ctx, runEvents) {
 			return true
 		}
-		if !w.hasRoom() || w.View.IngestPaused { // since before the next page was fetched
-			continue
+		if w.hasRoom() && !w.View.IngestPaused { // still, though the next page had to be fetched
+			w.start(ctx)
 		}
-		if w.View.Skipped(w.job.Source, w.Queue.Files[0].Path) {
-			w.Queue.Files, w.Result.Skipped = w.Queue.Files[1:], w.Result.Skipped+1
-			continue
-		}
-		f := &file{window: w, File: w.Queue.Files[0], checked: w.Queue.Checked, number: w.next, slot: true}
-		w.Queue.Files = w.Queue.Files[1:]
-		w.next, w.active, w.reading = w.next+1, w.active+1, w.reading+1
-		workflow.Go(ctx, func(ctx workflow.Context) { w.settle(ctx, f.number, f.take(ctx)) })
 	}
+}
+
+// start begins the next file, or pack.
+func (w *window) start(ctx workflow.Context) {
+	queue, count := &w.Loose, 1
+	if len(queue.Files) == 0 {
+		queue, count = &w.Queue, max(w.packable(), 1)
+	}
+	f, take := &file{window: w, File: queue.Files[0], checked: queue.Checked, number: w.next, slot: true}, (*file).take
+	if count > 1 {
+		f.pack, take, w.packs = queue.Files[:count], (*file).takePack, w.packs+1
+	}
+	if queue.Files = queue.Files[count:]; w.View.Skipped(w.job.Source, f.Path) {
+		w.Result.Skipped++
+		return
+	}
+	w.next, w.active, w.reading, w.files = w.next+1, w.active+1, w.reading+1, w.files+count
+	workflow.Go(ctx, func(ctx workflow.Context) {
+		end := take(f, ctx)
+		if w.files -= count; count > 1 {
+			w.packs--
+		}
+		w.settle(ctx, f.number, end)
+	})
 }
 
 // wants reports whether --max-files allows another file, if those in flight all count.
@@ -87,7 +110,7 @@ func (w *window) hasRoom() bool {
 	if w.job.Concurrency == 1 || w.Shape.Base == "" && w.job.Handler == "" {
 		return w.active == 0
 	}
-	return w.slotFree() && w.active < w.job.Concurrency+maxWaiting
+	return w.slotFree() && w.active < w.job.Concurrency+maxWaiting && w.packs < maxPacks
 }
 
 func (w *window) slotFree() bool {

@@ -87,7 +87,7 @@ func (r *run) refill(ctx workflow.Context) bool {
 	return r.queued() && !r.halted(ctx)
 }
 
-func (r *run) queued() bool { return len(r.Queue.Files) > 0 || r.Queue.Rest != nil }
+func (r *run) queued() bool { return len(r.Loose.Files)+len(r.Queue.Files) > 0 || r.Queue.Rest != nil }
 
 // newCommit starts a commit that has no staged files to take its ID from.
 func (r *run) newCommit(ctx workflow.Context, checked int64) ledger.Commit {

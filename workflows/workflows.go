@@ -70,6 +70,14 @@ var perMerge = workflow.ActivityOptions{
 	RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 500 * time.Millisecond, MaximumAttempts: 4},
 }
 
+// perPack gets past one restart of a worker. After that, a pack's files are taken one by one.
+var perPack = workflow.ActivityOptions{
+	StartToCloseTimeout: 7 * 24 * time.Hour,
+	HeartbeatTimeout:    10 * time.Second,
+	WaitForCancellation: true,
+	RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 500 * time.Millisecond, MaximumAttempts: 2},
+}
+
 // call runs an activity. label is what the Web UI shows beside it.
 func call[Result any](ctx workflow.Context, options workflow.ActivityOptions, name, label string, in any) (Result, error) {
 	var result Result

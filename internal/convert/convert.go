@@ -9,6 +9,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/avro"
 	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/limits"
 	"github.com/millrace-io/millrace/internal/parallel"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/pq"
@@ -25,6 +26,8 @@ type Rules struct {
 	Widen        bool
 	SourceColumn string
 	Transforms   []Transform
+	Limits       limits.Limits
+	Classic      bool // as in [pq.Layout]
 }
 
 // File is an input whose start has been read and found to suit the rules.
@@ -35,7 +38,13 @@ type File struct {
 	*mapping
 	input  rows.Input
 	rules  Rules
-	others map[*schema.Type]*mapping // for the chunks of a stream that have another schema
+	others map[origin]*mapping // for the chunks of a stream or a pack that differ from the first
+}
+
+// origin is all that a mapping depends on.
+type origin struct {
+	schema *schema.Type
+	name   string // if it goes into a column
 }
 
 // Grown says that a later chunk would change the table's schema, which is fixed once rows are staged. With this one
@@ -46,7 +55,7 @@ func (*Grown) Error() string { return "the schema changes within the input" }
 
 // Open reads the header of an Avro file. name is what the source column holds.
 func Open(in io.ReaderAt, size int64, name string, rules Rules) (*File, error) {
-	reader, err := avro.NewReader(in, size)
+	reader, err := avro.NewReader(in, size, rules.Limits)
 	if err != nil {
 		return nil, err
 	}
@@ -59,25 +68,29 @@ func New(input rows.Input, name string, rules Rules) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{Schema: m.table, mapping: m, input: input, rules: rules, others: map[*schema.Type]*mapping{}}
+	f := &File{Schema: m.table, mapping: m, input: input, rules: rules, others: map[origin]*mapping{}}
 	f.rules.Schema = &f.Schema
 	return f, nil
 }
 
-func (f *File) mappingOf(c rows.Chunk) (m *mapping, err error) {
-	if c.Schema() == f.source {
+func (f *File) mappingOf(c rows.Chunk, name string) (m *mapping, err error) {
+	from := origin{c.Schema(), f.name}
+	if f.extra {
+		from.name = strings.ToValidUTF8(name, "\uFFFD")
+	}
+	if from == (origin{f.source, f.name}) {
 		return f.mapping, nil
 	}
-	if m = f.others[c.Schema()]; m != nil {
+	if m = f.others[from]; m != nil {
 		return m, nil
 	}
-	if m, err = newMapping(c.Schema(), f.name, f.rules); err != nil {
+	if m, err = newMapping(from.schema, from.name, f.rules); err != nil {
 		return nil, err
 	}
 	if schema.Fingerprint(&m.table) != schema.Fingerprint(&f.Schema) {
 		return nil, &Grown{m.table}
 	}
-	f.others[c.Schema()] = m
+	f.others[from] = m
 	return m, nil
 }
 
@@ -88,6 +101,10 @@ type Target struct {
 	FileSize int64
 	Memory   int64
 	Progress func(rows, bytes int64) // told the totals so far, from one goroutine; may be nil
+
+	// A pack has further inputs. Next returns each with its name, and then nil; Done is told the rows of each, the first too.
+	Next func(context.Context) (rows.Input, string, error)
+	Done func(rows int64)
 }
 
 // Stage writes all the file's rows and returns the staged files. After an error, nothing is left staged.
@@ -96,9 +113,12 @@ func (f *File) Stage(ctx context.Context, t Target) (files []stage.File, err err
 	if err != nil {
 		return nil, fault.Filef(fault.Unsupported, "%v", err)
 	}
-	sink := stage.NewSink(ctx, stage.Options{Table: t.Table, ID: t.ID, Layout: layout, FileSize: t.FileSize, Memory: t.Memory})
+	layout.Classic = f.rules.Classic
+	sink := stage.NewSink(ctx, stage.Options{
+		Table: t.Table, ID: t.ID, Layout: layout, FileSize: t.FileSize, Memory: t.Memory, Limits: f.rules.Limits,
+	})
 	err = parallel.Catch(func() (err error) {
-		if err = newPipeline(f, sink, t.Progress).run(ctx); err == nil {
+		if err = newPipeline(f, sink, t).run(ctx); err == nil {
 			files, err = sink.Finish()
 		}
 		return err

@@ -24,7 +24,7 @@ func (f *File) eachBatch(take func(rows.Batch) error) error {
 			}
 		}
 		if after == io.EOF { //nolint:errorlint // an error that wraps it is no end
-			return f.verdict()
+			return verdict(f.input)
 		} else if after != nil {
 			return after
 		}
@@ -32,8 +32,8 @@ func (f *File) eachBatch(take func(rows.Batch) error) error {
 }
 
 // verdict is for an input that can fail as a whole, once all its chunks are decoded.
-func (f *File) verdict() error {
-	if judged, ok := f.input.(interface{ Verdict() error }); ok {
+func verdict(input rows.Input) error {
+	if judged, ok := input.(interface{ Verdict() error }); ok {
 		return judged.Verdict()
 	}
 	return nil
@@ -69,7 +69,7 @@ func (f *File) Hand(ctx context.Context, handle func(array.RecordReader) error, 
 // SampleFolders returns the partitions of the file's first rows, or the fault in those rows. It writes nothing.
 func (f *File) SampleFolders() (folders []string, err error) {
 	err = f.eachBatch(func(b rows.Batch) error {
-		_, groups, err := f.route(b, f.binding.Router())
+		_, groups, err := f.route(b, f.binding.Router(f.rules.Limits))
 		for _, g := range groups {
 			folders = append(folders, g.Folder)
 		}

@@ -31,7 +31,7 @@ const (
 type pipeline struct {
 	file     *File
 	sink     *stage.Sink
-	progress func(rows, bytes int64)
+	target   Target
 	room     *semaphore.Weighted // for chunks that have been read
 	roomSize int64
 }
@@ -39,6 +39,7 @@ type pipeline struct {
 // task is a chunk on its way.
 type task struct {
 	chunk  rows.Chunk // nil if the input ends with none
+	input  rows.Input
 	way    *mapping
 	end    int64 // the offset after it
 	weight int64
@@ -47,9 +48,9 @@ type task struct {
 	after  error // of reading on from there
 }
 
-func newPipeline(f *File, sink *stage.Sink, progress func(rows, bytes int64)) *pipeline {
+func newPipeline(f *File, sink *stage.Sink, t Target) *pipeline {
 	room := sink.Memory / 16
-	return &pipeline{f, sink, progress, semaphore.NewWeighted(room), room}
+	return &pipeline{f, sink, t, semaphore.NewWeighted(room), room}
 }
 
 func (p *pipeline) run(ctx context.Context) error {
@@ -59,11 +60,16 @@ func (p *pipeline) run(ctx context.Context) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer cancel()
-	running.Go(func() { p.read(ctx, todo, ordered) })
+	var unread error
+	running.Go(func() {
+		defer close(todo)
+		defer close(ordered)
+		unread = parallel.Catch(func() error { return p.readAll(ctx, todo, ordered) })
+	})
 	for range workers {
 		running.Go(func() { p.work(ctx, todo) })
 	}
-	var count, read int64
+	var count, before, read int64
 	for t := range ordered {
 		for pieces := range t.pieces {
 			if err := p.sink.Add(pieces); err != nil {
@@ -82,38 +88,47 @@ func (p *pipeline) run(ctx context.Context) error {
 		}
 		read = t.end
 		p.report(count, read)
-		if t.after != nil {
-			return p.file.verdict()
+		if t.after == nil {
+			continue
 		}
+		if err := verdict(t.input); err != nil || p.target.Next == nil {
+			return err
+		}
+		p.target.Done(count - before)
+		before = count
 	}
-	return ctx.Err() // the reader stops short of the file's end for no other reason
+	return cmp.Or(ctx.Err(), unread) // the reader stops short of the end for no other reason
 }
 
 func (p *pipeline) report(rows, bytes int64) {
-	if p.progress != nil {
-		p.progress(rows, bytes)
+	if p.target.Progress != nil {
+		p.target.Progress(rows, bytes)
 	}
 }
 
-func (p *pipeline) read(ctx context.Context, todo, ordered chan<- *task) {
-	defer close(todo)
-	defer close(ordered)
-	for more := true; more; {
-		t := &task{pieces: make(chan []stage.Piece, taskBatches)}
-		t.after = parallel.Catch(func() error { return p.fill(t) })
-		t.end, t.weight, more = p.file.input.Offset(), min(t.weight, p.roomSize), t.after == nil
-		if p.room.Acquire(ctx, t.weight) != nil || !send(ctx, todo, t) || !send(ctx, ordered, t) {
-			return
+func (p *pipeline) readAll(ctx context.Context, todo, ordered chan<- *task) (err error) {
+	for input, name := p.file.input, p.file.name; input != nil && err == nil; {
+		t := &task{input: input, pieces: make(chan []stage.Piece, taskBatches)}
+		t.after = parallel.Catch(func() error { return p.fill(t, name) })
+		t.end, t.weight = input.Offset(), min(t.weight, p.roomSize)
+		switch after := t.after; {
+		case p.room.Acquire(ctx, t.weight) != nil || !send(ctx, todo, t) || !send(ctx, ordered, t):
+			return ctx.Err()
+		case after == io.EOF && p.target.Next != nil: //nolint:errorlint // an error that wraps it is no end
+			input, name, err = p.target.Next(ctx)
+		case after != nil:
+			return nil
 		}
 	}
+	return err
 }
 
-func (p *pipeline) fill(t *task) error {
-	chunk, after := p.file.input.Chunk()
+func (p *pipeline) fill(t *task, name string) error {
+	chunk, after := t.input.Chunk()
 	if chunk == nil {
 		return after
 	}
-	way, err := p.file.mappingOf(chunk)
+	way, err := p.file.mappingOf(chunk, name)
 	if err == nil {
 		t.chunk, t.way, t.weight = chunk, way, chunk.Size()
 	}
@@ -137,7 +152,7 @@ func (p *pipeline) work(ctx context.Context, todo <-chan *task) {
 				return nil
 			}
 			if routers[t.way] == nil {
-				routers[t.way] = t.way.binding.Router()
+				routers[t.way] = t.way.binding.Router(p.file.rules.Limits)
 			}
 			return t.chunk.Decode(t.way.batchSize(min(maxBatchSize, p.sink.Memory/32)), func(b rows.Batch) error {
 				pieces, err := p.split(t.way, b, routers[t.way], shredder)

@@ -29,7 +29,7 @@ const readShare = 8
 
 // RulesOf says what becomes of a job's rows.
 func RulesOf(ctx context.Context, job protocol.Job, shape protocol.Shape) (rules convert.Rules, err error) {
-	rules = convert.Rules{Schema: shape.Schema, Widen: job.Widen, SourceColumn: job.SourceColumn}
+	rules = convert.Rules{Schema: shape.Schema, Widen: job.Widen, SourceColumn: job.SourceColumn, Limits: job.Limits, Classic: job.Table.Classic}
 	if rules.Partitions, err = partition.Parse(shape.Layout.Terms, shape.Layout.Zone); err == nil {
 		rules.Transforms, err = transformsOf(ctx, job)
 	}
@@ -53,14 +53,9 @@ func open(ctx context.Context, s Stores, in protocol.ProcessInput) (o opened, er
 		return o, markUnreadable(err)
 	}
 	reader = store.ReadAhead(s.Source, reader, in.File.Size, in.Memory/readShare)
-	o = opened{Closer: reader, records: &record.Reading{Zone: cmp.Or(in.Job.Timezone, in.Shape.Layout.Zone)}}
 	var input rows.Input
-	if in.Job.Records == nil {
-		input, err = avro.NewReader(reader, in.File.Size)
-	} else {
-		o.records.Records = *in.Job.Records
-		input, err = o.records.OpenFile(reader, in.File.Size)
-	}
+	o.Closer = reader
+	input, o.records, err = decode(reader, in.File.Size, in.Job, in.Shape)
 	if err == nil {
 		o.File, err = convert.New(input, string(in.File.Path), rules)
 	}
@@ -68,6 +63,17 @@ func open(ctx context.Context, s Stores, in protocol.ProcessInput) (o opened, er
 		_ = reader.Close() // only read from
 	}
 	return o, markUnreadable(err)
+}
+
+func decode(file io.ReaderAt, size int64, job protocol.Job, shape protocol.Shape) (input rows.Input, records *record.Reading, err error) {
+	records = &record.Reading{Zone: cmp.Or(job.Timezone, shape.Layout.Zone), Limits: job.Limits}
+	if job.Records == nil {
+		input, err = avro.NewReader(file, size, job.Limits)
+	} else {
+		records.Records = *job.Records
+		input, err = records.OpenFile(file, size)
+	}
+	return input, records, err
 }
 
 func markUnreadable(err error) error {

@@ -83,7 +83,7 @@ func (m Merger) format(id string) format {
 	if m.Job.Format == protocol.Text {
 		return text{headerLines: m.Job.HeaderLines, recode: m.Job.Compression != ""}
 	}
-	return parquet{m.Job.SortBy, m.Memory - m.aheadSize(), func() (*os.File, error) { return m.Table.Scratch(stage.Path(id, "")) }}
+	return parquet{m.Job.SortBy, m.Job.Table.Classic, m.Memory - m.aheadSize(), func() (*os.File, error) { return m.Table.Scratch(stage.Path(id, "")) }}
 }
 
 // Stage merges a plan's inputs in the staging folder of an ID. Inputs that cannot be read, or have changed, are left out.

@@ -21,6 +21,7 @@ import (
 // parquet copies columns with their levels, so that no value passes through another type.
 type parquet struct {
 	sortBy  []protocol.SortTerm
+	classic bool
 	memory  int64
 	scratch func() (*os.File, error)
 }
@@ -139,7 +140,7 @@ func (p parquet) encode(ctx context.Context, out io.Writer, plan Plan, items <-c
 	if !more {
 		return ctx.Err()
 	}
-	options := pq.CopyOptions{Codec: cmp.Or(plan.Codec, "snappy"), Rows: plan.Rows, Memory: p.memory}
+	options := pq.CopyOptions{Codec: cmp.Or(plan.Codec, "snappy"), Rows: plan.Rows, Memory: p.memory, Classic: p.classic}
 	sorter := &extsort.Sorter{Memory: p.memory / 3, Scratch: p.scratch}
 	defer sorter.Close()
 	if len(p.sortBy) > 0 {

@@ -110,8 +110,9 @@ func encodings(t *testing.T, path string) (all []parquet.Encoding) {
 }
 
 func TestNoEncodingIsNewToTheInputsReaders(t *testing.T) {
+	var job protocol.CompactJob
 	merged := func(properties ...parquet.WriterProperty) []parquet.Encoding {
-		_, path := newBench(t, protocol.CompactJob{}, "", kit.Parquet{Rows: 9000, Properties: properties}.Bytes(t),
+		_, path := newBench(t, job, "", kit.Parquet{Rows: 9000, Properties: properties}.Bytes(t),
 			kit.Parquet{First: 9000, Rows: 9000, Properties: properties}.Bytes(t)).merged()
 		return encodings(t, path)
 	}
@@ -119,6 +120,9 @@ func TestNoEncodingIsNewToTheInputsReaders(t *testing.T) {
 	assert.Subset(t, []parquet.Encoding{e.Plain, e.RLE, e.PlainDict}, merged(parquet.WithVersion(parquet.V1_0)))
 	assert.Subset(t, []parquet.Encoding{e.Plain, e.RLE, e.RLEDict}, merged())
 	assert.Contains(t, merged(parquet.WithDictionaryFor("seq", false), parquet.WithEncodingFor("seq", e.DeltaBinaryPacked)), e.DeltaBinaryPacked)
+
+	job.Table.Classic = true
+	assert.Subset(t, []parquet.Encoding{e.Plain, e.RLE, e.PlainDict}, merged(parquet.WithDictionaryFor("seq", false), parquet.WithEncodingFor("seq", e.DeltaBinaryPacked)))
 }
 
 func TestRowGroupsAreAsLargeAsMemoryAllows(t *testing.T) {
@@ -246,7 +250,13 @@ func TestMarkersKeepFilesApartAndOtherKeysStayIfAllAgree(t *testing.T) {
 
 func TestWhatIsNoWholeParquetFileIsNamed(t *testing.T) {
 	whole := kit.Parquet{Rows: 100}.Bytes(t)
+	deltas := kit.Parquet{Rows: 100, Properties: []parquet.WriterProperty{
+		parquet.WithCompression(compress.Codecs.Uncompressed), parquet.WithDictionaryDefault(false),
+		parquet.WithEncodingFor("seq", parquet.Encodings.DeltaBinaryPacked),
+	}}.Bytes(t)
+	copy(deltas[bytes.Index(deltas, []byte{0x80, 1, 4, 100}):], []byte{0x80, 0x80, 0x80, 0x80, 8, 1, 100, 0})
 	for want, data := range map[string][]byte{
+		"page 1 is damaged":  deltas,
 		"it is empty":        {},
 		"--format text":      []byte("1\x01a\n"),
 		"it has no footer":   whole[:len(whole)-1],

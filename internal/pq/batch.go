@@ -5,10 +5,10 @@ import (
 	"sync"
 )
 
-// maxBatchSize bounds one column of a batch. It has room for the largest page.
-const maxBatchSize = 300 << 20
+// maxBatchSize bounds one column of a batch.
+const maxBatchSize = maxStoredPage
 
-var errHugeRows = errors.New("its rows are too large: a few of them pass 300 MB")
+var errHugeRows = errors.New("a few of its rows would take more than 256 MB")
 
 // Batch is some rows of a stored file, as columns with their levels.
 type Batch struct {
@@ -34,8 +34,7 @@ func (f *Footer) NewBatch() *Batch {
 // Size is about the memory that the rows take.
 func (b *Batch) Size() (size int64) {
 	for i := range b.columns {
-		c := &b.columns[i]
-		size += int64(len(c.def) + len(c.rep) + 4*len(c.ends) + len(c.data))
+		size += b.columns[i].size()
 	}
 	return size
 }
@@ -44,6 +43,8 @@ func (b *Batch) release() {
 	b.footer = nil
 	batches.Put(b)
 }
+
+func (c *chunk) size() int64 { return int64(len(c.def) + len(c.rep) + 4*len(c.ends) + len(c.data)) }
 
 func (c *chunk) reset() {
 	*c = chunk{def: c.def[:0], rep: c.rep[:0], ends: c.ends[:0], data: c.data[:0]}

@@ -2,6 +2,7 @@ package pq
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"sync"
@@ -83,7 +84,7 @@ func decompressByLibrary(codec compress.Compression, dst, src []byte) ([]byte, e
 		return nil, err
 	}
 	if more, err := io.Copy(io.Discard, io.LimitReader(in, 1)); more > 0 || err != nil { // its own checksum is at its end
-		return nil, err
+		return nil, cmp.Or(err, errPageSize)
 	}
 	return dst, nil
 }

@@ -61,7 +61,7 @@ func newDeltas(data []byte) deltas {
 	d := deltas{cursor: cursor{data: data}, packed: data[:0]}
 	perBlock := d.uvarint()
 	d.minis, d.left, d.value = d.uvarint(), d.uvarint(), uint64(d.varint())
-	if d.perMini = perBlock / max(d.minis, 1); d.minis == 0 || d.perMini == 0 || d.perMini%8 != 0 || perBlock > 1<<31 {
+	if d.perMini = perBlock / max(d.minis, 1); d.minis == 0 || d.perMini == 0 || d.perMini%8 != 0 || perBlock > 1<<30 {
 		d.fail(errMalformed)
 	}
 	if d.err == nil && d.left > 0 { // the first value is a miniblock of its own, with no difference

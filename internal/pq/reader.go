@@ -18,8 +18,10 @@ const (
 	// overshoot is how many times its size a batch can get, if all its values are the largest of their dictionaries.
 	overshoot = 16
 
-	// maxHeld bounds the pages that are in memory at once: one of each column, and its dictionary.
-	maxHeld = 600 << 20
+	// A few bytes can stand for gigabytes. So one page of each column, and also one batch, may take this memory, or so many
+	// times the file's size.
+	freeRoom  = 256 << 20
+	expansion = 32
 )
 
 var errUneven = errors.New("it does not have the number of values that the footer says")
@@ -76,7 +78,7 @@ func (r *reader) readGroup(group int) error {
 	for err == nil && left > 0 {
 		rows := int(min(int64(r.step), left, r.batchSize/widest+1))
 		left -= int64(rows)
-		if err = r.each(func(i int, c *columnReader) error { return c.readRows(&r.batch.columns[i], rows) }); err == nil {
+		if err = r.readRows(rows); err == nil {
 			err = r.added(rows)
 		}
 	}
@@ -84,6 +86,20 @@ func (r *reader) readGroup(group int) error {
 		return err
 	}
 	return r.each(func(_ int, c *columnReader) error { return c.close() })
+}
+
+func (r *reader) room() int64 { return max(freeRoom, expansion*r.in.Size()) }
+
+func (r *reader) readRows(rows int) error {
+	var size int64
+	return r.each(func(i int, c *columnReader) error {
+		out := &r.batch.columns[i]
+		err := c.readRows(out, rows)
+		if size += out.size(); err == nil && size > r.room() {
+			return errHugeRows
+		}
+		return err
+	})
 }
 
 // open returns the size of a wide row, going by the pages: large values may follow small ones.
@@ -104,8 +120,8 @@ func (r *reader) open(group int) (widest int64, _ error) {
 	if err != nil {
 		return 0, err
 	}
-	if held > maxHeld {
-		return 0, fmt.Errorf("one page of each of its columns would take over %d MB together", maxHeld>>20)
+	if held > r.room() {
+		return 0, fmt.Errorf("its pages would take more than %d MB", r.room()>>20)
 	}
 	err = r.each(func(_ int, c *columnReader) (err error) {
 		if c.left > 0 {

@@ -120,7 +120,7 @@ func (s sample) byLibrary(t testing.TB, options ...parquet.WriterProperty) []byt
 	return out.Bytes()
 }
 
-func readAll[T any](t *testing.T, s sample, read func(int64, []T, []int16, []int16) (int64, int, error)) []T {
+func readColumn[T any](t *testing.T, s sample, read func(int64, []T, []int16, []int16) (int64, int, error)) []T {
 	values, def, rep := make([]T, s.levels), make([]int16, s.levels), make([]int16, s.levels)
 	levels, count, err := read(int64(s.levels), values, def, rep)
 	require.NoError(t, err)
@@ -135,21 +135,21 @@ func (s sample) isWhatTheLibraryReads(t *testing.T, r *library.Reader) {
 	var data []byte
 	switch c := next.(type) {
 	case *library.BooleanColumnChunkReader:
-		data = column.Bytes(readAll(t, s, c.ReadBatch))
+		data = column.Bytes(readColumn(t, s, c.ReadBatch))
 	case *library.Int32ColumnChunkReader:
-		data = column.Bytes(readAll(t, s, c.ReadBatch))
+		data = column.Bytes(readColumn(t, s, c.ReadBatch))
 	case *library.Int64ColumnChunkReader:
-		data = column.Bytes(readAll(t, s, c.ReadBatch))
+		data = column.Bytes(readColumn(t, s, c.ReadBatch))
 	case *library.Int96ColumnChunkReader:
-		data = column.Bytes(readAll(t, s, c.ReadBatch))
+		data = column.Bytes(readColumn(t, s, c.ReadBatch))
 	case *library.Float32ColumnChunkReader:
-		data = column.Bytes(readAll(t, s, c.ReadBatch))
+		data = column.Bytes(readColumn(t, s, c.ReadBatch))
 	case *library.Float64ColumnChunkReader:
-		data = column.Bytes(readAll(t, s, c.ReadBatch))
+		data = column.Bytes(readColumn(t, s, c.ReadBatch))
 	case *library.FixedLenByteArrayColumnChunkReader:
-		data = slices.Concat(readAll(t, s, c.ReadBatch)...)
+		data = slices.Concat(readColumn(t, s, c.ReadBatch)...)
 	case *library.ByteArrayColumnChunkReader:
-		all := readAll(t, s, c.ReadBatch)
+		all := readColumn(t, s, c.ReadBatch)
 		require.True(t, slices.EqualFunc(arraysOf[[]byte](s), all, func(a []byte, b parquet.ByteArray) bool { return bytes.Equal(a, b) }))
 		return
 	}

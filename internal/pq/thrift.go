@@ -34,8 +34,9 @@ var (
 
 // cursor reads bytes. After an error it has none left, and gives zeros.
 type cursor struct {
-	data []byte
-	err  error
+	data  []byte
+	err   error
+	items uint64 // of the lists that were skipped
 }
 
 func (c *cursor) fail(err error) {
@@ -95,6 +96,14 @@ func (c *cursor) field(last int) (id int, kind byte) {
 	return last + int(head>>4), head & 15
 }
 
+func (c *cursor) list() (count uint64, kind byte) {
+	head := c.byte()
+	if count = uint64(head >> 4); count == 15 {
+		count = c.uvarint()
+	}
+	return count, head & 15
+}
+
 func (c *cursor) skip(kind byte, depth int) {
 	if depth > maxThriftDepth {
 		c.fail(errMalformed)
@@ -113,12 +122,9 @@ func (c *cursor) skip(kind byte, depth int) {
 	case kindBinary:
 		c.take(c.uvarint())
 	case kindList, kindSet:
-		head := c.byte()
-		count := uint64(head >> 4)
-		if count == 15 {
-			count = c.uvarint()
-		}
-		c.skipItems(count, depth, head&15)
+		count, item := c.list()
+		c.items += min(count, 1<<32)
+		c.skipItems(count, depth, item)
 	case kindMap:
 		if count := c.uvarint(); count > 0 {
 			kinds := c.byte()
@@ -139,22 +145,6 @@ func (c *cursor) skipItems(count uint64, depth int, kinds ...byte) {
 			c.skip(max(kind, kindByte), depth+1) // in a list, a boolean takes a byte
 		}
 	}
-}
-
-// schemaSpan finds the schema in a footer. It goes through all of it, so that no count in it is more than its bytes hold.
-func schemaSpan(footer []byte) (from, to int, _ error) {
-	const schemaField = 2
-	c := cursor{data: footer}
-	for id, kind := c.field(0); kind != 0; id, kind = c.field(id) {
-		start := len(footer) - len(c.data)
-		if c.skip(kind, 0); id == schemaField && kind == kindList {
-			from, to = start, len(footer)-len(c.data)
-		}
-	}
-	if c.err == nil && to == 0 {
-		return 0, 0, errors.New("it has no schema")
-	}
-	return from, to, c.err
 }
 
 // thrift writes a struct, whose fields must come in the order of their numbers.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/limits"
 	"github.com/millrace-io/millrace/internal/schema"
 )
 
@@ -27,6 +28,7 @@ type Job struct {
 	DeadLetterMove bool          `json:"deadLetterMove,omitempty"`
 	FileSize       int64         `json:"fileSize"`
 	Memory         int64         `json:"memory"`
+	Pack           bool          `json:"pack,omitempty"`
 	Widen          bool          `json:"widen,omitempty"`
 	SourceColumn   string        `json:"sourceColumn,omitempty"`
 	Transforms     []string      `json:"transforms,omitempty"`
@@ -34,6 +36,7 @@ type Job struct {
 	Listeners      []string      `json:"listeners,omitempty"`
 	Dates          *Dates        `json:"dates,omitempty"`
 	Records        *Records      `json:"records,omitempty"` // nil for Avro files
+	Limits         limits.Limits `json:"limits,omitzero"`   // 0 for a default
 }
 
 // ForStatus leaves out the schema, which would take room in the Table workflow.
@@ -71,6 +74,7 @@ type IngestInput struct {
 type Run struct {
 	Shape  Shape        `json:"shape"`
 	Queue  Queue        `json:"queue"`
+	Loose  Queue        `json:"loose,omitzero"` // the files of packs that failed, which come first
 	Result IngestResult `json:"result"`
 	Streak Streak       `json:"streak"`
 	View   View         `json:"view,omitzero"`
@@ -178,6 +182,22 @@ type ProcessResult struct {
 	Writes  string       `json:"writes,omitempty"` // the fingerprint of the staged files' schema
 	Schema  *schema.Type `json:"schema,omitempty"` // that schema, if it is not the one given
 	Records RecordTally  `json:"records,omitzero"`
+}
+
+// PackInput asks for small files to be staged together.
+type PackInput struct {
+	Job    Job           `json:"job"`
+	Files  []ledger.File `json:"files"`
+	Shape  Shape         `json:"shape"`
+	Memory int64         `json:"memory"`
+}
+
+// PackResult refers to the staged rows of all of them, or of none.
+type PackResult struct {
+	ProcessResult
+	FileRows []int64   `json:"fileRows,omitempty"`
+	BadFiles []Trouble `json:"filesWithBadRecords,omitempty"`
+	Failed   string    `json:"failed,omitempty"` // why they must be taken one by one
 }
 
 // Heartbeat is what ProcessFile tells Temporal, and its own next attempt.

@@ -31,6 +31,7 @@ const (
 	ListPending  = "millrace.ListPending"
 	ReadPending  = "millrace.ReadPending"
 	ProcessFile  = "millrace.ProcessFile"
+	ProcessPack  = "millrace.ProcessPack"
 	DeadLetter   = "millrace.DeadLetter"
 	RemoveSource = "millrace.RemoveSource"
 	Commit       = "millrace.Commit"

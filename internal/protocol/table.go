@@ -17,6 +17,7 @@ type Table struct {
 	UUID     string `json:"uuid,omitempty"` // known once the table has been opened
 
 	SingleWriter bool `json:"singleWriter,omitempty"` // the user accepts a store with no create-if-absent
+	Classic      bool `json:"classic,omitempty"`      // old readers must be able to read its files
 }
 
 // TableInput starts the Table workflow, and carries it through continue-as-new.

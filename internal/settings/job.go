@@ -65,8 +65,8 @@ func newJob(ctx context.Context, t pipeline.Table) (protocol.Job, error) {
 		MinAge: time.Duration(*cmp.Or(in.MinAge, new(pipeline.DefaultMinAge))), ByPath: in.Order == "path", MaxFiles: in.MaxFiles,
 		MaxAttempts: cmp.Or(in.MaxAttempts, pipeline.DefaultMaxAttempts), StopAfter: cmp.Or(in.StopAfter, pipeline.DefaultStopAfter),
 		FileSize: int64(cmp.Or(in.FileSize, pipeline.DefaultFileSize)), Memory: int64(cmp.Or(in.Memory, pipeline.DefaultMemory)),
-		DeadLetterMove: in.DeadLetterMove, Widen: in.Widen, SourceColumn: in.SourceColumn,
-		Transforms: in.Transform, Handler: in.Handler, Listeners: t.OnCommit,
+		DeadLetterMove: in.DeadLetterMove, Pack: in.Pack, Widen: in.Widen, SourceColumn: in.SourceColumn,
+		Transforms: in.Transform, Handler: in.Handler, Listeners: t.OnCommit, Limits: fileLimitsOf(*in),
 	}
 	job.Concurrency = cmp.Or(in.Concurrency, int(min(max(job.Memory/usualShare, 1), usualConcurrency)))
 	spec, err := partition.Parse(t.PartitionBy, t.Timezone)
@@ -74,7 +74,7 @@ func newJob(ctx context.Context, t pipeline.Table) (protocol.Job, error) {
 		return job, err
 	}
 	job.PartitionBy = spec.Strings()
-	if err := cmp.Or(CheckName(job.Source.ID), checkValues(job, *in), checkShares(job.Memory, job.Concurrency)); err != nil {
+	if err := cmp.Or(CheckName(job.Source.ID), checkValues(job, *in), checkShares(job.Memory, job.Concurrency), job.Limits.Check()); err != nil {
 		return job, err
 	}
 	if job.Records, err = formatOf(ctx, *in); err != nil {
@@ -107,6 +107,8 @@ func checkValues(job protocol.Job, in pipeline.Ingest) error {
 		return fmt.Errorf("file-size must be at least 1KB: give a unit, as in 128MB")
 	case job.Handler != "" && len(job.PartitionBy) > 0:
 		return fmt.Errorf("a handler takes the rows in place of the table, so there is nothing to partition")
+	case job.Handler != "" && job.Pack:
+		return fmt.Errorf("a handler takes each file by itself, so there is nothing to pack")
 	case strings.HasPrefix(job.SourceColumn, "-"):
 		return fmt.Errorf("source-column needs the new column's name, as in --source-column source_file")
 	}

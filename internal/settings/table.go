@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -25,7 +26,10 @@ var (
 // Table says which table is meant, by its name and its location.
 func Table(ctx context.Context, t pipeline.Table) (table protocol.Table, err error) {
 	name := ""
-	table.SingleWriter = t.SingleWriter
+	table.SingleWriter, table.Classic = t.SingleWriter, strings.EqualFold(t.Encodings, "classic")
+	if !table.Classic && !strings.EqualFold(cmp.Or(t.Encodings, "auto"), "auto") {
+		return table, fmt.Errorf("encodings %q is unknown: it can be auto or classic", t.Encodings)
+	}
 	if t.Compact != nil && t.Compact.Warehouse != "" {
 		name = strings.ToLower(t.Location)
 		table.Location, err = inWarehouse(ctx, t.Compact.Warehouse, t.Location)
