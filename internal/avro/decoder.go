@@ -159,7 +159,9 @@ func (d *Decoder) readRows(count, batchSize int64) {
 		if d.row == 0 {
 			d.checkRows(count, length)
 		}
-		d.charge(0, 0)
+		if d.over(0) {
+			d.outgrow(0)
+		}
 		d.size += cells + length
 	}
 }
@@ -176,14 +178,17 @@ func (d *Decoder) checkRows(count, length int64) {
 
 // charge accounts for memory that the bytes read do not show, and checks the size of the row so far.
 func (d *Decoder) charge(count, each int64) {
-	if d.size += count * each; d.size+d.offset()-d.rowStart > d.rowLimit {
+	if d.size += count * each; d.over(0) {
 		d.outgrow(0)
 	}
 }
 
+// over is small enough to be inlined.
+func (d *Decoder) over(ahead int64) bool { return d.size+d.offset()-d.rowStart+ahead > d.rowLimit }
+
 // reserve checks the size of a row, if one is being read, with some bytes that are yet to be.
 func (d *Decoder) reserve(n int64) {
-	if d.at != nil && d.size+d.offset()-d.rowStart+n > d.rowLimit {
+	if d.at != nil && d.over(n) {
 		d.outgrow(n)
 	}
 }
@@ -269,8 +274,9 @@ func (d *Decoder) readItems(b *builder) {
 		total += count
 		d.charge(count, cells*cellSize)
 		for range count {
-			d.read(b.kids)
-			d.charge(0, 0)
+			if d.read(b.kids); d.over(0) {
+				d.outgrow(0)
+			}
 		}
 		d.at = b
 	}
