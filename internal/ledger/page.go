@@ -16,6 +16,9 @@ import (
 // MaxPageSize bounds a packed page, which travels as one Temporal payload, in base64.
 const MaxPageSize = 256 << 10
 
+// maxPageEntries keeps a page of very regular names cheap to read, and to add to.
+const maxPageEntries = 20_000
+
 // PageRef names a page of archived entries. A page never changes: its ID is a hash of its bytes.
 type PageRef struct {
 	ID   string `json:"id"`
@@ -79,7 +82,7 @@ func packSorted(entries []Entry) [][]byte {
 	z, _ := gzip.NewWriterLevel(page, gzip.BestSpeed) // the level is valid, and a buffer takes any write
 	_, _ = z.Write(raw)
 	_ = z.Close()
-	if half := len(entries) / 2; page.Len() > MaxPageSize && half > 0 {
+	if half := len(entries) / 2; (page.Len() > MaxPageSize || len(entries) > maxPageEntries) && half > 0 {
 		return append(packSorted(entries[:half]), packSorted(entries[half:])...)
 	}
 	return [][]byte{page.Bytes()}
@@ -115,7 +118,7 @@ func unpack(packed []byte) ([]Entry, error) {
 		raw = raw[n:]
 		return int(v)
 	}
-	entries := make([]Entry, next(len(raw)))
+	entries := make([]Entry, next(maxPageEntries))
 	for _, field := range textFields {
 		text := ""
 		for i := range entries {

@@ -79,7 +79,7 @@ func (b *bounds) widenBy(l *leaf, c *chunk, compare func(x, y []byte) int) {
 	if !b.set {
 		low, high = c.value(l, 0), c.value(l, 0)
 	}
-	for i := range c.values {
+	for i := 0; i < c.values && (i == 0 || !c.same); i++ {
 		if v := c.value(l, i); compare(v, low) < 0 {
 			low = v
 		} else if compare(v, high) > 0 {

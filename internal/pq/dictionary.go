@@ -76,7 +76,7 @@ func (d *dictionary) add(dst []uint32, c *chunk) []uint32 {
 		addNumbers(d, indices, column.View[uint32](c.data))
 	case d.leaf.width == 8:
 		addNumbers(d, indices, column.View[uint64](c.data))
-	case c.isConstant(d.leaf): // as a column is that the table is partitioned by
+	case c.same:
 		fill(indices, d.indexOf(c.value(d.leaf, 0)))
 	default:
 		for i := range indices {
@@ -115,21 +115,4 @@ func (d *dictionary) indexOf(value []byte) uint32 {
 			return found - 1
 		}
 	}
-}
-
-// isConstant reports whether a chunk has values, and all are the same.
-func (c *chunk) isConstant(l *leaf) bool {
-	if c.values == 0 {
-		return false
-	}
-	length := len(c.value(l, 0))
-	if len(c.data) != length*c.values || !bytes.Equal(c.data[length:], c.data[:len(c.data)-length]) {
-		return false
-	}
-	for i, end := range c.ends {
-		if int(end) != (i+1)*length {
-			return false
-		}
-	}
-	return true
 }

@@ -105,6 +105,12 @@ func appendPlain(dst []byte, l *leaf, c *chunk) []byte {
 	if l.width > 0 {
 		return append(dst, c.data...)
 	}
+	if c.same {
+		for range c.values {
+			dst = append(binary.LittleEndian.AppendUint32(dst, uint32(len(c.data))), c.data...)
+		}
+		return dst
+	}
 	dst, out := extend(dst, len(c.data)+4*c.values)
 	start := uint32(0)
 	for _, end := range c.ends {

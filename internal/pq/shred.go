@@ -60,7 +60,7 @@ func (s *Shredder) Load(batch arrow.ArrayData) {
 	}
 }
 
-// Shred copies rows into a new fragment.
+// Shred copies rows, which must be in order, into a new fragment.
 func (s *Shredder) Shred(rows []int32) Fragment {
 	s.out = s.out[:0]
 	for i := range s.columns {
@@ -125,11 +125,7 @@ func (s *Shredder) level(def, rep uint8) {
 func (c *chunk) gather(l *leaf, values arrow.ArrayData, picked []int32) {
 	switch {
 	case l.typ.Kind == schema.String || l.typ.Kind == schema.Bytes:
-		texts := column.StringsOf(values)
-		for _, i := range picked {
-			c.data = append(c.data, texts.At(int(i))...)
-			c.endValue(l)
-		}
+		c.gatherTexts(l, column.StringsOf(values), picked)
 	case l.typ.Kind == schema.Boolean:
 		bits := column.Buffer(values, 1)
 		for _, i := range picked {
@@ -150,6 +146,38 @@ func (c *chunk) gather(l *leaf, values arrow.ArrayData, picked []int32) {
 		c.data = gatherPlain(c.data, column.Values[uint32](values), picked)
 	default:
 		c.data = gatherPlain(c.data, column.Values[uint64](values), picked)
+	}
+}
+
+func (c *chunk) gatherTexts(l *leaf, texts column.Strings, picked []int32) {
+	first := texts.At(int(picked[0]))
+	if l.width == 0 && !slices.ContainsFunc(picked[1:], func(i int32) bool { return string(texts.At(int(i))) != string(first) }) {
+		c.data, c.same = append(c.data, first...), true
+		return
+	}
+	ends, _ := extend(c.ends[:0], len(picked))
+	end := uint32(0)
+	for k, i := range picked {
+		end += uint32(texts.Offsets[i+1] - texts.Offsets[i])
+		ends[k] = end
+	}
+	if l.width == 0 {
+		c.ends = ends
+	}
+	c.data = withSlack(c.data, int(end))
+	to, from := c.data[:end+slack], texts.Data
+	if last := picked[len(picked)-1]; int(last-picked[0]) == len(picked)-1 { // they lie side by side, since they are in order
+		copy(c.data, from[texts.Offsets[picked[0]]:])
+		return
+	}
+	for _, i := range picked {
+		start, length := int(texts.Offsets[i]), int(texts.Offsets[i+1]-texts.Offsets[i])
+		if start+slack <= len(from) {
+			copyShort(to, from[start:], length)
+		} else {
+			copy(to, from[start:start+length])
+		}
+		to = to[length:]
 	}
 }
 
