@@ -321,7 +321,7 @@ var races = []race{
 		{
 			"the mark is read after the fate",
 			"internal/receipts/swap.go", "mark >= s.receipt", "mark < 0",
-			"internal/receipts", "TestALatecomerCannotVoidAMergeWhoseFateWasFolded",
+			"internal/receipts", "TestAFateThatAFoldDeletedIsNotDecidedAgain",
 		},
 	}},
 	{"the answer to a create is lost", []rule{
@@ -381,7 +381,7 @@ var races = []race{
 		},
 		{
 			"an orphan is terminated",
-			"cli/oneoff.go", "c.TerminateWorkflow(", "c.SignalWorkflow(",
+			"cli/oneoff.go", "c.TerminateWorkflow(", "func(...any) error { return nil }(",
 			"e2e", "TestTheNextCommandEndsAKilledRunAndSweepsItsStaging",
 		},
 		{

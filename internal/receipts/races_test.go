@@ -154,3 +154,17 @@ func TestAPublisherCannotVoidAMergeThatAnotherHasSwapped(t *testing.T) {
 	tb.when("after move", func() { tb.state() }).expect(tb.merge("a", "b"), ledger.Committed)
 	tb.shows("ab", "c")
 }
+
+// The latecomer has found the merged file not yet in place, so to it the inputs look deleted by someone else.
+func TestAFateThatAFoldDeletedIsNotDecidedAgain(t *testing.T) {
+	tb := withInputs(t)
+	c := tb.merge("a", "b")
+	_, err := tb.crashingAt(afterReceipt).commit(c)
+	require.Error(t, err)
+	late := tb
+	late.Table = stalled{tb.Table, string(c.Merged), sync.OnceFunc(func() {
+		tb.expect(tb.stage("other"), ledger.Committed)
+		tb.fold()
+	})}
+	late.shows("ab", "c")
+}
