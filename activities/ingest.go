@@ -3,6 +3,7 @@ package activities
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/millrace-io/millrace/internal/deadletter"
 	"github.com/millrace-io/millrace/internal/discover"
@@ -66,6 +67,9 @@ func deadLetter(ctx context.Context, in protocol.DeadLetterInput) (protocol.Dead
 
 func removeSource(ctx context.Context, in protocol.DeadLetterInput) (struct{}, error) {
 	state, err := receipts.Log{Table: store.Open(in.Job.Table.Location)}.Load(ctx)
+	if err == nil && state.UUID != in.Job.Table.UUID {
+		err = fmt.Errorf("%s: %w", in.Job.Table.Location, receipts.ErrReplaced)
+	}
 	retried := false
 	for _, e := range state.Recent {
 		if e.Key() == (ledger.Key{Source: in.Job.Source.ID, Path: in.File.Path}) {

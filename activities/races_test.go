@@ -18,6 +18,7 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"github.com/millrace-io/millrace/activities"
+	"github.com/millrace-io/millrace/internal/discover"
 	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/receipts"
@@ -155,4 +156,16 @@ func TestACommitIsRetriedIfTheTableEndedBeforeItAnswered(t *testing.T) {
 	var failure *temporal.ApplicationError
 	require.ErrorAs(t, err, &failure)
 	assert.False(t, failure.NonRetryable())
+}
+
+func TestASourceFileStaysIfTheTableThatDeadLetteredItIsGone(t *testing.T) {
+	dir := kit.TempDir(t)
+	kit.Put(t, dir+"/in/a.avro", 0, []byte("x"))
+	info, err := store.Open(dir+"/in").Stat(t.Context(), "a.avro")
+	require.NoError(t, err)
+	require.NoError(t, receipts.Log{Table: store.Open(dir + "/out")}.Create(t.Context(), "out"))
+	job := protocol.Job{Table: protocol.Table{Location: dir + "/out", UUID: "of the table before"}, Source: ledger.Source{ID: "s", Root: dir + "/in"}}
+	_, err = new(cued).execute(protocol.RemoveSource, protocol.DeadLetterInput{Job: job, File: discover.FileOf(info)})
+	assert.ErrorContains(t, err, receipts.ErrReplaced.Error())
+	assert.FileExists(t, dir+"/in/a.avro")
 }

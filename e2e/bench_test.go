@@ -9,6 +9,11 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/workflow"
 
 	"github.com/stretchr/testify/require"
 	sdkworker "go.temporal.io/sdk/worker"
@@ -172,4 +177,51 @@ func BenchmarkStream(b *testing.B) {
 		require.EqualValues(b, rows, result.Rows)
 	}
 	b.ReportMetric(float64(b.N*rows)/b.Elapsed().Seconds(), "rows/s")
+}
+
+// BenchmarkTinyFiles holds the rate at which a server takes files of 500 rows, each by itself, against the rate at which
+// it runs activities that do nothing, as many at once.
+func BenchmarkTinyFiles(b *testing.B) {
+	const files, atOnce = 2000, 4
+	w := newWorld(b)
+	w.landReadings(files, 500, 20)
+	c := w.host()
+	empty := func(ctx workflow.Context, count int) error {
+		ctx, done := workflow.WithActivityOptions(ctx, workflow.ActivityOptions{StartToCloseTimeout: time.Minute}), workflow.NewWaitGroup(ctx)
+		for range atOnce {
+			done.Go(ctx, func(ctx workflow.Context) {
+				for range count / atOnce {
+					must(workflow.ExecuteActivity(ctx, "nothing").Get(ctx, nil))
+				}
+			})
+		}
+		done.Wait(ctx)
+		return nil
+	}
+	host := sdkworker.New(c, "bench", sdkworker.Options{})
+	host.RegisterWorkflowWithOptions(empty, workflow.RegisterOptions{Name: "empty"})
+	host.RegisterActivityWithOptions(func() error { return nil }, activity.RegisterOptions{Name: "nothing"})
+	require.NoError(b, host.Start())
+	defer host.Stop()
+	var ingest, nothing float64
+	for b.Loop() {
+		w.remove("out")
+		ingest += seconds(func() { w.ingest("--partition-by=ts_hour=hour(timestamp)").exits(0).says("ingested 2,000 files") })
+		nothing += seconds(func() {
+			for range files / 400 { // in histories as short as a run's
+				run, err := c.ExecuteWorkflow(b.Context(), client.StartWorkflowOptions{TaskQueue: "bench"}, "empty", 400)
+				require.NoError(b, err)
+				require.NoError(b, run.Get(b.Context(), nil))
+			}
+		})
+	}
+	b.ReportMetric(float64(b.N*files)/ingest, "files/s")
+	b.ReportMetric(float64(b.N*files)/nothing, "empty/s")
+	b.ReportMetric(nothing/ingest, "ratio")
+}
+
+func seconds(work func()) float64 {
+	began := time.Now()
+	work()
+	return time.Since(began).Seconds()
 }

@@ -34,7 +34,7 @@ import (
 const chaosSettings = `tables:
   - location: out
     partition_by: [sensor]
-    ingest: {source: in, every: 1s, min_age: 0s, stop_after: 1000, max_attempts: 3}
+    ingest: {source: in, every: 1s, min_age: 0s, stop_after: 1000, pack: true}
     stream: {source: lines, every: 1s, schema: "sensor STRING, seq BIGINT"}
     compact: {every: 2s, min_age: 0s}
 `
@@ -231,6 +231,7 @@ func TestIntegrationChaos(t *testing.T) {
 	seed := uint64(cmp.Or(number(os.Getenv("MILLRACE_CHAOS_SEED")), 1))
 	c := &chaos{world: newWorld(t), random: rand.New(rand.NewPCG(seed, 0)), sites: [2]temporal{{state: "one"}, {state: "two"}}}
 	c.smallDisk()
+	c.lifetime = 2 * time.Hour
 	for range 25 { // enough for a first page
 		c.feed()
 	}

@@ -60,12 +60,6 @@ func (w *world) consume(files int, name func(int) string) {
 	require.NoError(w, err)
 }
 
-func seconds(work func()) float64 {
-	began := time.Now()
-	work()
-	return time.Since(began).Seconds()
-}
-
 // BenchmarkIdle holds a whole command that finds nothing to do against find(1), which prints each file's size and time.
 func BenchmarkIdle(b *testing.B) {
 	for _, layout := range []string{"tree", "flat"} {

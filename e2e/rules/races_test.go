@@ -23,6 +23,16 @@ var races = []race{
 			"workflows", "TestARunCompletesACopyThatWasTakenInMidCommit",
 		},
 		{
+			"a receipt that lands in another table is taken back",
+			"internal/receipts/publish.go", "errors.Is(err, ErrReplaced) {", "false {",
+			"internal/receipts", "TestAReceiptThatLandsInAnotherTableIsTakenBack",
+		},
+		{
+			"RemoveSource checks the UUID",
+			"activities/ingest.go", "state.UUID != in.Job.Table.UUID", "false",
+			"activities", "TestASourceFileStaysIfTheTableThatDeadLetteredItIsGone",
+		},
+		{
 			"Table checks the UUID",
 			"workflows/table.go", "t.State.UUID == meant.UUID", "true",
 			"workflows", "TestARunFindsTheTableThatIsThereNowAndAnEarlierRunCannotCommitToIt",
@@ -146,8 +156,13 @@ var races = []race{
 			"workflows", "TestASweepWaitsForTheCommitThatTheTableHasBeforeIt",
 		},
 		{
-			"manifests go first",
-			"internal/receipts/sweep.go", "l.Table.Remove(ctx, stage.ManifestPath(commits[i].id))", "nil",
+			"no attempt writes its manifest over a sweep's",
+			"internal/stage/manifest.go", "table.CreateIfAbsent(ctx, ManifestPath(id), data)", "store.WriteFile(ctx, table, ManifestPath(id), data)",
+			"internal/receipts", "TestAnAttemptThatEndsInMidSweepCannotCommit",
+		},
+		{
+			"folders are closed first",
+			"internal/receipts/sweep.go", "stage.Close(ctx, l.Table, commits[i].id)", "nil",
 			"internal/receipts", "TestNoCommitBeginsOnFilesThatASweepIsAboutToRemove",
 		},
 		{

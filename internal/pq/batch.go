@@ -25,9 +25,6 @@ func (f *Footer) NewBatch() *Batch {
 	if b.Rows, b.footer = 0, f; len(b.columns) != len(f.leaves) {
 		b.columns = make([]chunk, len(f.leaves))
 	}
-	for i := range b.columns {
-		b.columns[i].reset()
-	}
 	return b
 }
 
@@ -40,14 +37,30 @@ func (b *Batch) Size() (size int64) {
 }
 
 func (b *Batch) release() {
+	for i := range b.columns {
+		b.columns[i].reset()
+	}
 	b.footer = nil
 	batches.Put(b)
 }
 
-func (c *chunk) size() int64 { return int64(len(c.def) + len(c.rep) + 4*len(c.ends) + len(c.data)) }
+func (c *chunk) size() int64 {
+	size := len(c.def) + len(c.rep) + 4*len(c.ends) + len(c.data)
+	if e := c.entries; e != nil {
+		size += len(c.indices) * (len(e.data) / e.count) // as if it were flat
+	}
+	return int64(size)
+}
+
+func (b *Batch) flatten() {
+	for i := range b.columns {
+		b.columns[i].flatten()
+	}
+}
 
 func (c *chunk) reset() {
-	*c = chunk{def: c.def[:0], rep: c.rep[:0], ends: c.ends[:0], data: c.data[:0]}
+	c.entries.release()
+	*c = chunk{def: c.def[:0], rep: c.rep[:0], ends: c.ends[:0], data: c.data[:0], indices: c.indices[:0]}
 }
 
 // place is a position in a chunk.

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 
-	"github.com/cespare/xxhash/v2"
+	"github.com/zeebo/xxh3"
 
 	"github.com/millrace-io/millrace/internal/column"
 )
@@ -13,9 +13,9 @@ import (
 type Checksum struct {
 	anyOrder bool
 	rows     int64
-	streams  []xxhash.Digest // four for each column
-	total    uint64          // of the rows' own sums, if their order does not count
-	scratch  []uint32
+	streams  []xxh3.Hasher // three for each column
+	total    uint64        // of the rows' own sums, if their order does not count
+	scratch  []uint64
 }
 
 // NewChecksum starts a checksum, which with anyOrder is the same for any order of the rows.
@@ -36,19 +36,33 @@ func (s *Checksum) Add(b *Batch) {
 		s.addRows(b)
 		return
 	}
-	for len(s.streams) < 4*len(b.columns) {
-		s.streams = append(s.streams, *xxhash.New())
+	for len(s.streams) < 3*len(b.columns) {
+		s.streams = append(s.streams, *xxh3.New())
 	}
 	for i := range b.columns {
-		c, start := &b.columns[i], uint32(0)
-		s.scratch = s.scratch[:0]
-		for _, end := range c.ends {
-			s.scratch, start = append(s.scratch, end-start), end
+		c := &b.columns[i]
+		values := c.data
+		if c.entries != nil || len(c.ends) > 0 {
+			s.scratch = c.appendHashes(s.scratch[:0])
+			values = column.Bytes(s.scratch)
 		}
-		for k, part := range [...][]byte{c.def, c.rep, column.Bytes(s.scratch), c.data} {
-			_, _ = s.streams[4*i+k].Write(part) // a hash takes any write
+		for k, part := range [...][]byte{c.def, c.rep, values} {
+			_, _ = s.streams[3*i+k].Write(part) // a hash takes any write
 		}
 	}
+}
+
+// appendHashes appends those of a chunk's byte arrays.
+func (c *chunk) appendHashes(dst []uint64) []uint64 {
+	dst, hashes := extend(dst, c.values)
+	if c.entries != nil {
+		pick(hashes, c.entries.hashes, c.indices)
+	}
+	start := uint32(0)
+	for i, end := range c.ends {
+		hashes[i], start = hashOf(c.data[start:end]), end
+	}
+	return dst
 }
 
 // Take adds a batch's rows, and is done with the batch.
@@ -58,6 +72,7 @@ func (s *Checksum) Take(b *Batch) {
 }
 
 func (s *Checksum) addRows(b *Batch) {
+	b.flatten()
 	sums := make([]uint64, b.Rows)
 	for i := range b.columns {
 		l, c, row := &b.footer.leaves[i], &b.columns[i], -1
@@ -74,7 +89,7 @@ func (s *Checksum) addRows(b *Batch) {
 			}
 			sum := uint64(binary.LittleEndian.Uint16(levels[:]))
 			if levels[0] == l.maxDef {
-				sum += xxhash.Sum64(c.value(l, at.value))
+				sum += hashOf(c.value(l, at.value))
 			}
 			sums[row] = mix(sums[row], sum)
 		}

@@ -75,6 +75,7 @@ func (c *Copier) Write(b *Batch) error {
 	if c.encodings != nil {
 		return c.write(b)
 	}
+	b.flatten()
 	if c.sample, c.sampleSize = append(c.sample, b), c.sampleSize+b.Size(); c.sampleSize < c.Memory/64 {
 		return nil
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math/bits"
 
+	"github.com/apache/arrow-go/v18/parquet"
+
 	"github.com/apache/arrow-go/v18/parquet/compress"
 )
 
@@ -52,9 +54,7 @@ func (d *decoder) turn() (err error) {
 		case h.kind == dictionaryPage && d.pages.number > 1:
 			err = errors.New("it is a dictionary in the middle of a column")
 		case h.kind == dictionaryPage:
-			if d.values.dictionary, err = d.unpacked(d.values.dictionary); err == nil {
-				err = d.values.indexDictionary(h)
-			}
+			err = d.readDictionary(h)
 		case (h.kind == dataPage || h.kind == dataPageV2) && h.count > 0:
 			if d.page, err = d.unpacked(d.page); err == nil {
 				err = d.begin(h)
@@ -65,6 +65,18 @@ func (d *decoder) turn() (err error) {
 		}
 	}
 	return nil
+}
+
+func (d *decoder) readDictionary(h *header) (err error) {
+	if h.encoding != parquet.Encodings.Plain && h.encoding != parquet.Encodings.PlainDict || d.physical == parquet.Types.Boolean {
+		return fmt.Errorf("it is a dictionary of the type %s in the encoding %s", d.physical, h.encoding)
+	}
+	e := newEntries()
+	d.values.dictionary = e
+	if e.data, err = d.unpacked(e.data); err != nil {
+		return err
+	}
+	return e.index(d.leaf, h.count)
 }
 
 func (d *decoder) blame(err error) error {

@@ -3,13 +3,19 @@ package pq
 import (
 	"bytes"
 	"math/rand/v2"
-
-	"github.com/zeebo/xxh3"
+	"slices"
 
 	"github.com/millrace-io/millrace/internal/column"
 )
 
-const firstSlotBits = 8
+const (
+	firstSlotBits = 8
+
+	// Values are looked up so many at a time. Where the table is too large for a core's cache, all that they need is first
+	// loaded in loops that do nothing else, so that the waits for memory overlap.
+	lookups    = 128
+	coldValues = 2048
+)
 
 // spread is random, so that no input can be made to fall into few slots.
 var spread = rand.Uint64() | 1
@@ -18,18 +24,23 @@ var spread = rand.Uint64() | 1
 type dictionary struct {
 	chunk
 	leaf   *leaf
-	slots  []uint32 // a value's index plus one; at most half are taken
+	slots  []uint32 // a value's index plus one; at most a third are taken
 	shift  uint     // that makes a slot of a hash
 	hashes []uint64 // of the values, where these are not their own
+
+	// The indices here, plus one, of the entries that a chunk referred to last; 0 for those that none has yet.
+	source uint64
+	mapped []uint32
+	warmed uint32
 }
 
 func (d *dictionary) reset(l *leaf) {
 	d.chunk.reset()
-	d.leaf, d.hashes = l, d.hashes[:0]
+	d.leaf, d.hashes, d.source = l, d.hashes[:0], 0
 	d.resize(firstSlotBits)
 }
 
-// size is about that of its page, but never less than a third of its memory.
+// size is about that of its page, but never less than a fifth of its memory.
 func (d *dictionary) size() int { return max(len(d.data)+4*len(d.ends), 8*d.values) }
 
 func (d *dictionary) resize(slotBits uint) {
@@ -62,7 +73,7 @@ func refill[T uint32 | uint64](d *dictionary, keys []T) {
 
 // claim gives a free slot to the value that was appended last.
 func (d *dictionary) claim(slot int) uint32 {
-	if d.slots[slot] = uint32(d.values); 2*d.values > len(d.slots) {
+	if d.slots[slot] = uint32(d.values); 3*d.values > len(d.slots) {
 		d.resize(64 - d.shift + 1)
 	}
 	return uint32(d.values)
@@ -77,18 +88,79 @@ func (d *dictionary) add(dst []uint32, c *chunk) []uint32 {
 	case d.leaf.width == 8:
 		addNumbers(d, indices, column.View[uint64](c.data))
 	case c.same:
-		fill(indices, d.indexOf(c.value(d.leaf, 0)))
+		fill(indices, d.indexOf(c.data, hashOf(c.data)))
+	case c.entries != nil:
+		d.addEntries(indices, c)
 	default:
-		for i := range indices {
-			indices[i] = d.indexOf(c.value(d.leaf, i))
+		var hashes [lookups]uint64
+		for from := 0; from < c.values; from += lookups {
+			some := hashes[:min(lookups, c.values-from)]
+			for i := range some {
+				some[i] = hashOf(c.value(d.leaf, from+i))
+			}
+			warm(d, some)
+			for i, hash := range some {
+				indices[from+i] = d.indexOf(c.value(d.leaf, from+i), hash)
+			}
 		}
 	}
 	return dst
 }
 
+// addEntries adds only those that a row has, since the bounds are taken from the dictionary.
+func (d *dictionary) addEntries(indices []uint32, c *chunk) {
+	e := c.entries
+	if d.source != e.id {
+		d.source = e.id
+		d.mapped, _ = extend(d.mapped[:0], e.count)
+		clear(d.mapped)
+	}
+	var room [lookups]uint32
+	var hashes [lookups]uint64
+	for some := range slices.Chunk(c.indices, lookups) {
+		fresh := room[:0]
+		for _, index := range some {
+			if d.mapped[index] == 0 {
+				hashes[len(fresh)], fresh = e.hashes[index], append(fresh, index)
+			}
+		}
+		warm(d, hashes[:len(fresh)])
+		for i, index := range fresh {
+			d.mapped[index] = d.indexOf(e.value(index), hashes[i]) + 1
+		}
+	}
+	for i, index := range c.indices {
+		indices[i] = d.mapped[index] - 1
+	}
+}
+
+func warm[T uint32 | uint64](d *dictionary, keys []T) {
+	if d.values < coldValues {
+		return
+	}
+	var room [lookups]uint32
+	found, width, sum := room[:len(keys)], uint32(d.leaf.width), uint32(0)
+	for i, key := range keys {
+		found[i] = d.slots[d.slotOf(uint64(key))]
+	}
+	if width == 0 {
+		for i, index := range found {
+			found[i] = d.ends[max(index, 1)-1]
+		}
+		width = 1
+	}
+	for _, end := range found {
+		sum += uint32(d.data[max(end*width, 1)-1]) + uint32(d.data[max(end*width, 24)-24])
+	}
+	d.warmed = sum // or the loads would be compiled away
+}
+
 func addNumbers[T uint32 | uint64](d *dictionary, indices []uint32, values []T) {
 	known := column.View[T](d.data)
 	for i, v := range values {
+		if i%lookups == 0 {
+			warm(d, values[i:min(i+lookups, len(values))])
+		}
 		at := d.slotOf(uint64(v))
 		found := d.slots[at]
 		for found != 0 && known[found-1] != v {
@@ -103,8 +175,7 @@ func addNumbers[T uint32 | uint64](d *dictionary, indices []uint32, values []T) 
 	}
 }
 
-func (d *dictionary) indexOf(value []byte) uint32 {
-	hash := xxh3.Hash(value)
+func (d *dictionary) indexOf(value []byte, hash uint64) uint32 {
 	for at := d.slotOf(hash); ; at = (at + 1) & (len(d.slots) - 1) {
 		switch found := d.slots[at]; {
 		case found == 0:

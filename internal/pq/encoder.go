@@ -69,6 +69,7 @@ func (e *encoder) add(c *chunk) {
 	if e.encoding == e.indices {
 		e.indexed = e.known.add(e.indexed, c)
 	} else {
+		c.flatten()
 		e.bounds.add(e.leaf, c)
 		e.page.data = appendPlain(e.page.data, e.leaf, c)
 	}

@@ -19,7 +19,11 @@ type chunk struct {
 	def, rep       []uint8
 	ends           []uint32
 	data           []byte
-	same bool // all its byte arrays are the one that is its data, as in a column that the table is partitioned by
+	same           bool // all its byte arrays are the one that is its data, as in a column that the table is partitioned by
+
+	// In a batch, byte arrays may be given by these instead. See [chunk.flatten].
+	entries *entries
+	indices []uint32
 }
 
 const (

@@ -151,6 +151,7 @@ func TestDeltasWithinTheLimitsAreRead(t *testing.T) {
 	} {
 		var got string
 		require.NoError(t, readAll(c.bytes(), func(b *Batch) error {
+			b.flatten()
 			got = strings.ReplaceAll(string(b.columns[0].data), "\x00", "")
 			return nil
 		}))

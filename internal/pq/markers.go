@@ -7,10 +7,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/millrace-io/millrace/internal/parallel"
 )
@@ -55,7 +57,7 @@ func appendMarker(markers []string, key, value string) []string {
 	case key == "pandas":
 		value = withoutRowNumbers(value)
 	case key == hintsKey:
-		value = withoutOtherKeys(value)
+		value = hintsOf(value).reduced
 	}
 	return append(markers, key+"="+value)
 }
@@ -77,40 +79,48 @@ func withoutRowNumbers(text string) string {
 	return fmt.Sprintf("%#v", pandas)
 }
 
-// withoutOtherKeys reduces Arrow's schema, which repeats the footer's keys, to its fields and the markers among them.
-func withoutOtherKeys(text string) string {
+// hints is what a merge needs to know of Arrow's schema.
+type hints struct {
+	reduced string // its fields and the markers among its keys, which repeat the footer's
+	ordered string // a column that has ordered categories
+}
+
+// knownHints spares decoding the same text for each of a table's files.
+var knownHints, _ = lru.New[[sha256.Size]byte, hints](64) // the size is valid
+
+func hintsOf(text string) hints {
+	key := sha256.Sum256([]byte(text))
+	h, known := knownHints.Get(key)
+	if known {
+		return h
+	}
 	data, _ := base64.StdEncoding.DecodeString(text)
-	_ = parallel.Catch(func() error { // what cannot be decoded is compared as it is
+	_ = parallel.Catch(func() error { // what cannot be decoded is compared as it is, and readers ignore it
 		if s := decodeSchema(data); s != nil {
 			var markers []string
 			for i, key := range s.Metadata().Keys() {
 				markers = appendMarker(markers, key, s.Metadata().Values()[i])
 			}
 			slices.Sort(markers)
+			if i := slices.IndexFunc(s.Fields(), hasOrderedCategories); i >= 0 {
+				h.ordered = strconv.Quote(s.Field(i).Name)
+			}
 			text = fmt.Sprintf("%x %q", encodeFields(s.Fields()...), markers)
 		}
 		return nil
 	})
-	return text
+	h.reduced = fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
+	knownHints.Add(key, h)
+	return h
 }
 
-// CheckCopy refuses a file that a [Copier] would change. The order of an Arrow or
-// pandas column's categories is that of its dictionary pages, and a merge makes new ones.
-func (f *Footer) CheckCopy() (refusal error) {
-	text := f.meta.KeyValueMetadata().FindValue(hintsKey)
-	if text == nil {
-		return nil
+// CheckCopy refuses a file that a [Copier] would change. The order of an Arrow or pandas column's categories is that of
+// its dictionary pages, and a merge makes new ones.
+func (f *Footer) CheckCopy() error {
+	if text := f.meta.KeyValueMetadata().FindValue(hintsKey); text != nil && hintsOf(*text).ordered != "" {
+		return fmt.Errorf("the column %s has ordered categories, whose order a merge would lose", hintsOf(*text).ordered)
 	}
-	data, _ := base64.StdEncoding.DecodeString(*text)
-	_ = parallel.Catch(func() error { // readers ignore what cannot be decoded
-		for _, field := range decodeFields(data) {
-			if hasOrderedCategories(field) {
-				refusal = fmt.Errorf("the column %q has ordered categories, whose order a merge would lose", field.Name)
-			}
-		}
-		return nil
-	})
-	return refusal
+	return nil
 }
 
 func hasOrderedCategories(f arrow.Field) bool {

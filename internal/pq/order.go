@@ -130,6 +130,7 @@ func invert(part []byte) {
 func (o *Order) Split(b *Batch, take func(key, row []byte) error) error {
 	leaves, places := b.footer.leaves, make([]place, len(b.columns))
 	var key, row []byte
+	b.flatten()
 	for range b.Rows {
 		key, row = key[:0], row[:0]
 		for _, k := range o.keys {

@@ -127,7 +127,9 @@ func (r *reader) open(group int) (widest int64, _ error) {
 		if c.left > 0 {
 			err = c.turn()
 		}
-		widest += int64(c.values.longest / overshoot)
+		if e := c.values.dictionary; e != nil {
+			widest += int64(e.longest / overshoot)
+		}
 		return err
 	})
 	return widest + 1, err
@@ -158,9 +160,10 @@ type columnReader struct {
 // reset keeps nothing but the buffers.
 func (c *columnReader) reset(l *leaf, in *io.SectionReader, start int64) {
 	c.ahead.reset()
+	c.values.dictionary.release()
 	c.at, c.decoder = place{}, decoder{
 		leaf: l, pages: pages{in: in, offset: start, buffer: c.pages.buffer}, page: c.page,
-		values: values{leaf: l, last: c.values.last, numbers: c.values.numbers, dictionary: c.values.dictionary, spans: c.values.spans[:0]},
+		values: values{leaf: l, last: c.values.last, numbers: c.values.numbers},
 	}
 }
 

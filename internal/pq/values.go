@@ -23,27 +23,7 @@ type values struct {
 	done              int    // of split streams
 	numbers           []uint32
 
-	dictionary []byte
-	entries    int
-	spans      []span // of byte arrays
-	longest    int
-}
-
-type span struct{ start, length uint32 }
-
-func (v *values) indexDictionary(h *header) error {
-	if h.encoding != parquet.Encodings.Plain && h.encoding != parquet.Encodings.PlainDict || v.physical == parquet.Types.Boolean {
-		return fmt.Errorf("it is a dictionary of the type %s in the encoding %s", v.physical, h.encoding)
-	}
-	c := cursor{data: v.dictionary}
-	c.take(uint64(h.count * v.width))
-	for i := 0; v.width == 0 && i < h.count && c.err == nil; i++ {
-		length := c.uint32()
-		v.spans, v.longest = append(v.spans, span{uint32(len(v.dictionary) - len(c.data)), length}), max(v.longest, int(length))
-		c.take(uint64(length))
-	}
-	v.entries = h.count
-	return c.err
+	dictionary *entries // nil if there is none
 }
 
 // begin is called only for a page that has values: one that has none may lack even their header.
@@ -55,9 +35,10 @@ func (v *values) begin() {
 	case v.encoding == e.RLE && v.physical == types.Boolean:
 		v.runs = newRuns(v.take(uint64(v.uint32())), 1, 1)
 	case v.encoding == e.PlainDict, v.encoding == e.RLEDict:
-		width := int(v.byte())
-		if v.runs = newRuns(v.data, width, uint32(v.entries-1)); width > 32 || v.entries == 0 {
+		if width := int(v.byte()); width > 32 || v.dictionary == nil || v.dictionary.count == 0 {
 			v.fail(errors.New("it does not fit a dictionary"))
+		} else {
+			v.runs = newRuns(v.data, width, uint32(v.dictionary.count-1))
 		}
 	case v.encoding == e.DeltaBinaryPacked && v.isInteger():
 		v.lengths = newDeltas(v.data)
@@ -82,7 +63,10 @@ func (v *values) read(out *chunk, count int) (err error) {
 	if v.err != nil {
 		return v.err
 	}
-	if len(out.data)+count*v.width > maxBatchSize {
+	if (v.encoding == parquet.Encodings.PlainDict || v.encoding == parquet.Encodings.RLEDict) && out.canRefer(v.dictionary, count) {
+		return v.refer(out, count)
+	}
+	if out.flatten(); len(out.data)+count*v.width > maxBatchSize {
 		return errHugeRows
 	}
 	var fixed []byte
@@ -113,6 +97,16 @@ func (v *values) read(out *chunk, count int) (err error) {
 		return errHugeRows
 	}
 	return cmp.Or(err, v.err)
+}
+
+func (v *values) refer(out *chunk, count int) error {
+	if out.entries == nil {
+		out.entries = v.dictionary.hold()
+	}
+	var added []uint32
+	out.indices, added = extend(out.indices, count)
+	out.values += count
+	return readRuns(&v.runs, added)
 }
 
 func (v *values) joinStreams(fixed []byte, count int) error {
@@ -155,14 +149,14 @@ func (v *values) lookUp(out *chunk, fixed []byte, count int) error {
 	}
 	switch v.width {
 	case 0:
-		return v.lookUpArrays(out)
+		return v.dictionary.appendTo(out, v.numbers)
 	case 4:
-		pick(column.View[uint32](fixed), column.View[uint32](v.dictionary), v.numbers)
+		pick(column.View[uint32](fixed), column.View[uint32](v.dictionary.data), v.numbers)
 	case 8:
-		pick(column.View[uint64](fixed), column.View[uint64](v.dictionary), v.numbers)
+		pick(column.View[uint64](fixed), column.View[uint64](v.dictionary.data), v.numbers)
 	default:
 		for i, index := range v.numbers {
-			copy(fixed[i*v.width:], v.dictionary[int(index)*v.width:][:v.width])
+			copy(fixed[i*v.width:], v.dictionary.data[int(index)*v.width:][:v.width])
 		}
 	}
 	return nil
@@ -173,36 +167,4 @@ func pick[T uint32 | uint64](dst, from []T, indices []uint32) {
 	for i, index := range indices {
 		dst[i] = from[index]
 	}
-}
-
-func (v *values) lookUpArrays(out *chunk) error {
-	var ends []uint32
-	out.ends, ends = extend(out.ends, len(v.numbers))
-	at, end := len(out.data), len(out.data)
-	for i, index := range v.numbers {
-		end += int(v.spans[index].length)
-		ends[i] = uint32(end)
-	}
-	if end > maxBatchSize {
-		return errHugeRows
-	}
-	data, _ := extend(out.data, end-at+slack)
-	from := v.dictionary[:len(v.dictionary)+slack]
-	for _, index := range v.numbers {
-		s := v.spans[index]
-		copyShort(data[at:], from[s.start:], int(s.length))
-		at += int(s.length)
-	}
-	out.data = data[:end]
-	return nil
-}
-
-// copyShort copies between slices that have slack, and may copy that too, which spares most values a call.
-func copyShort(dst, src []byte, length int) {
-	if length > slack {
-		copy(dst, src[:length])
-		return
-	}
-	*(*[16]byte)(dst) = [16]byte(src)
-	*(*[16]byte)(dst[16:]) = [16]byte(src[16:])
 }

@@ -223,6 +223,9 @@ func (l Log) loadFrom(ctx context.Context, mark int64) (ledger.State, error) {
 			return state, err
 		}
 		for _, r := range next {
+			if r.UUID != "" && r.UUID != state.UUID {
+				return state, fmt.Errorf("%s is of a table that was here before: delete it", l.where(numbered(logFolder, state.Head+1)))
+			}
 			if state = state.Apply(r.Changes()); state.Tip != r.ID {
 				return state, fmt.Errorf("%s does not follow from the receipts before it: it belongs to another copy of the table; %w",
 					l.where(numbered(logFolder, state.Head)), ErrDamaged)

@@ -49,6 +49,11 @@ func (l Log) Publish(ctx context.Context, at ledger.State, commits []ledger.Comm
 	} else if err != nil {
 		return nil, err
 	}
+	if err := l.Expect(ctx, at.UUID); errors.Is(err, ErrReplaced) { // just now, and the receipt would spoil the new table's log
+		return nil, cmp.Or(l.Table.Remove(ctx, numbered(logFolder, r.Number)), ErrOutrun)
+	} else if err != nil {
+		return nil, err
+	}
 	// The number may have been free only because a fold deleted its real receipt. Then this one is void: no reader of
 	// the log looks below the mark, and moving its files would double their rows.
 	if mark, err := l.mark(ctx); err != nil {

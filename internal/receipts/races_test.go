@@ -1,6 +1,7 @@
 package receipts_test
 
 import (
+	"io/fs"
 	"os"
 	"strings"
 	"sync"
@@ -167,4 +168,29 @@ func TestAFateThatAFoldDeletedIsNotDecidedAgain(t *testing.T) {
 		tb.fold()
 	})}
 	late.shows("ab", "c")
+}
+
+func TestAnAttemptThatEndsInMidSweepCannotCommit(t *testing.T) {
+	tb := newTable(t)
+	c := tb.stage("a")
+	files, err := stage.ReadManifest(t.Context(), tb.Table, c.ID)
+	require.NoError(t, err)
+	require.NoError(t, os.Remove(tb.path(stage.ManifestPath(c.ID))))
+	sweeper := tb.when(afterReceipt, func() {
+		assert.ErrorIs(t, stage.WriteManifest(t.Context(), store.Open(tb.Table.Location()), c.ID, files), fs.ErrExist)
+		tb.expect(c, ledger.Lost)
+	})
+	require.NoError(t, sweeper.Sweep(t.Context(), []string{"run"}))
+	assert.Empty(t, tb.state().Recent)
+}
+
+func TestAReceiptThatLandsInAnotherTableIsTakenBack(t *testing.T) {
+	tb := newTable(t)
+	tb.expect(tb.stage("a"), ledger.Committed)
+	slow := tb.when("before create _millrace/log/000000000002", func() {
+		require.NoError(t, os.RemoveAll(tb.path("")))
+		require.NoError(t, tb.Create(t.Context(), "name"))
+	})
+	_, _ = slow.commit(tb.stage("b"))
+	assert.Zero(t, tb.state().Head)
 }

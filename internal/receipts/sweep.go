@@ -18,7 +18,7 @@ const abandonedAfter = 24 * time.Hour
 
 // Sweep removes the staging folders of runs that have ended, and any that were abandoned long ago.
 //
-// A commit of one of them may still be on its way, in this process or another. So the manifests go first, after which
+// A commit of one of them may still be on its way, in this process or another. So the folders are closed first, after which
 // no publisher can begin on them; then an empty receipt takes the number that one already under way would need, and
 // completes its receipt if it got there first; and only then do the files go.
 func (l Log) Sweep(ctx context.Context, runs []string) error {
@@ -31,7 +31,7 @@ func (l Log) Sweep(ctx context.Context, runs []string) error {
 	})
 	commits := slices.DeleteFunc(slices.Clone(doomed), func(f stagingFolder) bool { return f.list })
 	if len(commits) > 0 {
-		if err := l.each(len(commits), func(i int) error { return l.Table.Remove(ctx, stage.ManifestPath(commits[i].id)) }); err != nil {
+		if err := l.each(len(commits), func(i int) error { return stage.Close(ctx, l.Table, commits[i].id) }); err != nil {
 			return err
 		}
 		if err := l.fence(ctx); err != nil {
@@ -39,9 +39,26 @@ func (l Log) Sweep(ctx context.Context, runs []string) error {
 		}
 	}
 	return l.each(len(doomed), func(i int) error {
-		_ = l.Table.RemoveAll(ctx, stage.Path(doomed[i].id, "")) // an attempt may still be writing there; a later sweep gets the rest
+		_ = l.clear(ctx, doomed[i].id) // an attempt may still be writing there; a later sweep gets the rest
 		return nil
 	})
+}
+
+// clear removes the manifest last. If it went first, an attempt could write its own, and commit files that are about to go.
+func (l Log) clear(ctx context.Context, id string) error {
+	files, err := l.Table.List(ctx, stage.Path(id, ""))
+	if err == nil {
+		err = l.each(len(files), func(i int) error {
+			if files[i].Path == stage.ManifestPath(id) {
+				return nil
+			}
+			return l.Table.Remove(ctx, files[i].Path)
+		})
+	}
+	if err != nil {
+		return err
+	}
+	return l.Table.RemoveAll(ctx, stage.Path(id, ""))
 }
 
 type stagingFolder struct {

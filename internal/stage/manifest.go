@@ -11,6 +11,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"path"
 	"strings"
 
@@ -63,6 +64,9 @@ func ReadManifest(ctx context.Context, table store.Store, id string) ([]File, er
 	if err != nil {
 		return nil, err
 	}
+	if len(data) == 0 {
+		return nil, fmt.Errorf("%s has been swept: %w", Path(id, ""), fs.ErrNotExist)
+	}
 	var files []File
 	if err := json.Unmarshal(data, &files); err != nil {
 		return nil, fmt.Errorf("read %s: %w", location.Join(table.Location(), ManifestPath(id)), err)
@@ -76,7 +80,12 @@ func WriteManifest(ctx context.Context, table store.Store, id string, files []Fi
 	if err != nil {
 		return err
 	}
-	return store.WriteFile(ctx, table, ManifestPath(id), data)
+	return table.CreateIfAbsent(ctx, ManifestPath(id), data)
+}
+
+// Close keeps a staging folder from being committed, even if an attempt is still at work there.
+func Close(ctx context.Context, table store.Store, id string) error {
+	return store.WriteFile(ctx, table, ManifestPath(id), nil)
 }
 
 // Moves are the moves that put staged files in place.
