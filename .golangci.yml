@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [integration]
+  build-tags: [integration, record, mutants]
 linters:
   default: standard
   enable: [errorlint, gocyclo, misspell, unconvert]

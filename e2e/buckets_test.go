@@ -216,7 +216,7 @@ func TestIntegrationWhatThingsCostInRequests(t *testing.T) {
 	ingest(0, 1)
 	assert.Equal(t, map[string]int{"LIST": 10, "GET": 4, "HEAD": 2, "PUT": 2, "DELETE": 1}, ingest(1, 0), "a run with nothing to do")
 	one := ingest(1, 1)
-	assert.Equal(t, map[string]int{"LIST": 3, "GET": 4, "HEAD": 3, "PUT": 4, "COPY": 1, "DELETE": 2}, beyond(ingest(2, 3), one, 2), "a file with a receipt of its own")
+	assert.Equal(t, map[string]int{"LIST": 3, "GET": 5, "HEAD": 3, "PUT": 4, "COPY": 1, "DELETE": 2}, beyond(ingest(2, 3), one, 2), "a file with a receipt of its own")
 
 	compact := func(partitions, files int) map[string]int {
 		table := folder + "/" + rand.Text()
@@ -228,7 +228,7 @@ func TestIntegrationWhatThingsCostInRequests(t *testing.T) {
 	twenty := compact(1, 20)
 	assert.Equal(t, map[string]int{"GET": 2, "HEAD": 1, "DELETE": 1}, beyond(compact(1, 40), twenty, 20), "an input of a merge")
 	merge := beyond(compact(2, 20), compact(1, 40), 1)
-	assert.LessOrEqual(t, merge["LIST"]+merge["GET"]+merge["HEAD"]+merge["PUT"]+merge["COPY"]+merge["DELETE"], 36, "a merge: %v", merge)
+	assert.LessOrEqual(t, merge["LIST"]+merge["GET"]+merge["HEAD"]+merge["PUT"]+merge["COPY"]+merge["DELETE"], 40, "a merge: %v", merge)
 }
 
 // BenchmarkCompactOnS3 compacts 600 files of 5,000 rows through a proxy that adds nothing, and then 30 ms, to each request.

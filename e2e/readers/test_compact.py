@@ -4,8 +4,10 @@ import bz2
 import datetime as dt
 import decimal
 import gzip
+import itertools
 import json
 import os
+import random
 import shutil
 from pathlib import Path
 
@@ -220,6 +222,19 @@ def test_readers_that_prune_still_find_nan(tmp_path, compact, readers):
     compact(tmp_path)
     for name in ("duckdb", "datafusion", "spark"):
         assert readers[name](tmp_path, where="x > 5").num_rows == 50, name
+
+
+def test_times_and_counters_in_zstandard_are_read_by_all(tmp_path, compact, readers):
+    steps = random.Random(1).choices([0, 1, 1, 2, 3, 300, 4000, 2**33], [1, 30, 30, 20, 10, 5, 3, 0.01], k=300_000)
+    numbers = list(itertools.accumulate(steps))
+    for i in range(3):
+        seqs = range(i * 100_000, (i + 1) * 100_000)
+        pq.write_table(pa.table({"seq": seqs, "n": [numbers[s] if s % 50 else None for s in seqs]}), tmp_path / f"{i}.parquet")
+    before = pq.read_table(tmp_path).sort_by("seq").to_pydict()
+    compact(tmp_path, "--compression=zstd")
+    for name, read in readers.items():
+        assert read(tmp_path).sort_by("seq").to_pydict() == before, name
+    assert pl.read_parquet(data_files(tmp_path)).sort("seq").to_dict(as_series=False) == before
 
 
 SORTABLE = {

@@ -51,6 +51,19 @@ def test_readers_see_every_row_and_prune_by_partition(tmp_path, ingest, readers)
             read(table, **options)
 
 
+@pytest.mark.parametrize("encodings", ["auto", "classic"])
+def test_each_encoding_is_read_and_pruned_by_its_bounds(encodings, tmp_path, ingest, readers):
+    fields = {"seq": "long", "small": "int", "word": "string", "same": "string", "flag": "boolean", "x": ["null", "double"]}
+    rows = [(seq, seq * 3 - 2**31, f"w{seq * 7 % 900}", "a", seq % 3 == 0, seq / 7 if seq % 5 else None) for seq in range(60_000)]
+    write_avro(tmp_path / "in/a.avro", fields, rows)
+    ingest(tmp_path / "in", tmp_path / "out", f"--encodings={encodings}", "--file-size=40KB")
+    for name, read in readers.items():
+        assert [tuple(row.values()) for row in read(tmp_path / "out").sort_by("seq").to_pylist()] == rows, name
+        expression = (ds.field("word") == "w899") & (ds.field("seq") >= 59_000)
+        got = read(tmp_path / "out", where="word = 'w899' AND seq >= 59000", expression=expression)
+        assert got["seq"].to_pylist() == [r[0] for r in rows[59_000:] if r[2] == "w899"], name
+
+
 def test_folders_are_named_as_spark_names_them(tmp_path, ingest, readers, spark):
     values = ["a/b", "../..", "50% +x=y", "q?#[]{}^*:'\"\\", "tab\tnew\nline\x7f", "", None]
     write_avro(tmp_path / "in/a.avro", {"k": ["null", "string"], "seq": "long"}, zip(values, range(7), strict=True))

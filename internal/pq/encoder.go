@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/compress"
 
 	"github.com/millrace-io/millrace/internal/column"
+	"github.com/millrace-io/millrace/internal/stride"
 )
 
 const (
@@ -132,6 +133,13 @@ func (e *encoder) endPage() {
 	room := buffers.Get().(*[2][]byte)
 	defer buffers.Put(room)
 	room[0] = e.appendValues(e.appendLevels(room[0][:0]))
+	strided := false
+	if e.codec == compress.Codecs.Zstd && e.physical == parquet.Types.Int64 && e.encoding == parquet.Encodings.Plain && stride.Suits(p.data) {
+		room[1], strided = stride.Append(room[1][:0], room[0], len(room[0])-len(p.data))
+	}
+	if !strided {
+		room[1] = compressed(e.codec, room[1], room[0])
+	}
 	e.pages = append(e.pages, e.seal(room, dataPage, p.levels, e.encoding))
 	e.counts[e.encoding]++
 	e.levels, e.nulls = e.levels+int64(p.levels), e.nulls+int64(p.levels-p.values)
@@ -174,10 +182,9 @@ func (e *encoder) appendValues(dst []byte) []byte {
 	}
 }
 
-// seal makes a page of the bytes in the first of two buffers.
+// seal makes a page of its bytes, as they are and compressed.
 func (e *encoder) seal(room *[2][]byte, kind, count int, encoding parquet.Encoding) []byte {
 	const headerSize = 48
-	room[1] = compressed(e.codec, room[1], room[0])
 	page := appendPage(make([]byte, 0, headerSize+len(room[1])), kind, len(room[0]), count, encoding, room[1])
 	e.stored, e.size = e.stored+int64(len(page)), e.size+int64(len(page)-len(room[1])+len(room[0]))
 	return page
@@ -196,6 +203,7 @@ func (e *encoder) endDictionary() {
 	defer buffers.Put(room)
 	e.bounds.add(e.leaf, &e.known.chunk)
 	room[0] = appendPlain(room[0][:0], e.leaf, &e.known.chunk)
+	room[1] = compressed(e.codec, room[1], room[0])
 	e.dictionary, e.encoding = e.seal(room, dictionaryPage, e.known.values, e.dictionaryEncoding()), parquet.Encodings.Plain
 }
 

@@ -44,18 +44,16 @@ func (l lake) seqs() (seqs []int) {
 	return seqs
 }
 
-func TestAFaultAtEveryPoint(t *testing.T) {
+func TestACrashAtEveryPoint(t *testing.T) { tellAll(t, "disk", true) }
+
+func tellAll(t *testing.T, kind string, crash bool) {
 	for name, s := range stories {
-		for _, kind := range []string{"disk", "bucket"} {
-			for _, crash := range []bool{false, true} {
-				t.Run(fmt.Sprintf("%s/%s/crash=%t", name, kind, crash), func(t *testing.T) {
-					t.Parallel()
-					points := s.tell(t, kind == "bucket", crash)
-					require.Greater(t, points, int64(20))
-					t.Log(points, "points")
-				})
-			}
-		}
+		t.Run(fmt.Sprintf("%s/%s/crash=%t", name, kind, crash), func(t *testing.T) {
+			t.Parallel()
+			points := s.tell(t, kind == "bucket", crash)
+			require.Greater(t, points, int64(20))
+			t.Log(points, "points")
+		})
 	}
 }
 
