@@ -51,6 +51,7 @@ func (b *bench) try() (protocol.MergeResult, error) { return b.Stage(b.t.Context
 // merged returns the result, and the path of the staged file.
 func (b *bench) merged() (protocol.MergeResult, string) {
 	b.t.Helper()
+	require.NoError(b.t, b.Table.RemoveAll(b.t.Context(), stage.Root)) // each attempt has the same ID here
 	result, err := b.try()
 	require.NoError(b.t, err)
 	files, err := stage.ReadManifest(b.t.Context(), b.Table, result.ID)
