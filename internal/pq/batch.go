@@ -45,11 +45,7 @@ func (b *Batch) release() {
 }
 
 func (c *chunk) size() int64 {
-	size := len(c.def) + len(c.rep) + 4*len(c.ends) + len(c.data)
-	if e := c.entries; e != nil {
-		size += len(c.indices) * (len(e.data) / e.count) // as if it were flat
-	}
-	return int64(size)
+	return int64(len(c.def) + len(c.rep) + 4*len(c.ends) + len(c.data) + c.referred)
 }
 
 func (b *Batch) flatten() {

@@ -24,7 +24,7 @@ var spread = rand.Uint64() | 1
 type dictionary struct {
 	chunk
 	leaf   *leaf
-	slots  []uint32 // a value's index plus one; at most a third are taken
+	slots  []uint32 // a value's index plus one, and above that a tag from its hash; at most half are taken
 	shift  uint     // that makes a slot of a hash
 	hashes []uint64 // of the values, where these are not their own
 
@@ -40,7 +40,7 @@ func (d *dictionary) reset(l *leaf) {
 	d.resize(firstSlotBits)
 }
 
-// size is about that of its page, but never less than a fifth of its memory.
+// size is about that of its page, but never less than a third of its memory.
 func (d *dictionary) size() int { return max(len(d.data)+4*len(d.ends), 8*d.values) }
 
 func (d *dictionary) resize(slotBits uint) {
@@ -57,23 +57,36 @@ func (d *dictionary) resize(slotBits uint) {
 	}
 }
 
-func (d *dictionary) slotOf(key uint64) int {
-	return int((key ^ key>>32) * spread * spread >> (d.shift & 63))
+// place returns the first slot to try for a key, and its tag, which spares looking at most values in the way.
+func (d *dictionary) place(key uint64) (slot, tag uint32) {
+	mixed := (key ^ key>>32) * spread
+	return uint32(mixed >> (d.shift & 63)), uint32(mixed>>8) &^ d.mask()
+}
+
+func (d *dictionary) mask() uint32 { return uint32(len(d.slots) - 1) }
+
+// probe goes on to a slot that is free or has a tag, and returns the index in it plus one, or 0.
+func (d *dictionary) probe(slot, tag uint32) (at, found uint32) {
+	for mask := d.mask(); ; slot++ {
+		if found = d.slots[slot&mask]; found == 0 || found&^mask == tag {
+			return slot & mask, found & mask
+		}
+	}
 }
 
 func refill[T uint32 | uint64](d *dictionary, keys []T) {
 	for i, key := range keys {
-		at := d.slotOf(uint64(key))
+		at, tag := d.place(uint64(key))
 		for d.slots[at] != 0 {
-			at = (at + 1) & (len(d.slots) - 1)
+			at = (at + 1) & d.mask()
 		}
-		d.slots[at] = uint32(i + 1)
+		d.slots[at] = tag | uint32(i+1)
 	}
 }
 
 // claim gives a free slot to the value that was appended last.
-func (d *dictionary) claim(slot int) uint32 {
-	if d.slots[slot] = uint32(d.values); 3*d.values > len(d.slots) {
+func (d *dictionary) claim(slot, tag uint32) uint32 {
+	if d.slots[slot] = tag | uint32(d.values); 2*d.values > len(d.slots) {
 		d.resize(64 - d.shift + 1)
 	}
 	return uint32(d.values)
@@ -140,8 +153,12 @@ func warm[T uint32 | uint64](d *dictionary, keys []T) {
 	}
 	var room [lookups]uint32
 	found, width, sum := room[:len(keys)], uint32(d.leaf.width), uint32(0)
+	for _, key := range keys {
+		at, _ := d.place(uint64(key))
+		sum += d.slots[at]
+	}
 	for i, key := range keys {
-		found[i] = d.slots[d.slotOf(uint64(key))]
+		_, found[i] = d.probe(d.place(uint64(key)))
 	}
 	if width == 0 {
 		for i, index := range found {
@@ -150,7 +167,7 @@ func warm[T uint32 | uint64](d *dictionary, keys []T) {
 		width = 1
 	}
 	for _, end := range found {
-		sum += uint32(d.data[max(end*width, 1)-1]) + uint32(d.data[max(end*width, 24)-24])
+		sum += uint32(d.data[max(end*width, 1)-1]) + uint32(d.data[max(end*width, 32)-32])
 	}
 	d.warmed = sum // or the loads would be compiled away
 }
@@ -161,29 +178,29 @@ func addNumbers[T uint32 | uint64](d *dictionary, indices []uint32, values []T) 
 		if i%lookups == 0 {
 			warm(d, values[i:min(i+lookups, len(values))])
 		}
-		at := d.slotOf(uint64(v))
-		found := d.slots[at]
+		at, tag := d.place(uint64(v))
+		at, found := d.probe(at, tag)
 		for found != 0 && known[found-1] != v {
-			at = (at + 1) & (len(d.slots) - 1)
-			found = d.slots[at]
+			at, found = d.probe(at+1, tag)
 		}
 		if found == 0 {
 			d.appendValue(d.leaf, column.Bytes(values[i:i+1]))
-			found, known = d.claim(at), column.View[T](d.data)
+			found, known = d.claim(at, tag), column.View[T](d.data)
 		}
 		indices[i] = found - 1
 	}
 }
 
 func (d *dictionary) indexOf(value []byte, hash uint64) uint32 {
-	for at := d.slotOf(hash); ; at = (at + 1) & (len(d.slots) - 1) {
-		switch found := d.slots[at]; {
-		case found == 0:
-			d.appendValue(d.leaf, value)
-			d.hashes = append(d.hashes, hash)
-			return d.claim(at) - 1
-		case bytes.Equal(d.value(d.leaf, int(found-1)), value):
-			return found - 1
-		}
+	at, tag := d.place(hash)
+	at, found := d.probe(at, tag)
+	for found != 0 && !bytes.Equal(d.value(d.leaf, int(found-1)), value) {
+		at, found = d.probe(at+1, tag)
 	}
+	if found == 0 {
+		d.appendValue(d.leaf, value)
+		d.hashes = append(d.hashes, hash)
+		found = d.claim(at, tag)
+	}
+	return found - 1
 }

@@ -45,6 +45,7 @@ type encoder struct {
 	encoded
 	encoding parquet.Encoding
 	known    dictionary
+	strided  bool
 
 	page    chunk // its definition levels are left out until there is a null, and its data is as plain values are stored
 	indexed []uint32
@@ -58,7 +59,7 @@ var (
 func newEncoder(l *leaf, s *style, encoding parquet.Encoding) *encoder {
 	e := encoders.Get().(*encoder)
 	e.leaf, e.style, e.encoding, e.encoded = l, s, encoding, encoded{counts: map[parquet.Encoding]int{}}
-	if encoding == s.indices {
+	if e.strided = false; encoding == s.indices {
 		e.known.reset(l)
 	}
 	return e
@@ -133,18 +134,25 @@ func (e *encoder) endPage() {
 	room := buffers.Get().(*[2][]byte)
 	defer buffers.Put(room)
 	room[0] = e.appendValues(e.appendLevels(room[0][:0]))
-	strided := false
-	if e.codec == compress.Codecs.Zstd && e.physical == parquet.Types.Int64 && e.encoding == parquet.Encodings.Plain && stride.Suits(p.data) {
-		room[1], strided = stride.Append(room[1][:0], room[0], len(room[0])-len(p.data))
-	}
-	if !strided {
-		room[1] = compressed(e.codec, room[1], room[0])
-	}
+	e.compressPage(room)
 	e.pages = append(e.pages, e.seal(room, dataPage, p.levels, e.encoding))
 	e.counts[e.encoding]++
 	e.levels, e.nulls = e.levels+int64(p.levels), e.nulls+int64(p.levels-p.values)
 	p.reset()
 	e.indexed = e.indexed[:0]
+}
+
+// compressPage tries both ways on the first page of numbers: the general encoder is slower, but finds long repeats.
+func (e *encoder) compressPage(room *[2][]byte) {
+	numbers, done := e.page.data, false
+	if e.codec == compress.Codecs.Zstd && e.physical == parquet.Types.Int64 && e.encoding == parquet.Encodings.Plain &&
+		(e.strided || len(e.pages) == 0) && stride.Suits(numbers) {
+		room[1], done = stride.Append(room[1][:0], room[0], len(room[0])-len(numbers))
+	}
+	if size := len(room[1]); !done || len(e.pages) == 0 {
+		room[1] = compressed(e.codec, room[1], room[0])
+		e.strided = e.strided || done && size <= len(room[1])+len(room[1])/16
+	}
 }
 
 func (e *encoder) appendLevels(dst []byte) []byte {

@@ -79,7 +79,7 @@ func repeats(l *leaf, chunks []chunk, times int) bool {
 	for _, word := range seen {
 		distinct += bits.OnesCount64(word)
 	}
-	again := sampled - distinct
+	again := sampled - distinct - distinct*distinct/(2*slots) // less those that only share a slot
 	if again > sampled/2 {
 		return true
 	}

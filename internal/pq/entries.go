@@ -91,6 +91,17 @@ func (e *entries) appendTo(out *chunk, indices []uint32) error {
 	return nil
 }
 
+// sizeOf measures values only if the mean could mislead: a few long ones may be in most rows.
+func (e *entries) sizeOf(indices []uint32) (size int) {
+	if mean := len(e.data) / e.count; e.longest+4 <= 2*mean {
+		return mean * len(indices)
+	}
+	for _, index := range indices {
+		size += 4 + int(e.spans[index].length)
+	}
+	return size
+}
+
 // canRefer reports whether a chunk can take more of the entries by their indices, and still be flattened.
 func (c *chunk) canRefer(e *entries, more int) bool {
 	return len(e.hashes) > 0 && (c.values == 0 || c.entries == e) && (c.values+more)*e.longest <= maxBatchSize
@@ -101,7 +112,7 @@ func (c *chunk) flatten() {
 	if c.entries != nil {
 		_ = c.entries.appendTo(c, c.indices) // canRefer has seen to the size
 		c.entries.release()
-		c.entries, c.indices = nil, c.indices[:0]
+		c.entries, c.indices, c.referred = nil, c.indices[:0], 0
 	}
 }
 

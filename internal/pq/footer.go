@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
@@ -36,9 +37,13 @@ type Footer struct {
 	leaves []leaf
 }
 
+var tails = sync.Pool{New: func() any { return new([TailSize]byte) }}
+
 // ReadFooter reads and checks a file's footer.
 func ReadFooter(in io.ReaderAt, size int64) (*Footer, error) {
-	data, err := footerBytes(in, size)
+	tail := tails.Get().(*[TailSize]byte)
+	defer tails.Put(tail)
+	data, err := footerBytes(in, size, tail[:min(size, TailSize)])
 	if err != nil {
 		return nil, err
 	}
@@ -70,8 +75,7 @@ func ReadFooter(in io.ReaderAt, size int64) (*Footer, error) {
 	return f, f.check(size)
 }
 
-func footerBytes(in io.ReaderAt, size int64) ([]byte, error) {
-	tail := make([]byte, min(size, TailSize))
+func footerBytes(in io.ReaderAt, size int64, tail []byte) ([]byte, error) {
 	if n, err := in.ReadAt(tail, size-int64(len(tail))); n < len(tail) {
 		return nil, err
 	}

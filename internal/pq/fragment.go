@@ -22,8 +22,9 @@ type chunk struct {
 	same           bool // all its byte arrays are the one that is its data, as in a column that the table is partitioned by
 
 	// In a batch, byte arrays may be given by these instead. See [chunk.flatten].
-	entries *entries
-	indices []uint32
+	entries  *entries
+	indices  []uint32
+	referred int // about the size that they would then take, and never under half of it
 }
 
 const (

@@ -244,3 +244,19 @@ func TestNoCountInAnArrowSchemaIsTakenOnTrust(t *testing.T) {
 		assert.Less(t, allocated(func() { decodeSchema(damaged) }), uint64(1<<20), at)
 	}
 }
+
+func TestALongValueThatMostRowsHaveStillComesInSmallBatches(t *testing.T) {
+	const long, rows, short = 8 << 10, 60_000, 1000
+	data := crafted{
+		physical: types.ByteArray, encoding: encodings.RLEDict, values: rows, body: uvarints(1, 2*rows, 0), entries: 1 + short,
+		dictionary: append(binary.LittleEndian.AppendUint32(nil, long), make([]byte, long+4*short)...),
+	}.bytes()
+	total := 0
+	require.NoError(t, readAll(data, func(b *Batch) error {
+		b.flatten()
+		assert.Less(t, b.Size(), int64(2<<20))
+		total += b.Rows
+		return nil
+	}))
+	assert.Equal(t, rows, total)
+}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
 	library "github.com/apache/arrow-go/v18/parquet/file"
 	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
 	"github.com/stretchr/testify/assert"
@@ -257,4 +258,21 @@ func FuzzPages(f *testing.F) {
 			require.NotErrorAs(t, err, new(*parallel.Panic))
 		}
 	})
+}
+
+func TestNumbersThatComeRoundAgainStaySmall(t *testing.T) {
+	l := &leaf{physical: parquet.Types.Int64, width: 8}
+	stored := func(period int) int64 {
+		e := newEncoder(l, &style{compress.Codecs.Zstd, parquet.Encodings.RLEDict, maxPageSize, 0}, parquet.Encodings.Plain)
+		for from := 0; from < 1_000_000; from += 1000 {
+			numbers := make([]int64, 1000)
+			for i := range numbers {
+				numbers[i] = int64((from + i) % period)
+			}
+			e.add(&chunk{levels: len(numbers), values: len(numbers), data: column.Bytes(numbers)})
+		}
+		require.Equal(t, period > 1_000_000, e.strided)
+		return e.finish().stored
+	}
+	assert.Less(t, 10*stored(5000), stored(2_000_000))
 }

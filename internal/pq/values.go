@@ -105,8 +105,11 @@ func (v *values) refer(out *chunk, count int) error {
 	}
 	var added []uint32
 	out.indices, added = extend(out.indices, count)
-	out.values += count
-	return readRuns(&v.runs, added)
+	if err := readRuns(&v.runs, added); err != nil {
+		return err
+	}
+	out.values, out.referred = out.values+count, out.referred+v.dictionary.sizeOf(added)
+	return nil
 }
 
 func (v *values) joinStreams(fixed []byte, count int) error {

@@ -33,17 +33,28 @@ type held struct {
 	offset, size int64
 }
 
+var spareHeld = sync.Pool{New: func() any { return new([]byte) }}
+
 // Hold reads a stretch of a file of some size at once, and serves the reads within it from memory.
 func Hold(in Reader, size, offset, length int64) (Reader, error) {
 	offset = max(offset, 0)
-	data := make([]byte, min(length, size-offset))
+	length = min(length, size-offset)
+	data := slices.Grow((*spareHeld.Get().(*[]byte))[:0], int(length))[:length]
 	if n, err := in.ReadAt(data, offset); n < len(data) {
 		return nil, err
 	}
-	return held{in, data, offset, size}, nil
+	return &held{in, data, offset, size}, nil
 }
 
-func (h held) ReadAt(p []byte, offset int64) (int, error) {
+func (h *held) Close() error {
+	if data := h.data; data != nil {
+		h.data = nil
+		spareHeld.Put(&data)
+	}
+	return h.Reader.Close()
+}
+
+func (h *held) ReadAt(p []byte, offset int64) (int, error) {
 	end := h.offset + int64(len(h.data))
 	if offset < h.offset || offset >= end || offset+int64(len(p)) > end && end < h.size {
 		return h.Reader.ReadAt(p, offset)

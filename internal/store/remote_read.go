@@ -40,7 +40,7 @@ func (r remote) Open(ctx context.Context, name string) (Reader, error) {
 		return nil, err
 	}
 	rest := ReadAhead(r, &remoteFile{r, ctx, name, o.Size, o.Version}, o.Size, 8*firstRead)
-	return held{rest, head, 0, o.Size}, nil
+	return &held{rest, head, 0, o.Size}, nil
 }
 
 func (r remote) OpenVersion(ctx context.Context, name string, size int64, version string) (Reader, error) {

@@ -1,5 +1,5 @@
-// Package stride writes Zstandard (RFC 8878) for 64-bit numbers that are close to their neighbours, as times and counters
-// are. A general encoder searches for a match at each of them, which takes most of its time. Here the match is known: it
+// Package stride writes Zstandard (RFC 8878) for 64-bit numbers that are close to their neighbours, as times, counters and
+// IDs are. A general encoder searches for a match at each of them, which takes most of its time. Here the match is known: it
 // is the high bytes of the number before.
 package stride
 
@@ -25,13 +25,13 @@ const (
 	compressed = 2
 )
 
-// Suits reports whether most numbers differ from the one before, and only in their two lowest bytes.
+// Suits reports whether most numbers differ from the one before, and only in their four lowest bytes.
 func Suits(numbers []byte) bool {
 	const samples = 256
 	count, near := len(numbers)/width-1, 0
 	for i := 0; i < samples && count >= samples; i++ {
 		at := i * count / samples * width
-		if d := binary.LittleEndian.Uint64(numbers[at:]) ^ binary.LittleEndian.Uint64(numbers[at+width:]); d != 0 && d < 1<<16 {
+		if d := binary.LittleEndian.Uint64(numbers[at:]) ^ binary.LittleEndian.Uint64(numbers[at+width:]); d != 0 && d < 1<<32 {
 			near++
 		}
 	}

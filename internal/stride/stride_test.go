@@ -62,7 +62,7 @@ func TestItIsAsSmallAsALibrarysWhereItSuits(t *testing.T) {
 		require.True(t, stride.Suits(data))
 		assert.InDelta(t, 0.75, float64(roundTrip(t, data, 0))/float64(len(library.EncodeAll(data, nil))), 0.35, stepBits)
 	}
-	assert.False(t, stride.Suits(walk(r, 1000, 30, 0)))
+	assert.False(t, stride.Suits(walk(r, 1000, 40, 0)))
 	assert.False(t, stride.Suits(make([]byte, 8000)))
 }
 
