@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/temporal"
@@ -62,7 +63,7 @@ func (f *file) take(ctx workflow.Context) ending {
 		}
 		if err == nil && f.awaitTurn(ctx) {
 			if historyFull(ctx, runEvents) { // each staging adds copies of the schema to it
-				f.Queue.Checked, f.returned = min(f.Queue.Checked, f.checked), append(f.returned, f.File)
+				f.handBack(f.File)
 				return ending{}
 			}
 			err = f.refreshSchema(ctx)
@@ -73,6 +74,14 @@ func (f *file) take(ctx workflow.Context) ending {
 	}
 	f.fail(fmt.Errorf("%q was staged %d times and could not be committed: %s", f.Path, maxStagings, verdict.Reason))
 	return ending{}
+}
+
+// handBack has files taken again, with the head at which they were pending and not that of a later page.
+func (f *file) handBack(files ...ledger.File) {
+	if len(f.Loose.Files) == 0 || f.checked < f.Loose.Checked {
+		f.Loose.Checked = f.checked
+	}
+	f.Loose.Files = slices.Concat(f.Loose.Files, files)
 }
 
 func (f *file) skipped() ending {

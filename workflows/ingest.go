@@ -5,7 +5,6 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/protocol"
 )
 
@@ -32,8 +31,6 @@ type window struct {
 	turn    int
 	settled map[int]ending // files that settled before their turn
 
-	returned []ledger.File // to be staged again after continue-as-new
-
 	schemaSize int
 	sizeOf     string // the fingerprint of the schema that was measured
 }
@@ -50,8 +47,7 @@ func ingestWorkflow(ctx workflow.Context, in protocol.IngestInput) (protocol.Ing
 		w := &window{run: r, settled: map[int]ending{}}
 		more := w.feed(ctx)
 		await(ctx, func() bool { return w.active == 0 })
-		w.Queue.Files = append(w.returned, w.Queue.Files...)
-		return more || len(w.returned) > 0 && !w.Result.Paused
+		return more || len(w.Loose.Files) > 0 && !w.Result.Paused && w.wants(0)
 	})
 }
 

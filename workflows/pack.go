@@ -2,7 +2,6 @@ package workflows
 
 import (
 	"fmt"
-	"slices"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -64,9 +63,6 @@ func (f *file) takePack(ctx workflow.Context) ending {
 			break
 		}
 	}
-	if len(f.Loose.Files) == 0 || f.checked < f.Loose.Checked {
-		f.Loose.Checked = f.checked
-	}
-	f.Loose.Files = slices.Concat(f.Loose.Files, f.pack)
+	f.handBack(f.pack...)
 	return ending{}
 }

@@ -3,11 +3,13 @@ package ingest_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -220,4 +222,26 @@ func TestABackfillReadsEachPageOnceUnlessItHoldsAListedFile(t *testing.T) {
 	assert.Equal(t, 1, taken)
 	assert.Len(t, pages, 20)
 	assert.Less(t, reads, 25)
+}
+
+// stillOpen is a store whose files all have a writer.
+type stillOpen struct{ store.Store }
+
+func (stillOpen) Traits() store.Traits { return store.Traits{Width: 1, Leases: true} }
+
+func (s stillOpen) Stat(ctx context.Context, name string) (store.Info, error) {
+	info, err := s.Store.Stat(ctx, name)
+	info.Writing = !info.Dir
+	return info, err
+}
+
+func TestASweepDoesNotCountWhileALateFileIsOpen(t *testing.T) {
+	dir, job := newJob(t, "out")
+	job.Dates = &protocol.Dates{Pattern: "yyyy/MM/dd", LookBack: time.Hour, FullSweep: time.Hour}
+	stores := ingest.StoresOf(job)
+	stores.Source = stillOpen{stores.Source}
+	p, err := ingest.MakePlan(t.Context(), stores, protocol.ListInput{Job: job}, ingest.Ledger{})
+	require.NoError(t, errors.Join(err, p.NoteSweep(t.Context(), stores.Table, job)))
+	assert.Equal(t, 1, p.Census.TooYoung)
+	assert.NoDirExists(t, dir+"/out")
 }

@@ -74,7 +74,7 @@ type IngestInput struct {
 type Run struct {
 	Shape  Shape        `json:"shape"`
 	Queue  Queue        `json:"queue"`
-	Loose  Queue        `json:"loose,omitzero"` // the files of packs that failed, which come first
+	Loose  Queue        `json:"loose,omitzero"` // files to take again, each by itself, which come first
 	Result IngestResult `json:"result"`
 	Streak Streak       `json:"streak"`
 	View   View         `json:"view,omitzero"`
