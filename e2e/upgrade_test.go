@@ -1,0 +1,75 @@
+package e2e
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/reach"
+	kit "github.com/millrace-io/millrace/internal/testkit"
+	"github.com/millrace-io/millrace/pipeline"
+	"github.com/millrace-io/millrace/starter"
+)
+
+func (w *world) unpack(name string) {
+	packed, err := os.Open(name)
+	require.NoError(w, err)
+	defer packed.Close()
+	z, err := gzip.NewReader(packed)
+	require.NoError(w, err)
+	for archive := tar.NewReader(z); ; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		require.NoError(w, err)
+		data, err := io.ReadAll(archive)
+		require.NoError(w, err)
+		kit.Put(w, w.path(header.Name), 0, data)
+		require.NoError(w, os.Chtimes(w.path(header.Name), time.Time{}, header.ModTime))
+	}
+}
+
+// The fixtures were made in another folder, so each is also a restore to a new place.
+func TestWhatEachReleaseLeftBehindOpens(t *testing.T) {
+	fixtures, _ := filepath.Glob("testdata/*.tar.gz")
+	require.NotEmpty(t, fixtures)
+	t.Parallel()
+	for _, fixture := range fixtures {
+		t.Run(filepath.Base(fixture), func(t *testing.T) {
+			w := newWorld(t)
+			w.unpack(fixture)
+			w.write("worker.yaml", `tables: [{location: out, compact: {}}]`)
+			c := w.host()
+			w.start("worker", "-c", "worker.yaml").awaitSaying("Ctrl-C")
+
+			held, err := reach.State(t.Context(), c, "out") // by a replay of its history
+			require.NoError(t, err)
+			assert.True(t, held.State.CompactPaused)
+			_, err = reach.Page(t.Context(), c, "out", held.State.Pages[0].ID)
+			require.NoError(t, err)
+			assert.Len(t, listWorkflows(t, c, "WorkflowType = '"+protocol.IngestWorkflow+"'"), 4)
+
+			w.land("new.avro", 76, 1)
+			w.ingest("--source-moved").exits(0).says("ingested 1 file").says("462 consumed before").says("1 skipped").says("1 dead-lettered before")
+			log, err := os.ReadFile(w.path("log"))
+			require.NoError(t, err)
+			w.write("log", string(log)+`{"seq": 75}`+"\n")
+			_, err = starter.Stream(t.Context(), c, pipeline.Table{Location: w.path("out"), Stream: &pipeline.Stream{Source: "lines", Schema: "sensor STRING, seq BIGINT"}})
+			require.NoError(t, err)
+			w.do("resume", "out")
+			w.compact().exits(0)
+			w.holdsOnce(77)
+			w.do("verify", "out").says("0 differences")
+		})
+	}
+}
