@@ -95,7 +95,9 @@ func arraysOf[T ~[]byte](s sample) []T {
 func (s sample) byLibrary(t testing.TB, options ...parquet.WriterProperty) []byte {
 	var out bytes.Buffer
 	w := library.NewParquetWriter(&out, s.root, library.WithWriterProps(parquet.NewWriterProperties(options...)))
-	next, err := w.AppendRowGroup().NextColumn()
+	group, err := w.AppendRowGroupChecked()
+	require.NoError(t, err)
+	next, err := group.NextColumn()
 	require.NoError(t, err)
 	def, rep := widened(s.def), widened(s.rep)
 	switch c := next.(type) {
