@@ -28,6 +28,11 @@ var races = []race{
 			"internal/receipts", "TestAReceiptThatLandsInAnotherTableIsTakenBack",
 		},
 		{
+			"but not that table's own",
+			"internal/receipts/publish.go", " || there.UUID != r.UUID:", " || there.UUID == \"\":",
+			"internal/receipts", "TestTheNewTablesOwnReceiptIsNotTakenBack",
+		},
+		{
 			"RemoveSource checks the UUID",
 			"activities/ingest.go", "state.UUID != in.Job.Table.UUID", "false",
 			"activities", "TestASourceFileStaysIfTheTableThatDeadLetteredItIsGone",
@@ -169,6 +174,11 @@ var races = []race{
 			"an empty receipt takes the next number",
 			"internal/receipts/sweep.go", "l.fence(ctx)", "error(nil)",
 			"internal/receipts", "TestASweepCannotTakeFilesFromUnderACommit",
+		},
+		{
+			"no file goes after the manifest",
+			"internal/receipts/sweep.go", "return l.Table.Remove(ctx, folder)", "return l.Table.RemoveAll(ctx, folder)",
+			"internal/receipts", "TestASweepRemovesNoFileOnceTheManifestIsGone",
 		},
 		{
 			"staged files are checked before the receipt",

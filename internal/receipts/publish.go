@@ -50,7 +50,7 @@ func (l Log) Publish(ctx context.Context, at ledger.State, commits []ledger.Comm
 		return nil, err
 	}
 	if err := l.Expect(ctx, at.UUID); errors.Is(err, ErrReplaced) { // just now, and the receipt would spoil the new table's log
-		return nil, cmp.Or(l.Table.Remove(ctx, numbered(logFolder, r.Number)), ErrOutrun)
+		return nil, cmp.Or(l.takeBack(ctx, r), ErrOutrun)
 	} else if err != nil {
 		return nil, err
 	}
@@ -66,6 +66,17 @@ func (l Log) Publish(ctx context.Context, at ledger.State, commits []ledger.Comm
 		return nil, ErrOutrun // asked again, it finds out which of its merges stand
 	}
 	return nil, err
+}
+
+// takeBack removes a receipt, unless it went with the old table and the new one has written its own.
+func (l Log) takeBack(ctx context.Context, r Receipt) error {
+	switch there, err := l.read(ctx, r.Number); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil || there.UUID != r.UUID:
+		return err
+	}
+	return l.Table.Remove(ctx, numbered(logFolder, r.Number))
 }
 
 // recheck looks in the pages for files that were settled and archived after their commit found them pending.

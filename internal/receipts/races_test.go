@@ -194,3 +194,32 @@ func TestAReceiptThatLandsInAnotherTableIsTakenBack(t *testing.T) {
 	_, _ = slow.commit(tb.stage("b"))
 	assert.Zero(t, tb.state().Head)
 }
+
+func TestTheNewTablesOwnReceiptIsNotTakenBack(t *testing.T) {
+	tb := newTable(t)
+	slow := tb.when(afterReceipt, func() {
+		require.NoError(t, os.RemoveAll(tb.path("")))
+		require.NoError(t, tb.Create(t.Context(), "name"))
+		tb.expect(tb.stage("b"), ledger.Committed)
+	})
+	_, _ = slow.commit(tb.stage("a"))
+	tb.holds("b")
+	assert.EqualValues(t, 1, tb.state().Head)
+}
+
+func TestASweepRemovesNoFileOnceTheManifestIsGone(t *testing.T) {
+	tb := newTable(t)
+	c := tb.stage("a")
+	files, err := stage.ReadManifest(t.Context(), tb.Table, c.ID)
+	require.NoError(t, err)
+	sweeper := tb.when("after remove "+stage.ManifestPath(c.ID), func() {
+		for _, f := range files {
+			kit.Put(t, tb.path(stage.Path(c.ID, f.Staged)), 0, []byte("x"))
+		}
+		require.NoError(t, stage.WriteManifest(t.Context(), store.Open(tb.Table.Location()), c.ID, files))
+		_, err := tb.crashingAt("before move").commit(c)
+		require.Error(t, err)
+	})
+	require.NoError(t, sweeper.Sweep(t.Context(), []string{"run"}))
+	tb.holds("a")
+}

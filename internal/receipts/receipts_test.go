@@ -232,10 +232,10 @@ func TestASweepLeavesLiveRunsAlone(t *testing.T) {
 func TestAFileLostAfterItsReceiptBlocksButADroppedPartitionDoesNot(t *testing.T) {
 	tb := newTable(t)
 	tb.expect(tb.stage("a"), ledger.Committed)
-	require.NoError(t, tb.Table.Remove(t.Context(), "k=1"))
+	require.NoError(t, tb.Table.RemoveAll(t.Context(), "k=1"))
 	assert.EqualValues(t, 1, tb.state().Head)
 
-	careless := tb.when("after create", func() { require.NoError(t, tb.Table.Remove(t.Context(), stage.Root)) })
+	careless := tb.when("after create", func() { require.NoError(t, tb.Table.RemoveAll(t.Context(), stage.Root)) })
 	_, err := careless.commit(tb.stage("b"))
 	require.ErrorContains(t, err, "receipt 2 cannot be completed")
 	_, err = tb.CatchUp(t.Context())
@@ -272,7 +272,7 @@ func TestFoldsKeepEveryEntryInBoundedPages(t *testing.T) {
 	assert.Empty(t, want)
 	assert.LessOrEqual(t, len(kit.Tree(t, filepath.Join(tb.Table.Location(), "_millrace/log"))), 3)
 
-	require.NoError(t, tb.Table.Remove(t.Context(), "_millrace/pages"))
+	require.NoError(t, tb.Table.RemoveAll(t.Context(), "_millrace/pages"))
 	assert.Error(t, state.Scan(0, tb.PageReader(t.Context(), state.Folded), func(ledger.Entry) {}), "a missing page is not an empty one")
 }
 

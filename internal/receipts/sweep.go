@@ -44,21 +44,32 @@ func (l Log) Sweep(ctx context.Context, runs []string) error {
 	})
 }
 
-// clear removes the manifest last. If it went first, an attempt could write its own, and commit files that are about to go.
+// clear removes the manifest last, and no file after it: an attempt can then write its own, and commit what it has made since.
 func (l Log) clear(ctx context.Context, id string) error {
-	files, err := l.Table.List(ctx, stage.Path(id, ""))
+	folder, manifest, traits := stage.Path(id, ""), stage.ManifestPath(id), l.Table.Traits()
+	if traits.Remote() && !traits.Flat {
+		return l.Table.RemoveAll(ctx, folder) // HDFS does that in one step
+	}
+	files, err := l.Table.List(ctx, folder)
 	if err == nil {
 		err = l.each(len(files), func(i int) error {
-			if files[i].Path == stage.ManifestPath(id) {
+			switch f := files[i]; {
+			case f.Path == manifest:
 				return nil
+			case f.Dir:
+				return l.Table.RemoveAll(ctx, f.Path)
+			default:
+				return l.Table.Remove(ctx, f.Path)
 			}
-			return l.Table.Remove(ctx, files[i].Path)
 		})
 	}
-	if err != nil {
+	if err == nil {
+		err = l.Table.Remove(ctx, manifest)
+	}
+	if err != nil || traits.Flat && !traits.Husks {
 		return err
 	}
-	return l.Table.RemoveAll(ctx, stage.Path(id, ""))
+	return l.Table.Remove(ctx, folder)
 }
 
 type stagingFolder struct {

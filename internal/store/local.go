@@ -73,7 +73,7 @@ func (l local) OpenVersion(ctx context.Context, name string, size int64, version
 	return l.Open(ctx, name)
 }
 
-func (l local) Remove(ctx context.Context, name string) error { return l.RemoveAll(ctx, name) }
+func (l local) Remove(_ context.Context, name string) error { return l.remove(name, os.Remove) }
 
 func (l local) RemoveVersion(ctx context.Context, name string, size int64, version string) error {
 	info, err := l.Stat(ctx, name)
@@ -86,11 +86,16 @@ func (l local) RemoveVersion(ctx context.Context, name string, size int64, versi
 	return l.Remove(ctx, name)
 }
 
-func (l local) RemoveAll(_ context.Context, name string) error {
+func (l local) RemoveAll(_ context.Context, name string) error { return l.remove(name, os.RemoveAll) }
+
+func (l local) remove(name string, how func(string) error) error {
 	if name == "" || path.Clean(name) == "." || !filepath.IsLocal(name) {
 		return fmt.Errorf("remove %q: not a path under %s", name, l.root)
 	}
-	return os.RemoveAll(l.abs(name))
+	if err := how(l.abs(name)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 func (l local) Settle(_ context.Context, dir string) error {

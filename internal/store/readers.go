@@ -39,7 +39,11 @@ var spareHeld = sync.Pool{New: func() any { return new([]byte) }}
 func Hold(in Reader, size, offset, length int64) (Reader, error) {
 	offset = max(offset, 0)
 	length = min(length, size-offset)
-	data := slices.Grow((*spareHeld.Get().(*[]byte))[:0], int(length))[:length]
+	data := *spareHeld.Get().(*[]byte)
+	if room := int64(cap(data)); room < length || room > 2*length { // callers count the length toward their memory
+		data = make([]byte, length, length+length/8)
+	}
+	data = data[:length]
 	if n, err := in.ReadAt(data, offset); n < len(data) {
 		return nil, err
 	}

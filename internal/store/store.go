@@ -131,7 +131,7 @@ type Store interface {
 	// Move makes moves that may have been made already, each as one step. A file that is at neither of its paths is
 	// [fs.ErrNotExist].
 	Move(ctx context.Context, moves []Move) error
-	// Remove deletes a file, if it is there. The deletion need not be durable.
+	// Remove deletes a file or an empty folder, if it is there. The deletion need not be durable.
 	Remove(ctx context.Context, path string) error
 	// RemoveVersion does the same to one version of a file, and returns [ErrChanged] if another is there.
 	RemoveVersion(ctx context.Context, path string, size int64, version string) error
