@@ -224,7 +224,7 @@ var races = []race{
 		},
 		{
 			"a missing page is not an empty one",
-			"internal/ledger/page.go", "read(ref.ID)", "read(ref.ID); if err != nil { continue }",
+			"internal/ledger/page.go", "read(refs[i].ID)", "read(refs[i].ID); if err != nil { return nil }",
 			"internal/receipts", "TestFoldsKeepEveryEntryInBoundedPages",
 		},
 		{

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -202,9 +203,9 @@ func TestABackfillReadsEachPageOnceUnlessItHoldsAListedFile(t *testing.T) {
 	}
 	queue, err := ingest.Enqueue(t.Context(), table, "id", pending, 0)
 	require.NoError(t, err)
-	pages, reads, taken := map[string][]byte{}, 0, 0
+	pages, reads, taken := map[string][]byte{}, new(atomic.Int64), 0
 	l := ingest.Ledger{Read: func(id string) ([]byte, error) {
-		reads++
+		reads.Add(1)
 		return pages[id], nil
 	}}
 	for batch := append(queue.Files, pending[4990].File); queue.Rest != nil; batch = queue.Files { // another run takes a late one
@@ -221,7 +222,7 @@ func TestABackfillReadsEachPageOnceUnlessItHoldsAListedFile(t *testing.T) {
 	}
 	assert.Equal(t, 1, taken)
 	assert.Len(t, pages, 20)
-	assert.Less(t, reads, 25)
+	assert.Less(t, reads.Load(), int64(25))
 }
 
 // stillOpen is a store whose files all have a writer.

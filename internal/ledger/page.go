@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/millrace-io/millrace/internal/parallel"
 )
 
 // MaxPageSize bounds a packed page, which travels as one Temporal payload, in base64.
@@ -136,25 +138,30 @@ func unpack(packed []byte) ([]Entry, error) {
 	return entries, err
 }
 
-// PageReader fetches a page's bytes. A page that is missing is an error, never an empty page.
+const pagesAtOnce = 4
+
+// PageReader fetches a page's bytes, on several goroutines. A page that is missing is an error, never an empty page.
 type PageReader func(id string) ([]byte, error)
 
 // Scan visits, oldest first, at least all entries made after receipt since.
 func (s State) Scan(since int64, read PageReader, visit func(Entry)) error {
-	for _, ref := range s.Pages {
-		if ref.Last <= since {
-			continue
-		}
-		page, err := read(ref.ID)
+	wanted := slices.DeleteFunc(slices.Clone(s.Pages), func(ref PageRef) bool { return ref.Last <= since })
+	for refs := range slices.Chunk(wanted, pagesAtOnce) {
+		pages := make([][]Entry, len(refs))
+		err := parallel.For(len(refs), len(refs), func(i int) error {
+			page, err := read(refs[i].ID)
+			if err == nil {
+				pages[i], err = Unpack(refs[i].ID, page)
+			}
+			return err
+		})
 		if err != nil {
 			return err
 		}
-		entries, err := Unpack(ref.ID, page)
-		if err != nil {
-			return err
-		}
-		for _, e := range entries {
-			visit(e)
+		for _, entries := range pages {
+			for _, e := range entries {
+				visit(e)
+			}
 		}
 	}
 	for _, e := range s.Recent {

@@ -8,15 +8,19 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/millrace-io/millrace/internal/location"
+	"github.com/millrace-io/millrace/internal/parallel"
 )
 
-// walkBatch is how many of a folder's entries are in memory at once.
-const walkBatch = 4096
+const (
+	walkBatch = 4096 // how many of a folder's entries are in memory at once
+	statsEach = 32   // the files that are worth a goroutine
+)
 
 // walker follows symbolic links, but never so that a file is met under two names: a second name would be a second
 // identity, and the file's rows would be taken twice.
@@ -69,21 +73,55 @@ func (w *walker) entries(ctx context.Context, dir, actual string, entries []fs.D
 		dir += "/"
 	}
 	actual = strings.TrimSuffix(actual, "/") + "/"
+	var files []string
 	for _, e := range entries {
-		name, target := dir+e.Name(), actual+e.Name()
-		if !w.leadsOn(name) {
-			continue
-		}
-		if e.Type()&fs.ModeSymlink != 0 {
-			err = w.link(ctx, name, target)
-		} else if w.filter(name, e.IsDir()) {
-			err = w.entry(ctx, name, target, e.IsDir(), linked)
+		switch name, target := dir+e.Name(), actual+e.Name(); {
+		case !w.leadsOn(name):
+		case e.Type()&fs.ModeSymlink != 0:
+			if err = w.files(dir, actual, &files); err == nil {
+				err = w.link(ctx, name, target)
+			}
+		case !w.filter(name, e.IsDir()):
+		case !e.IsDir() && !linked:
+			files = append(files, e.Name())
+		default:
+			if err = w.files(dir, actual, &files); err == nil {
+				err = w.entry(ctx, name, target, e.IsDir(), linked)
+			}
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return nil
+	return w.files(dir, actual, &files)
+}
+
+// files visits and forgets some files of one folder. It looks at several at once, since that is most of a walk's time.
+func (w *walker) files(dir, actual string, pending *[]string) error {
+	names := *pending
+	*pending = names[:0]
+	infos := make([]Info, len(names))
+	err := parallel.For(len(names), min(1+len(names)/statsEach, runtime.GOMAXPROCS(0)), func(i int) (err error) {
+		infos[i], err = regular(dir+names[i], actual+names[i])
+		return err
+	})
+	for i := 0; err == nil && i < len(infos); i++ {
+		if infos[i].Path != "" {
+			err = w.visit(infos[i])
+		}
+	}
+	return err
+}
+
+// regular returns nothing for what is gone, or is no ordinary file.
+func regular(name, actual string) (Info, error) {
+	stat, err := os.Stat(actual)
+	if err == nil && stat.Mode().IsRegular() {
+		return infoOf(name, stat), nil
+	} else if os.IsNotExist(err) {
+		err = nil
+	}
+	return Info{}, err
 }
 
 // leadsOn reports whether a name lies in one of the folders to look in, or on the way to it.
@@ -126,17 +164,11 @@ func (w *walker) entry(ctx context.Context, name, actual string, dir, linked boo
 	if dir {
 		return w.folder(ctx, name, actual, linked)
 	}
-	stat, err := os.Stat(actual)
-	switch {
-	case os.IsNotExist(err):
-		return nil
-	case err != nil:
+	info, err := regular(name, actual)
+	if info.Path == "" {
 		return err
-	case !stat.Mode().IsRegular():
-		return nil
-	default:
-		return w.visit(infoOf(name, stat))
 	}
+	return w.visit(info)
 }
 
 // hasOwnName reports whether the walk reaches a real path without any link.
