@@ -175,7 +175,10 @@ def test_a_page_that_fails_sparks_checksum_is_left_alone(tmp_path, compact, spar
     data = bytearray(damaged.read_bytes())
     data[1000] ^= 1
     damaged.write_bytes(data)
-    assert f"left alone {damaged.name}: " + 'column "id": page 1 does not match its checksum' in compact(tmp_path, status=3).stderr
+    assert (
+        f"left alone {damaged.name}: " + 'column "id": page 1 is damaged: it does not match its checksum'
+        in compact(tmp_path, status=3).stderr
+    )
     assert damaged.read_bytes() == data
     assert sorted(pq.read_metadata(p).num_rows for p in data_files(tmp_path)) == [1000, 2000]
 

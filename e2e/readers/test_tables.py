@@ -58,7 +58,7 @@ def test_each_encoding_is_read_and_pruned_by_its_bounds(encodings, tmp_path, ing
     write_avro(tmp_path / "in/a.avro", fields, rows)
     ingest(tmp_path / "in", tmp_path / "out", f"--encodings={encodings}", "--file-size=40KB")
     for name, read in readers.items():
-        assert [tuple(row.values()) for row in read(tmp_path / "out").sort_by("seq").to_pylist()] == rows, name
+        assert sorted(tuple(row.values()) for row in read(tmp_path / "out").to_pylist()) == rows, name
         expression = (ds.field("word") == "w899") & (ds.field("seq") >= 59_000)
         got = read(tmp_path / "out", where="word = 'w899' AND seq >= 59000", expression=expression)
         assert got["seq"].to_pylist() == [r[0] for r in rows[59_000:] if r[2] == "w899"], name
