@@ -4,7 +4,6 @@ run:
 linters:
   default: standard
   enable: [errorlint, gocyclo, misspell, unconvert]
-  disable: [govet] # .ci/run calls go vet itself
   settings:
     gocyclo:
       min-complexity: 20
