@@ -92,9 +92,10 @@ func BenchmarkIdle(b *testing.B) {
 
 // BenchmarkBacklog is a first run that faces many files of one row.
 func BenchmarkBacklog(b *testing.B) {
-	for _, pack := range []bool{true, false} {
+	// With 64MB the concurrency is 1, at which a file that is in no pack waits for the commit of the one before.
+	for _, flags := range [][]string{{"--pack", "--memory=64MB"}, {"--memory=512MB"}} {
 		for _, files := range []int{10_000, 100_000} {
-			b.Run(fmt.Sprintf("pack=%t-%d", pack, files), func(b *testing.B) {
+			b.Run(fmt.Sprint(flags[0], "-", files), func(b *testing.B) {
 				w := newWorld(b)
 				w.env = []string{"E2E_PEAK=1"}
 				w.landMany(files, 1)
@@ -104,7 +105,7 @@ func BenchmarkBacklog(b *testing.B) {
 					w.remove(stateDir)
 					syscall.Sync()
 					b.StartTimer()
-					p := w.ingest("--memory=64MB", "--json", fmt.Sprint("--pack=", pack)).exits(0)
+					p := w.ingest(append(flags, "--json")...).exits(0)
 					require.Equal(b, files, p.number("rows"))
 					b.ReportMetric(p.peakMB(), "peak-MB")
 				}
