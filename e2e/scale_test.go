@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"os"
@@ -171,14 +172,15 @@ const unscheduled = `tables: [{location: out, compact: {cron: "0 0 29 2 *"}}]`
 func BenchmarkTicks(b *testing.B) {
 	for b.Loop() {
 		w := newWorld(b)
-		p, done := w.serve(unscheduled), 0
+		p, done, firstHeap := w.serve(unscheduled), 0, 0.0
 		for _, ticks := range []int{2000, 6000, 10_000} {
 			w.tick(p, done, ticks)
 			heap, goroutines, files := p.usage()
 			b.ReportMetric(heap, fmt.Sprint("heap-MB@", ticks))
 			b.ReportMetric(float64(goroutines), fmt.Sprint("goroutines@", ticks))
 			b.ReportMetric(float64(files), fmt.Sprint("files@", ticks))
-			done = ticks
+			done, firstHeap = ticks, cmp.Or(firstHeap, heap)
+			assert.Less(b, heap/firstHeap, 1.5, "growth of the heap after %d runs", ticks)
 		}
 		w.holdsOnce(done / 10)
 	}

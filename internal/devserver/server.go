@@ -53,6 +53,10 @@ func tuning(longLived bool) dynamicconfig.StaticClient {
 		dynamicconfig.TimerProcessorUpdateAckInterval.Key():      ack,
 		dynamicconfig.VisibilityProcessorUpdateAckInterval.Key(): ack,
 
+		// The default keeps 128,000 runs in memory, ended ones too, at about 14 KB each.
+		dynamicconfig.HistoryCacheHostLevelMaxSize.Key(): 512,
+		dynamicconfig.XDCCacheMaxSizeBytes.Key():         64 << 10, // it serves replication, and there is none
+
 		dynamicconfig.MatchingNumTaskqueueReadPartitions.Key():  1,
 		dynamicconfig.MatchingNumTaskqueueWritePartitions.Key(): 1,
 
