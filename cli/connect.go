@@ -72,7 +72,7 @@ func (a *app) connect(ctx context.Context, embedded devserver.Options) (_ *conne
 	}
 	options.HostPort, options.Namespace, options.MetricsHandler = c.address, c.namespace, a.metrics
 	options.Logger = sdkLogger{a.log, embedded.Schedules, c.alive}
-	if c.Client, err = client.DialContext(ctx, options); err != nil {
+	if c.Client, err = c.dial(ctx, options); err != nil {
 		err = fmt.Errorf("connect to Temporal at %s: %w", c.address, err)
 	} else {
 		err = c.ensureNamespace(ctx)
@@ -81,6 +81,31 @@ func (a *app) connect(ctx context.Context, embedded devserver.Options) (_ *conne
 		return nil, errors.Join(err, c.close())
 	}
 	return c, nil
+}
+
+// dial waits for a server that is starting or busy, since the SDK retries every call but the first. It waits less for a
+// cluster, whose address may be wrong.
+func (c *connection) dial(ctx context.Context, options client.Options) (client.Client, error) {
+	patience := 5 * time.Second
+	if c.server != nil {
+		patience = time.Minute
+	}
+	deadline := time.Now().Add(patience)
+	for pause := time.Millisecond; ; pause = min(2*pause, time.Second/2) {
+		dialed, err := client.DialContext(ctx, options)
+		_, unavailable := errors.AsType[*serviceerror.Unavailable](err)
+		_, slow := errors.AsType[*serviceerror.DeadlineExceeded](err)
+		if !unavailable && !slow || time.Now().After(deadline) {
+			return dialed, err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-c.alive.Done():
+			return nil, context.Cause(c.alive)
+		}
+	}
 }
 
 func (a *app) stateFolder() (string, error) {

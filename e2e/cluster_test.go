@@ -4,8 +4,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,10 +19,8 @@ import (
 )
 
 func (w *world) freeAddress() (address, port string) {
-	free, err := new(net.ListenConfig).Listen(w.Context(), "tcp", "127.0.0.1:0")
-	require.NoError(w, err)
-	require.NoError(w, free.Close())
-	return free.Addr().String(), fmt.Sprint(free.Addr().(*net.TCPAddr).Port)
+	port = freePorts(1)[0]
+	return "127.0.0.1:" + port, port
 }
 
 // startDev starts an outside Temporal.

@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -24,6 +23,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
 
+	"github.com/millrace-io/millrace/internal/ports"
 	"github.com/millrace-io/millrace/internal/store"
 )
 
@@ -106,14 +106,13 @@ func (s *server) awaitSaying(pattern string) (match []string) {
 	return match
 }
 
-func freePorts(n int) (ports []string) {
-	for range n {
-		free, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
-		must(err)
-		defer free.Close()
-		ports = append(ports, fmt.Sprint(free.Addr().(*net.TCPAddr).Port))
+func freePorts(n int) (numbers []string) {
+	addresses, err := ports.Reserve("", 0, n)
+	must(err)
+	for _, address := range addresses {
+		numbers = append(numbers, fmt.Sprint(address.Port))
 	}
-	return ports
+	return numbers
 }
 
 const seaweedUsers = `{"identities": [

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"strconv"
 	"time"
 
 	"go.temporal.io/server/common/authorization"
@@ -17,12 +16,11 @@ import (
 	"go.temporal.io/server/common/metrics"
 	"go.temporal.io/server/common/primitives"
 	"go.temporal.io/server/temporal"
+
+	"github.com/millrace-io/millrace/internal/ports"
 )
 
-const (
-	loopback    = "127.0.0.1"
-	clusterName = "active"
-)
+const clusterName = "active"
 
 // Options say how a server is run, if this process has to run one.
 type Options struct {
@@ -79,13 +77,13 @@ func start(o Options) (temporal.Server, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	frontend := dialable(addresses[0])
+	frontend := ports.Dialable(addresses[0])
 	cfg := configure(database, frontend)
 	hosts := map[primitives.ServiceName]static.Hosts{}
 	var names []string
 	for i, service := range services {
 		cfg.Services[string(service)] = config.Service{RPC: config.RPC{GRPCPort: addresses[i].Port, BindOnIP: addresses[i].IP.String()}}
-		hosts[service] = static.SingleLocalHost(dialable(addresses[i]))
+		hosts[service] = static.SingleLocalHost(ports.Dialable(addresses[i]))
 		if service != primitives.WorkerService || o.Schedules {
 			names = append(names, string(service))
 		}
@@ -111,7 +109,7 @@ func start(o Options) (temporal.Server, string, error) {
 
 func configure(database *config.SQL, frontend string) *config.Config {
 	return &config.Config{
-		Global: config.Global{Membership: config.Membership{MaxJoinDuration: 30 * time.Second, BroadcastAddress: loopback}},
+		Global: config.Global{Membership: config.Membership{MaxJoinDuration: 30 * time.Second, BroadcastAddress: ports.Loopback}},
 		Persistence: config.Persistence{
 			DefaultStore: "sqlite", VisibilityStore: "sqlite", NumHistoryShards: 1,
 			DataStores: map[string]config.DataStore{"sqlite": {SQL: database}},
@@ -128,28 +126,11 @@ func configure(database *config.SQL, frontend string) *config.Config {
 	}
 }
 
-// reserve finds count free addresses: the one asked for, then others on loopback. The server would end the process
-// if it found its own port taken, so that is found out here.
+// reserve finds out that a port is taken before the server does, which would end the process.
 func reserve(ip string, port, count int) ([]*net.TCPAddr, error) {
-	var addresses []*net.TCPAddr
-	for range count {
-		if ip == "" {
-			ip = loopback
-		}
-		listener, err := net.Listen("tcp", net.JoinHostPort(ip, strconv.Itoa(port)))
-		if err != nil {
-			return nil, fmt.Errorf("%w (--port and --ui-port choose other ports, and 0 any free one)", err)
-		}
-		defer listener.Close() // held until all are chosen, so that they differ
-		addresses = append(addresses, listener.Addr().(*net.TCPAddr))
-		ip, port = loopback, 0
+	addresses, err := ports.Reserve(ip, port, count)
+	if err != nil {
+		return nil, fmt.Errorf("%w (--port and --ui-port choose other ports, and 0 any free one)", err)
 	}
 	return addresses, nil
-}
-
-func dialable(address *net.TCPAddr) string {
-	if address.IP.IsUnspecified() {
-		return net.JoinHostPort(loopback, strconv.Itoa(address.Port))
-	}
-	return address.String()
 }

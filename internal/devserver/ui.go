@@ -9,6 +9,8 @@ import (
 	uiserver "github.com/temporalio/ui-server/v2/server"
 	uiconfig "github.com/temporalio/ui-server/v2/server/config"
 	"github.com/temporalio/ui-server/v2/server/server_options"
+
+	"github.com/millrace-io/millrace/internal/ports"
 )
 
 // StartUI serves the Temporal Web UI for the server, and returns its URL.
@@ -29,7 +31,7 @@ func (s *Server) StartUI(ctx context.Context, port int) (url string, stop func()
 	}))
 	failed := make(chan error, 1)
 	go func() { failed <- ui.Start() }()
-	address := dialable(addresses[0])
+	address := ports.Dialable(addresses[0])
 	for {
 		if conn, err := net.Dial("tcp", address); err == nil {
 			return "http://" + address, ui.Stop, conn.Close()
