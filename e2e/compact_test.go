@@ -171,9 +171,7 @@ func TestCompactTerminatedAndInterrupted(t *testing.T) {
 	awaitMerges(1)
 	require.NoError(t, c.TerminateWorkflow(t.Context(), protocol.TableID("out"), "", "test"))
 	awaitMerges(2)
-	runs := listWorkflows(t, c, "WorkflowType = '"+protocol.CompactWorkflow+"'")
-	require.Len(t, runs, 1)
-	require.NoError(t, c.TerminateWorkflow(t.Context(), runs[0].GetWorkflowId(), "", "test"))
+	require.NoError(t, c.TerminateWorkflow(t.Context(), w.awaitRunning(c, protocol.CompactWorkflow), "", "test"))
 	p.exits(1).warns("terminated")
 
 	p = w.compact("--concurrency=1")

@@ -120,13 +120,7 @@ func TestSignalsToARunReachItsTable(t *testing.T) {
 	w.write("hold-0", "")
 	c := w.serve("tables: [{location: out, ingest: {source: in, every: 1h, concurrency: 1, transform: gate}}]").client()
 	w.awaitSeen(0)
-	var run string
-	w.await("the run to be listed", func() bool {
-		for _, e := range listWorkflows(t, c, "WorkflowType = '"+protocol.IngestWorkflow+"'") {
-			run = e.GetWorkflowId()
-		}
-		return run != ""
-	})
+	run := w.awaitRunning(c, protocol.IngestWorkflow)
 	require.NoError(t, c.SignalWorkflow(t.Context(), run, "", "halt", nil))
 	require.NoError(t, c.SignalWorkflow(t.Context(), run, "", "pause", "ingest"))
 	require.NoError(t, c.SignalWorkflow(t.Context(), run, "", "skip", "00/file0000.avro"))
@@ -165,7 +159,9 @@ func TestSignalsKeepTheirOrderAndOutliveContinueAsNew(t *testing.T) {
 	}
 	w.do("resume", "out")
 	assert.Len(t, w.status("out").Skips, 600)
-	assert.NotEmpty(t, listWorkflows(t, c, "WorkflowId = '"+id+"' AND ExecutionStatus = 'ContinuedAsNew'"))
+	w.await("a continue-as-new to be listed", func() bool {
+		return len(listWorkflows(t, c, "WorkflowId = '"+id+"' AND ExecutionStatus = 'ContinuedAsNew'")) > 0
+	})
 	replayAll(t, c)
 	assert.Len(t, w.status("./out", "--state-dir=other").Skips, 600, "by the receipts alone")
 

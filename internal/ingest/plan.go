@@ -4,7 +4,6 @@ package ingest
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/adopt"
@@ -72,11 +71,11 @@ func MakePlan(ctx context.Context, s Stores, in protocol.ListInput, l Ledger) (P
 	}
 	plan.Pending, plan.Census = sorted.Result()
 	plan.Census.Other = other
-	waiting := slices.Concat(sorted.Young, plan.Pending)
-	if plan.Pending, err = discover.HoldOpen(ctx, s.Source, plan.Pending, &plan.Census); err != nil {
+	due := plan.Pending
+	if plan.Pending, err = discover.HoldOpen(ctx, s.Source, due, &plan.Census); err != nil {
 		return plan, err
 	}
-	if scope.conclude(&plan, waiting); job.Handler == "" {
+	if scope.conclude(&plan, sorted.Young, due); job.Handler == "" {
 		plan.Shape, err = shapeOf(ctx, s, job, l.State, plan.Pending)
 	}
 	return plan, err

@@ -90,7 +90,7 @@ func (sc *scope) list(ctx context.Context, source store.Store, empty discover.So
 }
 
 // conclude tells a plan what was listed. A sweep counts only once no file waits that the runs after it would not see.
-func (sc *scope) conclude(plan *Plan, waiting []discover.Found) {
+func (sc *scope) conclude(plan *Plan, waiting ...[]discover.Found) {
 	if plan.Census.RecentOnly = !sc.whole; !sc.dated || !sc.whole {
 		return
 	}
@@ -106,7 +106,7 @@ func (sc *scope) conclude(plan *Plan, waiting []discover.Found) {
 		return folders[dir]
 	}
 	plan.Census.Late = len(slices.DeleteFunc(slices.Clone(plan.Pending), isRecent))
-	if len(slices.DeleteFunc(waiting, isRecent)) == 0 {
+	if len(slices.DeleteFunc(slices.Concat(waiting...), isRecent)) == 0 {
 		plan.swept = &sc.now
 	}
 }
