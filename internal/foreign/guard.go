@@ -42,7 +42,8 @@ var signs = []struct {
 	name  *regexp.Regexp
 	owner string
 }{
-	{regexp.MustCompile(`^(.*\.metadata\.json(\.gz)?|version-hint\.text)$`), iceberg},
+	{regexp.MustCompile(`\.metadata\.json(\.gz)?$`), iceberg},
+	{regexp.MustCompile(`^version-hint\.text$`), iceberg},
 	{regexp.MustCompile(`^\.hoodie_partition_metadata`), "a Hudi table"},
 	{regexp.MustCompile(`^(_orc_acid_version|base_\d{7,}(_v\d+)?|(delete_)?delta_\d{7,}_\d{7,}.*)$`), hiveACID},
 	{regexp.MustCompile(`^(\d+_0_)?part-\d+-.*[0-9a-f]{12}(-\d+)*_\d{5,}(\.|$)`), "a bucketed Spark table"},

@@ -156,6 +156,23 @@ type localWriter struct {
 	place  func(from, to string) error
 }
 
+// eagerFile sends a large file to the disk while it is being written, so that its sync has little left to wait for.
+type eagerFile struct {
+	file       *os.File
+	sent, size int64
+}
+
+func (e *eagerFile) Write(p []byte) (int, error) {
+	const stretch = 1 << 20
+	n, err := e.file.Write(p)
+	e.size += int64(n)
+	if whole := (e.size - e.sent) / stretch * stretch; whole > 0 {
+		startWriting(e.file, e.sent, whole)
+		e.sent += whole
+	}
+	return n, err
+}
+
 func (l local) Create(_ context.Context, name string) (Writer, error) {
 	return l.create(name, os.Rename)
 }
@@ -165,7 +182,7 @@ func (l local) create(name string, place func(from, to string) error) (Writer, e
 	if err != nil {
 		return nil, err
 	}
-	return &localWriter{bufio.NewWriterSize(f, 32<<10), f, l.abs(name), place}, nil
+	return &localWriter{bufio.NewWriterSize(&eagerFile{file: f}, 32<<10), f, l.abs(name), place}, nil
 }
 
 func (w *localWriter) Allow(a Access) error {
