@@ -101,19 +101,20 @@ func (d *dictionary) add(dst []uint32, c *chunk) []uint32 {
 	case d.leaf.width == 8:
 		addNumbers(d, indices, column.View[uint64](c.data))
 	case c.same:
-		fill(indices, d.indexOf(c.data, hashOf(c.data)))
+		fill(indices, d.indexOf(c.data, hashOf(c.data), 0))
 	case c.entries != nil:
 		d.addEntries(indices, c)
 	default:
 		var hashes [lookups]uint64
+		var guesses [lookups]uint32
 		for from := 0; from < c.values; from += lookups {
 			some := hashes[:min(lookups, c.values-from)]
 			for i := range some {
 				some[i] = hashOf(c.value(d.leaf, from+i))
 			}
-			warm(d, some)
+			guess(d, &guesses, some)
 			for i, hash := range some {
-				indices[from+i] = d.indexOf(c.value(d.leaf, from+i), hash)
+				indices[from+i] = d.indexOf(c.value(d.leaf, from+i), hash, guesses[i])
 			}
 		}
 	}
@@ -128,7 +129,7 @@ func (d *dictionary) addEntries(indices []uint32, c *chunk) {
 		d.mapped, _ = extend(d.mapped[:0], e.count)
 		clear(d.mapped)
 	}
-	var room [lookups]uint32
+	var room, guesses [lookups]uint32
 	var hashes [lookups]uint64
 	for some := range slices.Chunk(c.indices, lookups) {
 		fresh := room[:0]
@@ -137,9 +138,9 @@ func (d *dictionary) addEntries(indices []uint32, c *chunk) {
 				hashes[len(fresh)], fresh = e.hashes[index], append(fresh, index)
 			}
 		}
-		warm(d, hashes[:len(fresh)])
+		guess(d, &guesses, hashes[:len(fresh)])
 		for i, index := range fresh {
-			d.mapped[index] = d.indexOf(e.value(index), hashes[i]) + 1
+			d.mapped[index] = d.indexOf(e.value(index), hashes[i], guesses[i]) + 1
 		}
 	}
 	for i, index := range c.indices {
@@ -147,36 +148,49 @@ func (d *dictionary) addEntries(indices []uint32, c *chunk) {
 	}
 }
 
-func warm[T uint32 | uint64](d *dictionary, keys []T) {
+// guess finds each key's likely index, plus one, and loads its value. It finds 0 for most new keys, and for a few old ones.
+// No branch here depends on what is loaded, so no load waits for the one before.
+func guess[T uint32 | uint64](d *dictionary, guesses *[lookups]uint32, keys []T) {
 	if d.values < coldValues {
 		return
 	}
-	var room [lookups]uint32
-	found, width, sum := room[:len(keys)], uint32(d.leaf.width), uint32(0)
-	for _, key := range keys {
-		at, _ := d.place(uint64(key))
-		sum += d.slots[at]
-	}
+	found, slots, mask := guesses[:len(keys)], d.slots, d.mask()
 	for i, key := range keys {
-		_, found[i] = d.probe(d.place(uint64(key)))
-	}
-	if width == 0 {
-		for i, index := range found {
-			found[i] = d.ends[max(index, 1)-1]
+		at, tag := d.place(uint64(key))
+		first, second, third := slots[at]^tag, slots[(at+1)&mask]^tag, slots[(at+2)&mask]^tag
+		best := min(first, second, third) // only the same tag leaves nothing above the mask
+		if best > mask {
+			best = 0
 		}
-		width = 1
+		found[i] = best
 	}
-	for _, end := range found {
-		sum += uint32(d.data[max(end*width, 1)-1]) + uint32(d.data[max(end*width, 32)-32])
+	data, sum := d.data, uint32(0)
+	if width := uint32(d.leaf.width); width > 0 {
+		for _, index := range found {
+			sum += uint32(data[max(index*width, 1)-1])
+		}
+	} else {
+		var ends [lookups]uint32
+		for i, index := range found {
+			ends[i] = d.ends[max(index, 1)-1]
+		}
+		for _, end := range ends[:len(found)] {
+			sum += uint32(data[max(end, 1)-1]) + uint32(data[max(end, 32)-32])
+		}
 	}
 	d.warmed = sum // or the loads would be compiled away
 }
 
 func addNumbers[T uint32 | uint64](d *dictionary, indices []uint32, values []T) {
 	known := column.View[T](d.data)
+	var guesses [lookups]uint32
 	for i, v := range values {
 		if i%lookups == 0 {
-			warm(d, values[i:min(i+lookups, len(values))])
+			guess(d, &guesses, values[i:min(i+lookups, len(values))])
+		}
+		if likely := guesses[i%lookups]; likely != 0 && known[likely-1] == v {
+			indices[i] = likely - 1
+			continue
 		}
 		at, tag := d.place(uint64(v))
 		at, found := d.probe(at, tag)
@@ -191,7 +205,10 @@ func addNumbers[T uint32 | uint64](d *dictionary, indices []uint32, values []T) 
 	}
 }
 
-func (d *dictionary) indexOf(value []byte, hash uint64) uint32 {
+func (d *dictionary) indexOf(value []byte, hash uint64, likely uint32) uint32 {
+	if likely != 0 && bytes.Equal(d.value(d.leaf, int(likely-1)), value) {
+		return likely - 1
+	}
 	at, tag := d.place(hash)
 	at, found := d.probe(at, tag)
 	for found != 0 && !bytes.Equal(d.value(d.leaf, int(found-1)), value) {
