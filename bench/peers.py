@@ -95,6 +95,8 @@ def duckdb_avro(workload: str, source: Path, target: Path) -> None:
 def spark(workload: str, source: Path, target: Path) -> None:
     from pyspark.sql import SparkSession
 
+    for name in ("HADOOP_CONF_DIR", "YARN_CONF_DIR", "SPARK_CONF_DIR", "SPARK_HOME"):  # they may lead to the developer's cluster
+        os.environ.pop(name, None)
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="localhost", PYSPARK_PYTHON=sys.executable)
     settings: dict[str, Any] = {
         "spark.master": "local[*]",

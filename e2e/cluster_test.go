@@ -41,7 +41,7 @@ func tool(t *testing.T, dir string, command ...string) string {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
 	var stderr strings.Builder
-	cmd.Dir, cmd.Stderr = dir, &stderr
+	cmd.Dir, cmd.Stderr, cmd.Env = dir, &stderr, inherited
 	output, err := cmd.Output()
 	require.NoError(t, err, "%v\n%s", command, &stderr)
 	return string(output)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,7 +28,7 @@ func TestIntegrationReaders(t *testing.T) {
 	self, err := os.Executable()
 	require.NoError(t, err)
 	pytest := exec.CommandContext(t.Context(), "python3", "-m", "pytest", "-q", "-ra", "--tb=short", "-p", "no:cacheprovider", "readers")
-	pytest.Env = append(os.Environ(), "E2E_BE_MILLRACE=1", "E2E_MILLRACE="+self, "E2E_RANDOM="+w.path("random"))
+	pytest.Env = slices.Concat(inherited, []string{"E2E_BE_MILLRACE=1", "E2E_MILLRACE=" + self, "E2E_RANDOM=" + w.path("random")})
 	output, err := pytest.CombinedOutput()
 	t.Logf("%s", output)
 	require.NoError(t, err)

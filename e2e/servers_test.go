@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -58,7 +59,7 @@ func shared(start func(*server)) func(testing.TB) *server {
 
 func (s *server) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(context.Background(), program, args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.Env = s.dir, &s.said, &s.said, append(os.Environ(), s.env...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.Env = s.dir, &s.said, &s.said, slices.Concat(inherited, s.env)
 	return cmd
 }
 
@@ -78,6 +79,10 @@ func (s *server) write(name, text string) string {
 	must(os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600))
 	return filepath.Join(s.dir, name)
 }
+
+// inherited is the environment for outside programs. It is taken before share adds to this process's own, so that no test
+// depends on which servers have started before it.
+var inherited = os.Environ()
 
 // share lets this process reach the server too.
 func (s *server) share(env ...string) {

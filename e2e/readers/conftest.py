@@ -47,6 +47,8 @@ def spark(tmp_path_factory):
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
     }
+    for name in ("HADOOP_CONF_DIR", "YARN_CONF_DIR", "SPARK_CONF_DIR", "SPARK_HOME"):  # they may lead to the developer's cluster
+        os.environ.pop(name, None)
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     session = SparkSession.builder.master("local[1]").config(map=settings).enableHiveSupport().getOrCreate()
     session.sparkContext.setLogLevel("OFF")
