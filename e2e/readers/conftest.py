@@ -39,7 +39,8 @@ def spark(tmp_path_factory):
     settings = {
         "spark.hadoop.javax.jdo.option.ConnectionURL": f"jdbc:derby:{metastore}/db;create=true",
         "spark.hadoop.hive.exec.scratchdir": f"{metastore}/scratch",
-        "spark.driver.extraJavaOptions": f"-Dderby.system.home={metastore}",
+        # The queries are too short to repay the optimising compiler.
+        "spark.driver.extraJavaOptions": f"-Dderby.system.home={metastore} -XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
