@@ -8,6 +8,8 @@ linters:
     gocyclo:
       min-complexity: 20
     staticcheck:
+      # The defaults, less the last five: each would analyse every function of every dependency, for minutes.
+      checks: [all, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022, -S1011, -SA4017, -SA4018, -SA4023, -SA5012]
       dot-import-whitelist:
         - github.com/millrace-io/millrace/internal/ledger
         - github.com/millrace-io/millrace/internal/schema
