@@ -141,8 +141,10 @@ func (m Merger) use(ctx context.Context, in input, do func(source) error) error 
 	return cmp.Or(discover.Unchanged(ctx, m.Table, in.File), watched.Err, err)
 }
 
-// sniffing bounds the footers and the decoders in memory, however many files are being fetched.
-var sniffing = make(chan struct{}, 8)
+// maxSniffing bounds the footers and the decoders in memory, however many files are being fetched.
+const maxSniffing = 8
+
+var sniffing = make(chan struct{}, maxSniffing)
 
 // Sniff looks at a file. If it cannot be merged the error is a [*fault.File] or [discover.ErrChanged].
 func (m Merger) Sniff(ctx context.Context, file ledger.File) (traits Traits, err error) {

@@ -81,9 +81,16 @@ type Merger struct {
 
 func (m Merger) format(id string) format {
 	if m.Job.Format == protocol.Text {
-		return text{headerLines: m.Job.HeaderLines, recode: m.Job.Compression != ""}
+		return text{headerLines: m.Job.HeaderLines, recode: m.Job.Compression != "", maxWindow: m.maxZstdWindow()}
 	}
 	return parquet{m.Job.SortBy, m.Job.Table.Classic, m.Memory - m.aheadSize(), func() (*os.File, error) { return m.Table.Scratch(stage.Path(id, "")) }}
+}
+
+// maxZstdWindow shares the job's memory among the files that can be open at once. It does not go by one merge's share,
+// so that the plan and the merge refuse the same files.
+func (m Merger) maxZstdWindow() int64 {
+	share := m.Job.Memory / int64(max(maxSniffing, m.Job.Concurrency))
+	return min(max(share, usualZstdWindow), largestZstdWindow)
 }
 
 // Stage merges a plan's inputs in the staging folder of an ID. Inputs that cannot be read, or have changed, are left out.

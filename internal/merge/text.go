@@ -4,18 +4,14 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"compress/bzip2"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
-	"strings"
 
 	"github.com/cespare/xxhash/v2"
-	bzip2writer "github.com/dsnet/compress/bzip2"
-	"github.com/klauspost/compress/gzip"
 )
 
 const (
@@ -23,13 +19,11 @@ const (
 	copySize      = 32 << 10
 )
 
-// TextCodecs has the ending of each codec of text files. Hadoop goes by the ending alone.
-var TextCodecs = map[string]string{"none": "", "gzip": ".gz", "bzip2": ".bz2"}
-
 // text joins files of lines. It changes no byte of a line, and so needs to know nothing of their form.
 type text struct {
 	headerLines int
-	recode      bool // files of different codecs may be merged
+	recode      bool  // files of different codecs may be merged
+	maxWindow   int64 // of a zstd file
 }
 
 // encoding is what a byte order mark says. Without one a line ends with the byte 10, as it does for Hadoop.
@@ -50,25 +44,12 @@ type lines struct {
 var letterEnding = regexp.MustCompile(`\.[A-Za-z]{1,8}$`)
 
 func (t text) open(in source) (*lines, error) {
-	l, name := &lines{codec: "none"}, in.name
-	for codec, ending := range TextCodecs {
-		if stem, has := strings.CutSuffix(in.name, ending); has && ending != "" {
-			l.codec, name = codec, stem
-		}
+	codec, name := codecOf(in.name)
+	decoded, err := t.decode(in, codec)
+	if err != nil {
+		return nil, fmt.Errorf("it is not the %s that its name says: %w", codec, err)
 	}
-	l.ending = letterEnding.FindString(name)
-	var decoded io.Reader = io.NewSectionReader(in, 0, in.size)
-	switch {
-	case in.size == 0:
-	case l.codec == "gzip":
-		var err error
-		if decoded, err = gzip.NewReader(decoded); err != nil {
-			return nil, fmt.Errorf("it is not the gzip that its name says: %w", err)
-		}
-	case l.codec == "bzip2":
-		decoded = bzip2.NewReader(decoded)
-	}
-	l.Reader = bufio.NewReader(decoded)
+	l := &lines{Reader: bufio.NewReader(decoded), codec: codec, ending: letterEnding.FindString(name)}
 	head, err := l.Peek(headSize)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
@@ -84,6 +65,15 @@ func (t text) open(in source) (*lines, error) {
 	_, _ = l.Discard(len(l.mark)) // it was peeked at
 	l.header = []byte(l.mark)
 	return l, l.readHeader(t.headerLines)
+}
+
+// decode takes a file of no bytes for an empty one, whatever its codec.
+func (t text) decode(in source, codec string) (io.Reader, error) {
+	stored := io.NewSectionReader(in, 0, in.size)
+	if in.size == 0 {
+		return stored, nil
+	}
+	return textCodecs[codec].newReader(stored, t.maxWindow)
 }
 
 func (l *lines) readHeader(count int) error {
@@ -123,7 +113,7 @@ func (t text) sniff(in source) (Traits, error) {
 	return traits, nil
 }
 
-func (text) ending(plan Plan) string { return plan.Ending + TextCodecs[plan.Codec] }
+func (text) ending(plan Plan) string { return plan.Ending + textCodecs[plan.Codec].ending }
 
 // tally sums up lines as they pass.
 type tally struct {
@@ -185,36 +175,32 @@ func (t text) read(ctx context.Context, in source) (sum, error) {
 }
 
 func (t text) write(ctx context.Context, out io.Writer, plan Plan, each eachInput) (sum, error) {
-	finish := func() error { return nil }
-	switch plan.Codec {
-	case "gzip":
-		z := gzip.NewWriter(out)
-		out, finish = z, z.Close
-	case "bzip2":
-		z, err := bzip2writer.NewWriter(out, &bzip2writer.WriterConfig{Level: bzip2writer.BestCompression})
-		if err != nil {
-			return sum{}, err
-		}
-		out, finish = z, z.Close
+	codec, known := textCodecs[plan.Codec]
+	if !known {
+		return sum{}, fmt.Errorf("the plan has the codec %q, which this release cannot write", plan.Codec)
+	}
+	encoded, err := codec.newWriter(out)
+	if err != nil {
+		return sum{}, err
 	}
 	seen, kind := newTally(), ""
-	err := each(func(in source) error {
+	err = each(func(in source) error {
 		l, err := t.open(in)
 		switch {
 		case err != nil:
 			return unreadable(err)
 		case kind == "":
-			if _, err := out.Write(l.header); err != nil {
+			if _, err := encoded.Write(l.header); err != nil {
 				return err
 			}
 			kind = l.kind()
 		case kind != l.kind():
 			return fmt.Errorf("%s is not of the kind that it was planned as", in.name)
 		}
-		return l.copyRows(ctx, io.MultiWriter(seen, out))
+		return l.copyRows(ctx, io.MultiWriter(seen, encoded))
 	})
 	if err == nil {
-		err = finish()
+		err = encoded.Close()
 	}
 	return sum{seen.rows, seen.hash.Sum64(), kind}, err
 }

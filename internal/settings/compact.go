@@ -76,7 +76,7 @@ func checkFormat(job protocol.CompactJob) error {
 	case job.Format == protocol.Text && len(job.SortBy) > 0:
 		return fmt.Errorf("sort-by needs Parquet: the lines of text files are not parsed")
 	case job.Format == protocol.Text:
-		codecs = slices.Sorted(maps.Keys(merge.TextCodecs))
+		codecs = merge.TextCodecs()
 	case job.Format != protocol.Parquet:
 		return fmt.Errorf("format %q cannot be compacted: it can be parquet or text", job.Format)
 	case job.HeaderLines > 0:

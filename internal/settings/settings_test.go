@@ -105,7 +105,7 @@ func TestCompactMistakes(t *testing.T) {
 		"sort-by needs Parquet":         {Format: "text", SortBy: pipeline.List{"a"}},
 		"header-lines needs the format": {HeaderLines: 1},
 		`format "orc"`:                  {Format: "orc"},
-		"for text it can be bzip2":      {Format: "text", Compression: "snappy"},
+		"for text it can be bzip2":      {Format: "text", Compression: "brotli"},
 		"at least 16MB":                 {Memory: 1 << 20},
 		"every or cron":                 {Every: pipeline.DefaultEvery, Cron: "@daily"},
 	} {
