@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -80,15 +81,44 @@ func (a *app) findTable(ctx context.Context, name, warehouse string) (protocol.T
 func (a *app) sayDDL(table ddl.Table, name []string, readers bool) error {
 	switch {
 	case a.json:
-		return sayJSON(map[string]any{"location": table.Location, "statements": table.Statements(name), "readers": table.Readers()})
+		return sayDDLAsJSON(table, name)
 	case readers:
-		for _, r := range table.Readers() {
-			say("# %s\n%s\n", r.Name, r.Lines)
-		}
+		sayReaders(table)
 	default:
-		for _, statement := range table.Statements(name) {
-			say("%s;", statement)
-		}
+		sayStatements(table, name)
 	}
 	return nil
+}
+
+// sayDDLAsJSON keeps names exact. JSON's own escapes leave some control characters as they are.
+func sayDDLAsJSON(table ddl.Table, name []string) error {
+	var encoded strings.Builder
+	out := json.NewEncoder(&encoded)
+	out.SetEscapeHTML(false)
+	err := out.Encode(map[string]any{"location": table.Location, "statements": table.Statements(name), "readers": table.Readers()})
+	if err != nil {
+		return err
+	}
+	say("%s", ddl.EscapeControls(strings.TrimSpace(encoded.String())))
+	return nil
+}
+
+func sayReaders(table ddl.Table) {
+	for _, r := range table.Readers() {
+		lines := r.Printable()
+		if lines != r.Lines {
+			note("the lines for %s have control characters, printed as escapes that it does not read: --json has them exactly", r.Name)
+		}
+		say("# %s\n%s\n", r.Name, lines)
+	}
+}
+
+func sayStatements(table ddl.Table, name []string) {
+	printable, changed := table.Printable()
+	for _, column := range changed {
+		note("the name `%s` has control characters, printed as escapes, and so will not match the files: --json has it exactly", column)
+	}
+	for _, statement := range printable.Statements(name) {
+		say("%s;", statement)
+	}
 }

@@ -89,7 +89,8 @@ func identifier(name string) string { return "`" + strings.ReplaceAll(name, "`",
 
 // sqlString escapes as Hive and Spark do. They replace ${…} before they parse, so "$" is spelt in octal there.
 func sqlString(text string) string {
-	return "'" + strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\n", `\n`, "\r", `\r`, ";", `\073`, "${", `\044{`).Replace(text) + "'"
+	escaped := strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\n", `\n`, "\r", `\r`, ";", `\073`, "${", `\044{`).Replace(text)
+	return "'" + EscapeControls(escaped) + "'"
 }
 
 func sqlFields(fields []schema.Type, between, separator string) string {

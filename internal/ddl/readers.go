@@ -13,6 +13,8 @@ import (
 	"github.com/millrace-io/millrace/internal/schema"
 )
 
+const duckDB = "duckdb"
+
 // Reader is how one tool reads all of a table's columns, including those that only some files have.
 type Reader struct {
 	Name  string `json:"name"`
@@ -25,7 +27,7 @@ func (t Table) Readers() []Reader {
 	return []Reader{
 		{"spark", fmt.Sprintf("table = spark.read.schema(%s).parquet(%s)",
 			pythonString(sqlFields(all, " ", ", ")), pythonString(hadoopGlob.Replace(t.forHadoop(""))))},
-		{"duckdb", t.duckDB()},
+		{duckDB, t.duckDB()},
 		{"datafusion", fmt.Sprintf("import datafusion, pyarrow as pa\n"+
 			"table = datafusion.SessionContext().read_parquet(%s, schema=pa.schema(%s), table_partition_cols=%s, file_extension=%s)",
 			pythonString(t.forDataFusion()), arrowFields(t.Columns), arrowFields(t.Keys), pythonString(t.Ending))},
