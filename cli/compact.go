@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -46,6 +47,9 @@ TABLE is a folder, or db.table with --warehouse.`,
 			if cmd.Flags().Changed("from") && in.From == "" || cmd.Flags().Changed("to") && in.To == "" {
 				return fault.Settingsf("--from or --to is empty: leave it out to take every partition")
 			}
+			if cmd.Flags().Changed("header-lines") && in.HeaderLines == 0 {
+				in.HeaderLines = settings.NoHeader
+			}
 			job, err := settings.CompactJob(cmd.Context(), table)
 			if err == nil {
 				err = cmp.Or(ingest.CheckHooks(nil, "", job.Listeners), checkTable(cmd.Context(), job.Table, table))
@@ -62,8 +66,8 @@ TABLE is a folder, or db.table with --warehouse.`,
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.BoolVar(&dryRun, "dry-run", false, "show the plan, and write nothing")
-	flags.StringVar(&in.From, "from", "", "first `value` of the first partition key, such as 20240520 or 2024-05-20")
-	flags.StringVar(&in.To, "to", "", "last `value` of it; a day covers its hours")
+	flags.StringVar(&in.From, "from", "", "first `value` of the first partition key, or first time, such as 2024-05-20 or 2024052010")
+	flags.StringVar(&in.To, "to", "", "last such `value`; a day covers its hours")
 	flags.Var(positive{&in.LastDays}, "last-days", "instead of --from: today and the `n` days before")
 	flags.StringVar(&table.Timezone, "timezone", "", "time `zone` of --last-days (default UTC)")
 	flags.StringArrayVar((*[]string)(&in.Where), "where", nil, "only partitions with this `key=value`; may be repeated")
@@ -71,7 +75,7 @@ TABLE is a folder, or db.table with --warehouse.`,
 	flags.Var(text{&in.TargetSize}, "target-size", "merge files of under half this `size`, up to it")
 	flags.Var(positive{&in.Files}, "files", "instead of --target-size: make `n` files a partition")
 	flags.StringVar(&in.Format, "format", protocol.Parquet, "the table's files are `parquet|text`")
-	flags.Var(positive{&in.HeaderLines}, "header-lines", "each text file starts with `n` lines of header")
+	flags.Var(notNegative{positive{&in.HeaderLines}}, "header-lines", "each text file starts with `n` lines of header; 0 says that it has none")
 	flags.StringArrayVar((*[]string)(&in.SortBy), "sort-by", nil, "sort each merged Parquet file by these `columns`")
 	flags.StringVar(&in.Compression, "compression", "", "`codec` of the merged files, such as zstd, snappy, gzip or none (default: the inputs')")
 	flags.Var(positive{&in.Concurrency}, "concurrency", "do `n` merges at once (default: one for each 256MB of memory, up to 4)")
@@ -82,6 +86,18 @@ TABLE is a folder, or db.table with --warehouse.`,
 	listenerFlag(flags, &table)
 	singleWriterFlag(flags, &table)
 	return cmd
+}
+
+// notNegative is a flag for a count that may be 0.
+type notNegative struct{ positive }
+
+func (f notNegative) Set(s string) error {
+	n, err := strconv.Atoi(s)
+	if err != nil || n < 0 {
+		return errors.New("it must be a whole number of at least 0")
+	}
+	*f.n = n
+	return nil
 }
 
 // checkTable fails early, and with a hint, for a table that is not there.

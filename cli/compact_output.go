@@ -25,6 +25,12 @@ func noteLeft(r protocol.CompactResult) {
 	if more := r.Left.Count - len(r.Left.Named) + r.Failed.Count - len(r.Failed.Named); more > 0 {
 		note("and %d more; --dry-run names all that their first and last bytes give away", more)
 	}
+	for _, f := range r.Empty.Named {
+		note("passed over %s: %s", plain(f.Path), plain(f.Cause))
+	}
+	if more := r.Empty.Count - len(r.Empty.Named); more > 0 {
+		note("and %s; --dry-run names them all", count(more, "more empty file"))
+	}
 }
 
 // sayRows prints rows of cells as columns.
@@ -66,7 +72,7 @@ func (o compacted) say() {
 	}
 	row("total", o.Before, o.After)
 	sayRows(rows)
-	say("%s: merged %s into %s in %.1fs%s", o.Table, count(o.Before.Files-o.After.Files+o.Merges, "file"), whole(o.Merges), o.Seconds, rest)
+	say("%s: merged %s into %s in %.1fs%s", o.Table, count(o.FilesMerged(), "file"), whole(o.Merges), o.Seconds, rest)
 }
 
 type plannedMerge struct {
@@ -83,6 +89,7 @@ func (a *app) previewCompaction(ctx context.Context, job protocol.CompactJob) er
 	}
 	found := plan.Found
 	found.Left.Named = plan.Left
+	found.Empty.Named = plan.Empty
 	noteLeft(found)
 	merges, rows, inputs := []plannedMerge{}, [][]string{{"PARTITION", "FILES", "BYTES", "COMPRESSION"}}, 0
 	for _, m := range plan.Merges {
@@ -97,6 +104,7 @@ func (a *app) previewCompaction(ctx context.Context, job protocol.CompactJob) er
 		return sayJSON(map[string]any{
 			"table": job.Table.Name, "location": job.Table.Location, "partitions": found.Partitions, "before": found.Before,
 			"merges": merges, "tooYoung": found.TooYoung, "mixed": found.Mixed, "leftAlone": found.Left, "failed": found.Failed,
+			"empty": found.Empty, "unmatched": append([]string{}, found.Unmatched...),
 		})
 	}
 	if len(merges) > 0 {

@@ -55,7 +55,7 @@ func compactGauge(ctx context.Context, c *connection, id string, _ time.Duration
 	if answer, err := c.QueryWorkflow(ctx, id, "", protocol.ProgressQuery); err != nil || answer.Get(&r) != nil || r.Planned == 0 {
 		return 0, ""
 	}
-	return float64(r.Settled) / float64(r.Planned), fmt.Sprintf("%d/%d merges, %s fewer", r.Settled, r.Planned, count(r.Before.Files-r.After.Files, "file"))
+	return float64(r.Settled) / float64(r.Planned), fmt.Sprintf("%d/%d merges, %s fewer", r.Settled, r.Planned, count(r.FilesMerged()-r.Merges, "file"))
 }
 
 func ingestGauge(maxFiles int) gauge {

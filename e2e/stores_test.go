@@ -149,7 +149,7 @@ func TestIntegrationStoresStreamLargeFilesAndText(t *testing.T) {
 			w.write(fmt.Sprintf("text/%d.csv", i), lines)
 		}
 		w.upload("text", folder+"/text")
-		w.compactAt(folder+"/text", "--format=text", "--memory=16MB").exits(0).says("merged 3 files into 1")
+		w.compactAt(folder+"/text", "--format=text", "--header-lines=0", "--memory=16MB").exits(0).says("merged 3 files into 1")
 		merged, err := store.ReadFile(w.Context(), store.Open(folder+"/text"), w.remoteFiles(folder+"/text", foreign.Visible)[0])
 		require.NoError(w, err)
 		assert.True(w, string(merged) == strings.Repeat(lines, 3))

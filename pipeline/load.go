@@ -76,7 +76,10 @@ func (s *Settings) parse(text []byte) error {
 	if err := check(first.Content[0], reflect.TypeOf(*s), "the file"); err != nil {
 		return err
 	}
-	return first.Decode(s)
+	if err := first.Decode(s); err != nil {
+		return err
+	}
+	return s.markNoHeader(&first)
 }
 
 // check walks a document beside the type that it is for, because the YAML library's own errors name Go types, and

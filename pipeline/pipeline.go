@@ -139,7 +139,7 @@ type Compact struct {
 	MinAge   *Duration `yaml:"min_age"` // nil for the default, since 0 takes every file at once
 
 	Format      string `yaml:"format"`
-	HeaderLines int    `yaml:"header_lines"`
+	HeaderLines int    `yaml:"header_lines"` // -1 for none, which a settings file spells 0
 	TargetSize  Size   `yaml:"target_size"`
 	Files       int    `yaml:"files"`
 	SortBy      List   `yaml:"sort_by"`

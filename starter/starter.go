@@ -68,7 +68,7 @@ func Compact(ctx context.Context, c client.Client, table pipeline.Table) (Result
 	var r protocol.CompactResult
 	options := client.StartWorkflowOptions{TaskQueue: protocol.CompactScheduleID(job.Table.Name), StaticSummary: protocol.CompactSummary(job)}
 	err = run(ctx, c, job.Table, options, protocol.CompactWorkflow, protocol.CompactInput{Format: ledger.Format, Job: job}, &r)
-	return Result{r.Summary, r.Before.Files - r.After.Files + r.Merges, 0, r.Left.Count, r.Paused}, err
+	return Result{r.Summary, r.FilesMerged(), 0, r.Left.Count, r.Paused}, err
 }
 
 func run(ctx context.Context, c client.Client, table protocol.Table, options client.StartWorkflowOptions, workflow string, in, result any) error {

@@ -74,8 +74,7 @@ func (c *compaction) plan(ctx workflow.Context) []protocol.Task {
 		c.fail(c.open(ctx, true, nil))
 	default:
 		c.Scan, c.Again.Partitions, c.Untidy = plan.Scan, plan.Again, c.Untidy || len(plan.Tasks) > 0
-		c.Result.Include(plan.Found)
-		c.Result.Planned += len(plan.Tasks)
+		c.CountPlan(plan)
 	}
 	return plan.Tasks
 }
@@ -134,7 +133,7 @@ func (c *compaction) merge(ctx workflow.Context, in protocol.MergeInput) bool {
 		c.Streak = 0
 		c.metrics(ctx).Counter("millrace_merges").Inc(1)
 		c.metrics(ctx).Counter("millrace_merged_files").Inc(int64(staged.Inputs.Files))
-		c.Result.Replace(partition, staged.Inputs, staged.Size)
+		c.CountMerge(partition, staged.Inputs, staged.Size)
 		c.planAgain(partition)
 		return remembered
 	}
@@ -174,6 +173,12 @@ func (c *compaction) end(ctx workflow.Context) (protocol.CompactResult, error) {
 	}
 	for _, f := range r.Failed.Named {
 		log.Warn("not compacted", "table", c.table.Name, "partition", string(f.Path), "cause", f.Cause)
+	}
+	for _, f := range r.Empty.Named {
+		log.Info("passed over an empty file", "table", c.table.Name, "file", string(f.Path))
+	}
+	for _, term := range r.Unmatched {
+		log.Warn("where matches no partition", "table", c.table.Name, "where", term)
 	}
 	if r.Merges > 0 {
 		log.Info(protocol.CompactLogMessage, "table", c.table.Name, "filesBefore", r.Before.Files, "filesAfter", r.After.Files)

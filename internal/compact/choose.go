@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math/big"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,18 +15,19 @@ import (
 
 // chooser says which partitions a job means.
 type chooser struct {
-	from, to string
-	where    map[string][]string // by key, in lower case
+	bounds bounds
+	where  map[string][]string // by key, in lower case
 }
 
 func newChooser(job protocol.CompactJob, now time.Time) (chooser, error) {
-	c := chooser{from: job.From, to: job.To, where: map[string][]string{}}
+	c := chooser{bounds: bounds{from: job.From, to: job.To}, where: map[string][]string{}}
 	if job.LastDays > 0 {
 		zone, err := partition.LoadZone(cmp.Or(job.Timezone, "UTC"))
 		if err != nil {
 			return c, err
 		}
-		c.from = now.In(zone).AddDate(0, 0, -job.LastDays).Format(time.DateOnly)
+		c.bounds.from = now.In(zone).AddDate(0, 0, -job.LastDays).Format(time.DateOnly)
+		c.bounds.coverFrom = true
 	}
 	for _, term := range job.Where {
 		key, value, _ := strings.Cut(term, "=")
@@ -37,40 +36,63 @@ func newChooser(job protocol.CompactJob, now time.Time) (chooser, error) {
 	return c, nil
 }
 
-func (c chooser) bounded() bool { return c.from != "" || c.to != "" }
+// keyValue is the name of one key=value folder.
+type keyValue struct{ key, value, escaped string }
 
-// enters reports whether chosen partitions can lie in a folder named key=value, at a depth counted from 0. If it
-// cannot tell, it says why.
-func (c chooser) enters(folder string, depth int) (bool, error) {
-	key, escaped, _ := strings.Cut(folder, "=")
-	value, err := url.PathUnescape(escaped)
-	if err != nil {
-		value = escaped // as Hive reads it
+func keyValuesOf(folder string) (all []keyValue) {
+	for name := range strings.SplitSeq(folder, "/") {
+		key, escaped, ok := strings.Cut(name, "=")
+		if !ok {
+			continue
+		}
+		value, err := url.PathUnescape(escaped)
+		if err != nil {
+			value = escaped // as Hive reads it
+		}
+		all = append(all, keyValue{key, value, escaped})
 	}
-	if wanted, narrowed := c.where[strings.ToLower(key)]; narrowed && !slices.ContainsFunc(wanted, func(w string) bool {
-		order, ok := compareValues(value, w)
-		return w == value || w == escaped || ok && order == 0
-	}) {
+	return all
+}
+
+// has reports whether a folder has a value of --where. A time has each time that it lies wholly in.
+func (kv keyValue) has(wanted string) bool {
+	if wanted == kv.value || wanted == kv.escaped {
+		return true
+	}
+	if areTimes(kv.key, kv.value, wanted) {
+		span := exactPeriod(wanted)
+		return span != "" && span.contains(periodOf(kv.value))
+	}
+	order, ok := compareOthers(kv.key, kv.value, wanted)
+	return ok && order == 0
+}
+
+// enters reports whether chosen partitions can lie in a key=value folder whose parent was entered. If it cannot tell,
+// it says why.
+func (c chooser) enters(folder string) (bool, error) {
+	keys := keyValuesOf(folder)
+	last := keys[len(keys)-1]
+	wanted, narrowed := c.where[strings.ToLower(last.key)]
+	if narrowed && !slices.ContainsFunc(wanted, last.has) {
 		return false, nil
 	}
-	if depth > 0 || !c.bounded() {
-		return true, nil
+	place, err := c.bounds.place(keys)
+	return err == nil && place.overlap != outside, err
+}
+
+// cuts returns an error if a bound cuts through the time of a folder that was entered, so that its own files have
+// rows on both sides.
+func (c chooser) cuts(folder string) error {
+	place, _ := c.bounds.place(keyValuesOf(folder)) // or it would not have been entered
+	if place.overlap != partly {
+		return nil
 	}
-	for i, bound := range []string{c.from, c.to} {
-		switch order, ok := compareValues(value, bound); {
-		case bound == "":
-		case value == partition.NullValue, ok && order == 2*i-1: // before from, or after to
-			return false, nil
-		case !ok:
-			return false, fmt.Errorf("its value cannot be compared with the bound %s, since only one of them is a date", bound)
-		}
-	}
-	return true, nil
+	return fmt.Errorf("it stands for a whole %s, and the bound %s lies inside that", place.period.unit(), place.bound)
 }
 
 // lacks returns what the job asks of a partition with these keys, if they do not have it.
 func (c chooser) lacks(keys []string) string {
-	if c.bounded() && len(keys) == 0 {
+	if c.bounds.given() && len(keys) == 0 {
 		return "a partition key for --from, --to or --last-days"
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.where)) {
@@ -81,63 +103,11 @@ func (c chooser) lacks(keys []string) string {
 	return ""
 }
 
-var number = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
-
-// compareValues compares as times if both are, then as numbers, and else as text. Of two times, one that covers the
-// other, as a day does its hours, is equal to it. A whole date does not compare with text.
-func compareValues(value, bound string) (order int, ok bool) {
-	a, b := timeDigits(value), timeDigits(bound)
-	dated, numbers := max(len(a), len(b)) >= len("yyyyMMdd"), number.MatchString(value) && number.MatchString(bound)
-	switch {
-	case a != "" && b != "" && (dated || !numbers):
-		n := min(len(a), len(b))
-		return strings.Compare(a[:n], b[:n]), true
-	case numbers:
-		x, _ := new(big.Rat).SetString(value)
-		y, _ := new(big.Rat).SetString(bound)
-		return x.Cmp(y), true
-	}
-	return strings.Compare(value, bound), !dated
-}
-
-var (
-	timeText  = regexp.MustCompile(`^(?:19|20|21)\d\d(?:(?:[-_/ T:]?\d{1,2}){0,5}|.*:\d\d(?:\.\d+)?Z?)$`)
-	dateStart = regexp.MustCompile(`^((?:19|20|21)\d\d)[-._/]?(\d\d)[-._/]?(\d\d)(?:\D|$)`)
-	timeParts = regexp.MustCompile(`\d+`)
-)
-
-// timeDigits spells a year, a month, a day, an hour, a minute or a second as the start of yyyyMMddHHmmss. Other text
-// that starts with a date counts as that day, and the rest is "".
-func timeDigits(text string) string {
-	const layout = "20060102150405"
-	var whole, day string
-	if timeText.MatchString(text) {
-		for _, part := range timeParts.FindAllString(text, 6) {
-			whole += strings.Repeat("0", max(2-len(part), 0)) + part
-		}
-	}
-	if m := dateStart.FindStringSubmatch(text); m != nil {
-		day = m[1] + m[2] + m[3]
-	}
-	for _, digits := range []string{whole, day} {
-		if _, err := time.Parse(layout[:min(len(digits), len(layout))], digits); err == nil && digits != "" && len(digits)%2 == 0 {
-			return digits
-		}
-	}
-	return ""
-}
-
-var dateText = regexp.MustCompile(`^(20\d\d-\d\d?-\d\d?|\d\d?[-./ ](\d\d?|\pL{3,9})[-./ ]\d{4})$`)
-
-// CheckBounds refuses a date that there is not or that starts with its day or month, and bounds that nothing lies between.
-func CheckBounds(from, to string) error {
-	for _, bound := range []string{from, to} {
-		if timeDigits(bound) == "" && dateText.MatchString(bound) {
-			return fmt.Errorf("%q is not a date such as 2024-05-20 or 20240520", bound)
-		}
-	}
-	if order, ok := compareValues(from, to); from != "" && to != "" && ok && order > 0 {
-		return fmt.Errorf("from (%s) lies after to (%s)", from, to)
-	}
-	return nil
+// unmatched returns the terms of --where that a folder does not match.
+func unmatched(terms []string, folder string) []string {
+	keys := keyValuesOf(folder)
+	return slices.DeleteFunc(slices.Clone(terms), func(term string) bool {
+		key, wanted, _ := strings.Cut(term, "=")
+		return slices.ContainsFunc(keys, func(kv keyValue) bool { return strings.EqualFold(kv.key, key) && kv.has(wanted) })
+	})
 }

@@ -49,13 +49,20 @@ func (p *planner) scan(ctx context.Context) error {
 		err = foreign.GuardAbove(ctx, p.Table)
 	}
 	if err == nil && first {
+		p.Scan.Unmatched = p.Job.Where
 		err = p.checkKeys(ctx)
+	}
+	if err == nil && first {
+		err = p.checkBounds(ctx, root)
 	}
 	if err == nil {
 		err = p.resume(ctx)
 	}
 	if p.Scan.After, p.Scan.Done = p.reached, err == nil; err != nil && !errors.Is(err, errPageFull) {
 		return err
+	}
+	if p.Scan.Done {
+		p.found.Unmatched = p.Scan.Unmatched
 	}
 	if first {
 		return p.checkSortColumns(ctx)
@@ -97,6 +104,7 @@ func Plan(ctx context.Context, table store.Store, in protocol.PlanInput, id stri
 	}
 	if err == nil && len(in.Again.Partitions) > 0 {
 		result.Again, err = p.again(ctx)
+		result.Relisted = p.relisted
 	} else if err == nil {
 		err = p.scan(ctx)
 	}
@@ -125,6 +133,7 @@ type Preview struct {
 	Found  protocol.CompactResult
 	Merges []Merge
 	Left   []protocol.Trouble
+	Empty  []protocol.Trouble
 }
 
 // Look plans a whole table, and writes nothing.
@@ -136,7 +145,7 @@ func Look(ctx context.Context, table store.Store, job protocol.CompactJob) (Prev
 	if err == nil {
 		err = p.scan(ctx)
 	}
-	return Preview{p.found, p.merges, p.left}, err
+	return Preview{p.found, p.merges, p.left, p.empty}, err
 }
 
 // Stage does one planned merge in the staging folder of an ID.

@@ -46,14 +46,16 @@ type planner struct {
 	// anyWork ends the page at the first merge, and whole never ends it. seeking only looks for the columns to sort by.
 	anyWork, whole, seeking bool
 
-	merges  []Merge
-	inputs  int
-	names   int
-	found   protocol.CompactResult
-	left    []protocol.Trouble // all of them, if whole
-	reached ledger.Path
-	rest    []string        // the folders that the walk had found, and not entered, when the page was full
-	columns map[string]bool // of the files to be sorted
+	merges   []Merge
+	inputs   int
+	names    int
+	found    protocol.CompactResult
+	left     []protocol.Trouble // all of them, if whole
+	empty    []protocol.Trouble // likewise
+	relisted []protocol.Holding
+	reached  ledger.Path
+	rest     []string        // the folders that the walk had found, and not entered, when the page was full
+	columns  map[string]bool // of the files to be sorted
 }
 
 func (p *planner) full() bool {
@@ -69,7 +71,16 @@ func (p *planner) leave(name ledger.Path, cause error) {
 	}
 }
 
-// ripe reports whether a file is old enough. Files that arrive during a run are left to the next one.
+// passOver names a file of no bytes. Hive and its kin leave such files as marks, and nobody needs to act on them.
+func (p *planner) passOver(name ledger.Path) {
+	trouble := protocol.Trouble{Path: name, Cause: "it is empty"}
+	p.found.Empty.Add(trouble)
+	if p.whole {
+		p.empty = append(p.empty, trouble)
+	}
+}
+
+// ripe reports whether a file is old enough. Files that are written during a run are left to the next one.
 func (p *planner) ripe(f store.Info, first bool) bool {
 	return p.run != "" && stage.MergedBy(path.Base(f.Path)) == p.run ||
 		first && p.Job.MinAge == 0 || !f.ModTime.After(p.Scan.Began.Add(-p.Job.MinAge))
@@ -82,11 +93,18 @@ func (p *planner) plan(ctx context.Context, folder string, entries []store.Info,
 	for _, f := range dataFiles(entries) {
 		switch change.Before.Add(1, f.Size); {
 		case !IsSmall(f.Size, p.Job) || slices.Contains(p.Again.Skip, ledger.Path(f.Path)):
-		case p.ripe(f, first):
-			small = append(small, f)
-		default:
+		case !p.ripe(f, first):
 			young++
+		case f.Size > 0 || p.Job.Format == protocol.Text:
+			small = append(small, f)
+		case first:
+			p.passOver(ledger.Path(f.Path))
 		}
+	}
+	if !first {
+		p.relisted = append(p.relisted, protocol.Holding{Partition: change.Partition, Amount: change.Before})
+	} else if change.Before.Files > 0 {
+		p.Scan.Unmatched = unmatched(p.Scan.Unmatched, folder)
 	}
 	if len(small) <= max(p.Job.Files, 1) {
 		small = nil
@@ -164,13 +182,27 @@ func (p *planner) sniff(ctx context.Context, infos []store.Info, report bool) (m
 			by := stage.MergedBy(path.Base(info.Path))
 			kind := fmt.Sprint(traits[i].Kind, " ", traits[i].Ending, " ", info.Access)
 			files[file.Path] = sniffed{Candidate{file, info.ModTime, kind, by != "" && by != p.run}, traits[i], info.Access}
+		} else if report && fault.AsFile(causes[i]) != nil && info.Size == 0 {
+			p.passOver(file.Path)
 		} else if report && fault.AsFile(causes[i]) != nil {
 			p.leave(file.Path, causes[i])
 		} else if report && errors.Is(causes[i], store.ErrWriting) {
 			p.found.TooYoung++
 		}
 	}
+	p.dropSuspects(files, report)
 	return files, err
+}
+
+// dropSuspects takes out the files that seem to have a header.
+func (p *planner) dropSuspects(files map[ledger.Path]sniffed, report bool) {
+	causes := suspectHeaders(files)
+	for _, name := range slices.Sorted(maps.Keys(causes)) {
+		delete(files, name)
+		if report {
+			p.leave(name, causes[name])
+		}
+	}
 }
 
 // add gives a merge the codec that most of its inputs' bytes have.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/apache/arrow-go/v18/parquet"
@@ -44,10 +45,31 @@ func look(t *testing.T, root string, job protocol.CompactJob) (compact.Preview, 
 	return compact.Look(t.Context(), store.Open(root), job)
 }
 
-func planned(t *testing.T, root string, job protocol.CompactJob) (partitions []string) {
+// planInput gives a text table receipts, and returns what its first page is planned from.
+func planInput(t *testing.T, root string) (store.Store, protocol.PlanInput) {
+	log := receipts.Log{Table: store.Open(root)}
+	require.NoError(t, log.Create(t.Context(), "name"))
+	identity, err := log.Identity(t.Context())
+	require.NoError(t, err)
+	job := protocol.CompactJob{Table: protocol.Table{UUID: identity.UUID}, Format: protocol.Text, TargetSize: 1 << 20}
+	return log.Table, protocol.PlanInput{Job: job}
+}
+
+func planned(t *testing.T, root string, job protocol.CompactJob) []string {
 	t.Helper()
 	plan, err := look(t, root, job)
 	require.NoError(t, err)
+	return partitionsOf(plan)
+}
+
+func pathsOf(troubles []protocol.Trouble) (paths []string) {
+	for _, trouble := range troubles {
+		paths = append(paths, string(trouble.Path))
+	}
+	return paths
+}
+
+func partitionsOf(plan compact.Preview) (partitions []string) {
 	for _, m := range plan.Merges {
 		partitions = append(partitions, string(m.Partition))
 	}
@@ -59,7 +81,7 @@ func TestBounds(t *testing.T) {
 		{"20240520", "2024-05-21", "20240520 20240521", "20240519 20240522 __HIVE_DEFAULT_PARTITION__"},
 		{"20240520", "20240521", "2024-05-20 2024-05-21", "2024-05-19 2024-05-22 backup"},
 		{"2024-05-20", "2024-05-20", "2024-05-20-00 2024-05-20-23-45 2024052023", "2024-05-19-23 2024-05-21-00"},
-		{"2024-05-20", "20240520", "2024 2024-05 2024-05-20T23%3A59%3A59.5 2024-5-20", "2023 2024-04 2024-5-2"},
+		{"2024-05-20", "20240520", "2024-05-20T23%3A59%3A59.5 2024-5-20", "2023 2024-04 2024-5-2"},
 		{"2024-05-20-10", "", "2024-05-20-10 2024-05-21-00", "2024-05-20-09"},
 		{"", "2024-05", "20231231 20240531", "20240601"},
 		{"9", "100", "09 10 100", "101 8 90000"},
@@ -75,7 +97,9 @@ func TestBounds(t *testing.T) {
 }
 
 func TestAValueThatCannotBeComparedWithABoundIsNamed(t *testing.T) {
-	for value, job := range map[string]protocol.CompactJob{"dt=2024-05-20": {To: "20240431"}, "region=eu": {LastDays: 7}} {
+	for value, job := range map[string]protocol.CompactJob{
+		"dt=2024-05-20": {To: "20240431"}, "region=eu": {LastDays: 7}, "dt=20240520": {To: "2024051925"}, "year=24/month=6": {To: "20240520"},
+	} {
 		plan, err := look(t, textTable(t, value), job)
 		require.NoError(t, err)
 		assert.Empty(t, plan.Merges)
@@ -84,15 +108,30 @@ func TestAValueThatCannotBeComparedWithABoundIsNamed(t *testing.T) {
 	}
 }
 
-func TestWhereAndLastDays(t *testing.T) {
-	day := func(ago int) string { return "dt=" + time.Now().UTC().AddDate(0, 0, -ago).Format("20060102") }
-	root := textTable(t, day(9)+"/hour=09/c=a%2Fb", day(9)+"/hour=10/c=x", day(1)+"/hour=09/c=x", day(1)+"/hour=11/c=x")
+func TestLastDays(t *testing.T) {
+	for _, c := range []struct{ now, zone, inside, outside string }{
+		{"2024-05-20T23:59:59Z", "", "dt=20240518 dt=20240520", "dt=20240517"},
+		{"2024-05-20T23:59:59Z", "Asia/Tokyo", "dt=20240519 dt=20240521", "dt=20240518"},
+		{"2024-03-02T00:00:00Z", "", "year=2024/month=2/day=29 year=2024/month=3/day=2", "year=2024/month=2/day=28"},
+		{"2025-01-01T12:00:00Z", "", "month=2024-12 month=2025-01", "month=2024-11"},
+	} {
+		now, err := time.Parse(time.RFC3339, c.now)
+		require.NoError(t, err)
+		root := textTable(t, strings.Fields(c.inside+" "+c.outside)...)
+		synctest.Test(t, func(t *testing.T) {
+			time.Sleep(time.Until(now)) // the bubble's clock starts in 2000
+			assert.Equal(t, strings.Fields(c.inside), planned(t, root, protocol.CompactJob{LastDays: 2, Timezone: c.zone}))
+		})
+	}
+}
+
+func TestWhere(t *testing.T) {
+	root := textTable(t, "dt=20240511/hour=09/c=a%2Fb", "dt=20240511/hour=10/c=x", "dt=20240519/hour=09/c=x", "dt=20240519/hour=11/c=x")
 	where := func(terms ...string) []string { return planned(t, root, protocol.CompactJob{Where: terms}) }
-	assert.Equal(t, []string{day(9) + "/hour=09/c=a%2Fb", day(1) + "/hour=09/c=x"}, where("HOUR=9"))
-	assert.Equal(t, []string{day(9) + "/hour=10/c=x", day(1) + "/hour=09/c=x"}, where("hour=9", "hour=10", "c=x"))
+	assert.Equal(t, []string{"dt=20240511/hour=09/c=a%2Fb", "dt=20240519/hour=09/c=x"}, where("HOUR=9"))
+	assert.Equal(t, []string{"dt=20240511/hour=10/c=x", "dt=20240519/hour=09/c=x"}, where("hour=9", "hour=10", "c=x"))
 	assert.Len(t, where("c=a/b"), 1)
 	assert.Empty(t, where("hour=12"))
-	assert.Equal(t, []string{day(1) + "/hour=09/c=x", day(1) + "/hour=11/c=x"}, planned(t, root, protocol.CompactJob{LastDays: 2}))
 
 	_, err := look(t, root, protocol.CompactJob{Where: []string{"huor=9"}})
 	require.ErrorContains(t, err, `does not have the partition key "huor": its keys are [dt, hour, c]`)
@@ -125,6 +164,32 @@ func TestOnlyFinishedOldSmallDataFilesArePlanned(t *testing.T) {
 		"{scripts it is a folder that is not named key=value, so not a partition } "+
 		"{k=1/link it is a link or a special file }]", fmt.Sprint(plan.Left))
 	assert.Equal(t, before, kit.Tree(t, root))
+}
+
+func TestFilesOfNoBytesAreNamedAndNoFault(t *testing.T) {
+	root := t.TempDir()
+	for _, name := range []string{"k=1/000003_0", "k=2/alone.parquet", "k=2/_SUCCESS"} {
+		kit.Put(t, filepath.Join(root, name), 0, nil)
+	}
+	for _, name := range []string{"k=1/a.parquet", "k=1/b.parquet"} {
+		kit.Put(t, filepath.Join(root, name), 0, kit.Parquet{Rows: 1}.Bytes(t))
+	}
+	plan, err := look(t, root, protocol.CompactJob{Format: protocol.Parquet})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"k=1/000003_0", "k=2/alone.parquet"}, pathsOf(plan.Empty))
+	assert.Empty(t, plan.Left)
+	require.Len(t, plan.Merges, 1)
+	assert.Len(t, plan.Merges[0].Inputs, 2)
+
+	root = textTable(t, ".")
+	kit.Put(t, filepath.Join(root, "000002_0"), 0, nil)
+	kit.Put(t, filepath.Join(root, "000003_0.lzo"), 0, nil)
+	plan, err = look(t, root, protocol.CompactJob{})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"000003_0.lzo"}, pathsOf(plan.Empty))
+	assert.Empty(t, plan.Left)
+	require.Len(t, plan.Merges, 1)
+	assert.Len(t, plan.Merges[0].Inputs, 3, "an empty text file is merged like any other")
 }
 
 func TestPermissionsKeepFilesApartAndCodecsDoNot(t *testing.T) {

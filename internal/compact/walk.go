@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -32,10 +33,8 @@ var (
 func isPartition(name string) bool { return strings.Index(name, "=") > 0 && name[0] != '.' }
 
 func keysOf(folder string) (keys []string) {
-	for name := range strings.SplitSeq(folder, "/") {
-		if key, _, ok := strings.Cut(name, "="); ok {
-			keys = append(keys, key)
-		}
+	for _, kv := range keyValuesOf(folder) {
+		keys = append(keys, kv.key)
 	}
 	return keys
 }
@@ -133,7 +132,7 @@ func (p *planner) enters(e store.Info) (bool, error) {
 	if !isPartition(name) || !e.Dir && !e.Special {
 		return e.Dir && unionFolder.MatchString(name), nil
 	}
-	switch chosen, err := p.choose.enters(name, strings.Count(e.Path, "/")); {
+	switch chosen, err := p.choose.enters(e.Path); {
 	case !chosen:
 		return false, err
 	case e.Special:
@@ -149,6 +148,7 @@ func (p *planner) failed(ctx context.Context, folder string, err error) error {
 	if ctx.Err() != nil || fault.IsSettings(err) || folder == root {
 		return cmp.Or(ctx.Err(), err)
 	}
+	p.Scan.Unmatched = unmatched(p.Scan.Unmatched, folder)
 	if ledger.Path(folder) != p.Scan.After || len(p.Again.Partitions) > 0 { // or the page before has said so
 		p.found.Failed.Add(merge.Trouble(ledger.Path(folder), err))
 	}
@@ -172,12 +172,47 @@ func (p *planner) visit(ctx context.Context, folder string, entries []store.Info
 	if !chosen {
 		return nil
 	}
+	if cut := p.choose.cuts(folder); cut != nil { // files beside finer partitions, or newer than checkBounds
+		if len(dataFiles(entries)) > 0 {
+			p.leave(ledger.Path(folder), fmt.Errorf("the files directly in it were not merged: %w", cut))
+		}
+		return nil
+	}
 	return p.plan(ctx, folder, entries, true)
+}
+
+// checkBounds refuses a bound that cuts through a partition, before any other is merged. It enters only the folders
+// that a bound lies inside.
+func (p *planner) checkBounds(ctx context.Context, folder string) error {
+	if !p.choose.bounds.given() {
+		return nil
+	}
+	entries, err := p.list(ctx, folder)
+	if fault.IsSettings(err) {
+		return err
+	}
+	leaf := true // any other error shows when the walk gets here
+	for _, e := range entries {
+		if e.Dir && isPartition(path.Base(e.Path)) {
+			leaf = false
+		}
+		if enters, _ := p.enters(e); !enters || p.choose.cuts(e.Path) == nil {
+			continue
+		}
+		if err := p.checkBounds(ctx, e.Path); err != nil {
+			return err
+		}
+	}
+	cut := p.choose.cuts(folder)
+	if cut == nil || !leaf || len(dataFiles(entries)) == 0 || p.choose.lacks(keysOf(folder)) != "" {
+		return nil
+	}
+	return fault.Settingsf("the bounds cannot be applied exactly to the partition %s: %v; give a coarser bound, and choose by other keys with --where", folder, cut)
 }
 
 // checkKeys refuses a choice by keys that the table does not have, going by its first partition that has files.
 func (p *planner) checkKeys(ctx context.Context) error {
-	for todo := []string{root}; len(todo) > 0 && (p.choose.bounded() || len(p.choose.where) > 0); {
+	for todo := []string{root}; len(todo) > 0 && (p.choose.bounds.given() || len(p.choose.where) > 0); {
 		folder := todo[0]
 		entries, err := p.list(ctx, folder)
 		if fault.IsSettings(err) {

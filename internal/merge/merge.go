@@ -35,6 +35,9 @@ type Traits struct {
 	Ending  string // of the name, less the codec's
 	Rows    int64  // if known
 	Columns []string
+
+	// FirstLine is set for a file that may have a header, unless the job says whether it has.
+	FirstLine *FirstLine
 }
 
 // Plan is the inputs of one merge, all of one kind and in one folder.
@@ -81,7 +84,12 @@ type Merger struct {
 
 func (m Merger) format(id string) format {
 	if m.Job.Format == protocol.Text {
-		return text{headerLines: m.Job.HeaderLines, recode: m.Job.Compression != "", maxWindow: m.maxZstdWindow()}
+		return text{
+			headerLines: m.Job.HeaderLines,
+			headerKnown: m.Job.HeaderLines > 0 || m.Job.NoHeader,
+			recode:      m.Job.Compression != "",
+			maxWindow:   m.maxZstdWindow(),
+		}
 	}
 	return parquet{m.Job.SortBy, m.Job.Table.Classic, m.Memory - m.aheadSize(), func() (*os.File, error) { return m.Table.Scratch(stage.Path(id, "")) }}
 }

@@ -22,6 +22,7 @@ const (
 // text joins files of lines. It changes no byte of a line, and so needs to know nothing of their form.
 type text struct {
 	headerLines int
+	headerKnown bool  // the user has given headerLines, even if as 0
 	recode      bool  // files of different codecs may be merged
 	maxWindow   int64 // of a zstd file
 }
@@ -110,7 +111,10 @@ func (t text) sniff(in source) (Traits, error) {
 	if !t.recode {
 		traits.Kind += l.codec
 	}
-	return traits, nil
+	if !t.headerKnown && oftenHasHeader(l.ending) {
+		traits.FirstLine, err = l.readFirstLine()
+	}
+	return traits, unreadable(err)
 }
 
 func (text) ending(plan Plan) string { return plan.Ending + textCodecs[plan.Codec].ending }

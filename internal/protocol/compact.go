@@ -23,6 +23,7 @@ type CompactJob struct {
 	Where       []string      `json:"where,omitempty"`    // key=value
 	Format      string        `json:"format"`
 	HeaderLines int           `json:"headerLines,omitempty"`
+	NoHeader    bool          `json:"noHeader,omitempty"` // the user said so, and first lines that repeat are rows
 	TargetSize  int64         `json:"targetSize"`
 	Files       int           `json:"files,omitempty"` // outputs a partition, instead of TargetSize
 	MinAge      time.Duration `json:"minAge"`
@@ -49,12 +50,13 @@ type CompactInput struct {
 
 // Compaction is how far a compaction has come.
 type Compaction struct {
-	Scan   Scan          `json:"scan"`
-	Again  Again         `json:"again"`
-	View   View          `json:"view,omitzero"`
-	Result CompactResult `json:"result"`
-	Streak int           `json:"streak,omitempty"` // partitions in a row that failed
-	Untidy bool          `json:"untidy,omitempty"` // it may have left something in staging
+	Scan     Scan          `json:"scan"`
+	Again    Again         `json:"again"`
+	View     View          `json:"view,omitzero"`
+	Result   CompactResult `json:"result"`
+	Expected []Holding     `json:"expected,omitempty"` // in the partitions that may be planned again
+	Streak   int           `json:"streak,omitempty"`   // partitions in a row that failed
+	Untidy   bool          `json:"untidy,omitempty"`   // it may have left something in staging
 }
 
 // Scan is a position in the walk through a table's partitions.
@@ -63,6 +65,8 @@ type Scan struct {
 	After ledger.Path `json:"after,omitempty"` // the last partition that was planned
 	Done  bool        `json:"done,omitempty"`
 	Rest  []Cursor    `json:"rest,omitempty"` // lists of all folders that are yet to be entered, if there are many
+
+	Unmatched []string `json:"unmatched,omitempty"` // the terms of Where that no partition has matched so far
 }
 
 // Again lists partitions to plan once more, since merged files may be small enough to be merged further.
@@ -84,7 +88,8 @@ type PlanResult struct {
 	Scan       Scan          `json:"scan"`
 	Again      []ledger.Path `json:"again,omitempty"` // those that there was no room for
 	Tasks      []Task        `json:"tasks,omitempty"`
-	Found      CompactResult `json:"found"` // in partitions that were planned for the first time
+	Found      CompactResult `json:"found"`              // in partitions that were planned for the first time
+	Relisted   []Holding     `json:"relisted,omitempty"` // in partitions that were planned again
 }
 
 // Task is one merge. The names of its inputs are in a plan in staging.
@@ -164,15 +169,18 @@ type CompactResult struct {
 	Partitions int      `json:"partitions"` // that were chosen and have data files
 	Before     Amount   `json:"before"`     // in all of them
 	After      Amount   `json:"after"`
-	Changes    []Change `json:"changes,omitempty"` // of the first partitions that had a merge planned
-	Planned    int      `json:"planned"`           // merges
-	Settled    int      `json:"settled"`           // of those, the ones that have ended, in any way
-	Merges     int      `json:"merges"`            // of those, the ones that were committed
-	TooYoung   int      `json:"tooYoung"`          // files
-	Mixed      int      `json:"mixed"`             // partitions whose files are of several kinds
-	Changed    int      `json:"changed"`           // files left for a later run, since someone else changed or removed one
-	Left       Troubles `json:"leftAlone"`         // files that cannot be merged
-	Failed     Troubles `json:"failed"`            // partitions, through a fault of the surroundings
+	Arrived    int      `json:"arrived"`             // files that others added to partitions being merged, less those that they removed
+	Changes    []Change `json:"changes,omitempty"`   // of the first partitions that had a merge planned
+	Planned    int      `json:"planned"`             // merges
+	Settled    int      `json:"settled"`             // of those, the ones that have ended, in any way
+	Merges     int      `json:"merges"`              // of those, the ones that were committed
+	TooYoung   int      `json:"tooYoung"`            // files
+	Mixed      int      `json:"mixed"`               // partitions whose files are of several kinds
+	Changed    int      `json:"changed"`             // files left for a later run, since someone else changed or removed one
+	Left       Troubles `json:"leftAlone"`           // files that cannot be merged
+	Failed     Troubles `json:"failed"`              // partitions, through a fault of the surroundings
+	Empty      Troubles `json:"empty"`               // files of no bytes that were passed over, which is no fault
+	Unmatched  []string `json:"unmatched,omitempty"` // the terms of Where that match no chosen partition with files
 	Stopped    string   `json:"stopped,omitempty"`
 }
 
@@ -183,18 +191,9 @@ func (r *CompactResult) Include(found CompactResult) {
 	r.After.Add(found.Before.Files, found.Before.Bytes)
 	r.Left.Join(found.Left)
 	r.Failed.Join(found.Failed)
+	r.Empty.Join(found.Empty)
+	r.Unmatched = append(r.Unmatched, found.Unmatched...)
 	for i := 0; i < len(found.Changes) && Fits(r.Changes); i++ {
 		r.Changes = append(r.Changes, found.Changes[i])
-	}
-}
-
-// Replace counts a merge that was committed.
-func (r *CompactResult) Replace(partition ledger.Path, inputs Amount, size int64) {
-	r.Merges++
-	r.After.Add(1-inputs.Files, size-inputs.Bytes)
-	for i := range r.Changes {
-		if r.Changes[i].Partition == partition {
-			r.Changes[i].After.Add(1-inputs.Files, size-inputs.Bytes)
-		}
 	}
 }

@@ -62,9 +62,15 @@ func (r IngestResult) Rest() (rest Tally) {
 func (r CompactResult) Rest() (rest Tally) {
 	rest.Add(r.Left.Count, "left alone")
 	rest.Add(r.Failed.Count, "failed")
+	rest.Add(r.Empty.Count, "empty")
+	rest.Add(r.Arrived, "arrived during the run")
+	rest.Add(-r.Arrived, "removed by someone else during the run")
 	rest.Add(r.TooYoung, "younger than --min-age")
 	rest.Add(r.Changed, "left for the next run because someone else changed or removed files")
 	rest.Add(r.Mixed, "of the partitions have files that are kept apart by their schema, markers, header or permissions")
+	for _, term := range r.Unmatched {
+		rest = append(rest, "--where "+ShellWord(term)+" matches no partition in this run")
+	}
 	return rest
 }
 
@@ -82,6 +88,6 @@ func (r IngestResult) Line() string {
 
 // Line sums the result up for the Web UI.
 func (r CompactResult) Line() string {
-	return ifPaused(r.Paused) + "merged " + Count(r.Before.Files-r.After.Files+r.Merges, "file") + " into " +
+	return ifPaused(r.Paused) + "merged " + Count(r.FilesMerged(), "file") + " into " +
 		humanize.Comma(int64(r.Merges)) + r.Rest().String()
 }

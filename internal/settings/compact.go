@@ -22,6 +22,9 @@ import (
 // mergeShare is the memory that a merge has by default. A third of it bounds a row group.
 const mergeShare = 256 << 20
 
+// NoHeader is the [pipeline.Compact.HeaderLines] of files that are known to have no header.
+const NoHeader = -1
+
 // CompactJob checks a table's compaction settings and fills in the defaults.
 func CompactJob(ctx context.Context, t pipeline.Table) (protocol.CompactJob, error) {
 	job, err := newCompactJob(ctx, t)
@@ -38,6 +41,10 @@ func newCompactJob(ctx context.Context, t pipeline.Table) (job protocol.CompactJ
 		Format:     cmp.Or(strings.ToLower(in.Format), protocol.Parquet),
 		TargetSize: int64(cmp.Or(in.TargetSize, pipeline.DefaultTargetSize)), Memory: int64(cmp.Or(in.Memory, pipeline.DefaultMemory)),
 		MinAge: time.Duration(*cmp.Or(in.MinAge, new(pipeline.DefaultCompactMinAge))), Compression: strings.ToLower(in.Compression),
+	}
+	if in.HeaderLines == NoHeader {
+		job.HeaderLines = 0
+		job.NoHeader = true
 	}
 	if job.Compression == "uncompressed" {
 		job.Compression = "none"

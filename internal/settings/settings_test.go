@@ -1,6 +1,8 @@
 package settings_test
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -88,6 +90,29 @@ func TestCompactDefaults(t *testing.T) {
 		SortBy:     []protocol.SortTerm{{Column: "a b"}, {Column: "ts", Descending: true}, {Column: "c"}},
 		TargetSize: 256 << 20, MinAge: 10 * time.Minute, Concurrency: 2, Memory: 512 << 20,
 	}}, all[0].Input)
+}
+
+func TestHeaderLinesOfZeroDifferFromNone(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "millrace.yaml")
+	require.NoError(t, os.WriteFile(file, []byte(`tables:
+  -
+  - {location: /no/a, compact: &none {format: text, header_lines: 0}}
+  - {location: /no/b, compact: {format: text}}
+  - {location: /no/c, compact: {<<: *none, header_lines: 2}}
+  - {location: /no/d, compact: {<<: *none, format: parquet}}
+`), 0o666))
+	loaded, err := pipeline.Load(file)
+	require.NoError(t, err)
+	require.Len(t, loaded.Tables, 4)
+	for i, want := range []protocol.CompactJob{{NoHeader: true}, {}, {HeaderLines: 2}, {NoHeader: true}} {
+		job, err := settings.CompactJob(t.Context(), loaded.Tables[i])
+		require.NoError(t, err)
+		assert.Equal(t, want, protocol.CompactJob{HeaderLines: job.HeaderLines, NoHeader: job.NoHeader})
+	}
+
+	require.NoError(t, os.WriteFile(file, []byte("tables: [{location: t, compact: {header_lines: -1}}]"), 0o666))
+	_, err = pipeline.Load(file)
+	assert.ErrorContains(t, err, "header_lines cannot be negative")
 }
 
 func TestCompactMistakes(t *testing.T) {
