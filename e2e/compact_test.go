@@ -1,16 +1,21 @@
 package e2e
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -34,11 +39,13 @@ func (w *world) compact(flags ...string) *process {
 
 func (w *world) dataFiles() []string { return kit.DataFiles(w, w.path("out")) }
 
-func (w *world) matches(pattern string) int {
+func (w *world) glob(pattern string) []string {
 	found, err := filepath.Glob(w.path(pattern))
 	require.NoError(w, err)
-	return len(found)
+	return found
 }
+
+func (w *world) matches(pattern string) int { return len(w.glob(pattern)) }
 
 func (w *world) isTidy() {
 	w.Helper()
@@ -131,6 +138,22 @@ func TestABadFileOrPartitionDoesNotStopTheOthers(t *testing.T) {
 	w.holdsOnce(rows)
 }
 
+// maxTries bounds how often a test repeats a race that it needs to win.
+const maxTries = 8
+
+// showsNew waits for a path that matches a pattern and is not known. It returns false if the process ends first.
+func (p *process) showsNew(pattern string, known []string) bool {
+	isNew := func(path string) bool { return !slices.Contains(known, path) }
+	for !slices.ContainsFunc(p.w.glob(pattern), isNew) {
+		select {
+		case <-p.done:
+			return false
+		case <-time.After(200 * time.Microsecond):
+		}
+	}
+	return true
+}
+
 // The receipts' tests crash at every single step. This kills the real process as each phase shows on disk.
 func TestCompactKilledInEachPhase(t *testing.T) {
 	w := newWorld(t)
@@ -139,18 +162,18 @@ func TestCompactKilledInEachPhase(t *testing.T) {
 		"out/_millrace/staging/*/.plan", "out/_millrace/staging/*/.manifest", "out/_millrace/log/????????????",
 		"out/*/*/*-merged.parquet", "out/_millrace/log/*.*-*", "out/_millrace/log/*.done",
 	} {
-		rows, partitions = w.scatterMore(partitions, partitions+3, 60), partitions+3
-		before := w.matches(sign)
-		p := w.compact("--concurrency=1")
-		for ended := false; !ended && w.matches(sign) <= before; {
-			select {
-			case <-p.done:
-				ended = true
-			case <-time.After(200 * time.Microsecond):
-			}
+		for try, landed := 0, false; !landed; try++ {
+			require.Less(t, try, maxTries, "no kill landed after %s showed", sign)
+			rows = w.scatterMore(partitions, partitions+3, 60)
+			partitions += 3
+			known := w.glob(sign)
+			p := w.compact("--concurrency=1")
+			shown := p.showsNew(sign, known)
+			p.ensureDead()
+			require.Contains(t, []int{-1, 0}, p.status())
+			landed = shown && p.status() == -1 && len(w.dataFiles()) > partitions
 		}
-		_ = p.cmd.Process.Kill()
-		if <-p.done; i%2 == 1 {
+		if i%2 == 1 {
 			w.remove(stateDir)
 		}
 	}
@@ -187,15 +210,103 @@ func TestTwoCompactionsAtOnce(t *testing.T) {
 	for name, second := range map[string]string{"one Temporal": stateDir, "two Temporals": "other-state"} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			rows := w.scatter(12, 20)
-			a, b := w.compact(), w.compact("--files=2", "--state-dir", second)
-			a.exits(0)
-			b.exits(0)
-			w.holdsOnce(rows)
-			assert.LessOrEqual(t, len(w.dataFiles()), 24)
-			w.isTidy()
+			// A run counts inputs as changed only if the other took them between its plan and its commit.
+			for try, contested := 0, 0; contested == 0; try++ {
+				require.Less(t, try, maxTries, "the two runs never planned the same files")
+				partitions := 12 * (try + 1)
+				rows := w.scatterMore(partitions-12, partitions, 20)
+				a := w.compact("--json")
+				b := w.compact("--json", "--files=2", "--state-dir", second)
+				contested = a.exits(0).number("changed") + b.exits(0).number("changed")
+				w.holdsOnce(rows)
+				assert.LessOrEqual(t, len(w.dataFiles()), 2*partitions)
+				w.isTidy()
+			}
 		})
 	}
+}
+
+func TestFilesAfterCountsWhatArrivesDuringTheRun(t *testing.T) {
+	w := newWorld(t)
+	const each, late = 20, 30
+	for try, landed := 0, false; !landed; try++ {
+		require.Less(t, try, maxTries, "the files never arrived before the run's last plan")
+		w.remove("out")
+		rows := w.scatter(6, each)
+		for i := range late { // with old times, as a move from a landing folder gives them
+			kit.Put(t, w.path(fmt.Sprint("late/", i, ".parquet")), i, kit.Parquet{First: rows + i*10, Rows: 10}.Bytes(t))
+		}
+		p := w.compact("--concurrency=1", "--json")
+		require.True(t, p.showsNew("out/_millrace/staging/*/.plan", nil))
+		for _, file := range w.glob("late/*") {
+			require.NoError(t, os.Rename(file, w.path("out/dt=20240520/hour=0/"+filepath.Base(file))))
+		}
+		var result protocol.CompactResult
+		require.NoError(t, json.Unmarshal([]byte(p.exits(0).stdout.String()), &result))
+		w.holdsOnce(rows + late*10)
+		landed = len(w.dataFiles()) == 6
+		if landed {
+			assert.Equal(t, []int{6 * each, late, 6}, []int{result.Before.Files, result.Arrived, result.After.Files})
+			assert.Equal(t, 1, result.Changes[0].After.Files)
+		}
+	}
+}
+
+func TestCompactNamesWhatItPassesOver(t *testing.T) {
+	w := newWorld(t)
+	rows := w.scatter(4, 2)
+	w.write("out/dt=20240520/hour=1/000003_0", "")
+	w.compact("--from=2024052001", "--to=2024-05-20T02:30").exits(2).warns("cannot be applied exactly to the partition dt=20240520/hour=2")
+	w.compact("--where=hour=7").exits(0).says("--where hour=7 matches no partition")
+	w.compact("--where=hour=7", "--dry-run").exits(0).says("--where hour=7 matches no partition")
+	assert.NoDirExists(t, w.path("out/_millrace"))
+
+	for _, want := range []string{"merged 4 files into 2", "nothing to do in 2 partitions"} {
+		p := w.compact("--from=2024052001", "--to=2024052002").exits(0).says(want)
+		p.warns("passed over dt=20240520/hour=1/000003_0: it is empty")
+	}
+	w.remove("out/dt=20240520/hour=1/000003_0")
+	w.holdsOnce(rows)
+}
+
+func TestCSVThatMayHaveAHeaderWaitsForHeaderLines(t *testing.T) {
+	w := newWorld(t)
+	for lines, want := range map[string]string{"0": "id,n\n1,a\nid,n\n2,b\n", "1": "id,n\n1,a\n2,b\n"} {
+		w.remove("out")
+		w.write("out/a.csv", "id,n\n1,a\n")
+		w.write("out/b.csv", "id,n\n2,b\n")
+		w.compact("--format=text").exits(3).warns(`left alone a.csv: 2 files here start with the line "id,n": give --header-lines 1`)
+		w.compact("--format=text", "--header-lines="+lines).exits(0).says("merged 2 files into 1")
+		merged, err := os.ReadFile(w.glob("out/*.csv")[0])
+		require.NoError(t, err)
+		assert.Equal(t, want, string(merged))
+	}
+	w.compact("--format=text", "--header-lines=-1").exits(2).warns("at least 0")
+}
+
+func TestDDLPrintsNoControlCharacters(t *testing.T) {
+	w := newWorld(t)
+	const table, odd = "out\x1b", "a\x1b[2J\n\x7f\u009b\u202e"
+	row := arrow.NewSchema([]arrow.Field{
+		{Name: odd, Type: arrow.PrimitiveTypes.Int64},
+		{Name: "joined\u200c", Type: arrow.StructOf(arrow.Field{Name: "b\a", Type: arrow.PrimitiveTypes.Int64})},
+	}, nil)
+	var file bytes.Buffer
+	writer, err := pqarrow.NewFileWriter(row, &file, nil, pqarrow.DefaultWriterProps())
+	require.NoError(t, err)
+	require.NoError(t, writer.Close())
+	w.write(table+"/k\x1b=1/a.parquet", file.String())
+
+	ddl := func(flags ...string) *process {
+		p := w.start(append([]string{"ddl", "./" + table}, flags...)...).exits(0)
+		assert.NotRegexp(t, `[\x00-\x09\x0b-\x1f\x7f-\x9f\x{202e}]`, p.stdout.String()+p.stderr.String())
+		return p
+	}
+	ddl().says(`a\u001b[2J\u000a\u007f\u009b\u202e`).says("`joined\u200c` STRUCT<`b\\u0007`").warns("will not match the files")
+	ddl("--readers").warns("the lines for duckdb have control characters")
+	var exact struct{ Statements []string }
+	require.NoError(t, json.Unmarshal([]byte(ddl("--json").stdout.String()), &exact))
+	assert.Contains(t, exact.Statements[0], "`"+odd+"` BIGINT")
 }
 
 func TestIngestAForeignWriterAndCompactionInOnePartition(t *testing.T) {
