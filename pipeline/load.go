@@ -19,7 +19,7 @@ import (
 )
 
 // Load reads a settings file. An error names the line. Relative paths are taken from the file's own folder.
-// Whether the settings make sense together is checked when they are used.
+// ${NAME} in a value stands for that environment variable. Whether the settings make sense together is checked when they are used.
 func Load(path string) (Settings, error) {
 	var s Settings
 	text, err := os.ReadFile(path)
@@ -55,7 +55,7 @@ func Load(path string) (Settings, error) {
 }
 
 func (s *Settings) parse(text []byte) error {
-	documents := yaml.NewDecoder(bytes.NewReader(text))
+	documents := yaml.NewDecoder(bytes.NewReader(hideBraces(text)))
 	var first, next yaml.Node
 	if err := documents.Decode(&first); errors.Is(err, io.EOF) {
 		return errors.New("the file is empty: it needs a list of tables")
@@ -71,6 +71,9 @@ func (s *Settings) parse(text []byte) error {
 		}
 	}
 	if err := first.Decode(new(any)); err != nil { // a key given twice, or an anchor that holds itself
+		return err
+	}
+	if err := expand(first.Content[0], "the file"); err != nil {
 		return err
 	}
 	if err := check(first.Content[0], reflect.TypeOf(*s), "the file"); err != nil {
@@ -121,7 +124,7 @@ func check(n *yaml.Node, t reflect.Type, key string) error {
 }
 
 // tableKeys are those that people look for under a job.
-var tableKeys = []string{"timezone", "partition_by", "on_commit", "single_writer"}
+var tableKeys = []string{"timezone", "partition_by", "on_commit", "single_writer", "on_missing"}
 
 func checkKeys(n *yaml.Node, t reflect.Type, key string) error {
 	if n.Kind != yaml.MappingNode {
