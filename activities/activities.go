@@ -5,7 +5,6 @@ package activities
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -47,6 +46,7 @@ func Register(r Registry, drain time.Duration) {
 		protocol.Revive:           adapt(revive),
 		protocol.TellListeners:    adapt(tellListeners),
 		protocol.SurveyTable:      adapt(status.Survey),
+		protocol.AcceptTable:      adapt(acceptTable),
 		protocol.Sync:             adapt(syncTable),
 		protocol.Publish:          adapt(publish),
 	} {
@@ -65,39 +65,6 @@ func draining[In, Result any](work func(context.Context, In) (Result, error), gr
 		result, err := work(ctx, in)
 		return result, classify(ctx, err)
 	}
-}
-
-var errWorkerStops = errors.New("the worker is stopping")
-
-// attend heartbeats until stop returns, which says that the worker lives however long one step of the work takes.
-//
-// The context ends a grace after the worker is told to stop. The attempt then reports in time that it
-// was cut short; left to the SDK it would fall silent, which looks like a crash.
-func attend(parent context.Context, grace time.Duration, details func() any) (_ context.Context, stop func()) {
-	ctx, cancel := context.WithCancelCause(parent)
-	ticker, quit, done := time.NewTicker(time.Second), make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(done)
-		var graceOver <-chan time.Time
-		for stopping := activity.GetWorkerStopChannel(parent); ; {
-			select {
-			case <-ticker.C:
-				activity.RecordHeartbeat(parent, details())
-			case <-stopping:
-				stopping, graceOver = nil, time.After(grace)
-			case <-graceOver:
-				cancel(errWorkerStops)
-			case <-quit:
-				return
-			}
-		}
-	}()
-	return ctx, sync.OnceFunc(func() {
-		ticker.Stop()
-		close(quit)
-		<-done
-		cancel(nil)
-	})
 }
 
 // stopGrace is how long bookkeeping may go on once its worker is told to stop.

@@ -14,9 +14,6 @@ import (
 	"github.com/millrace-io/millrace/internal/store"
 )
 
-// spare is how many files past --max-files are queued, to stand in for those that change or that another run takes.
-const spare = 100
-
 func listPending(ctx context.Context, in protocol.ListInput) (result protocol.ListResult, err error) {
 	stores := ingest.StoresOf(in.Job)
 	err = withLedger(ctx, in.Job.Table, func(l ingest.Ledger) error {
@@ -24,15 +21,16 @@ func listPending(ctx context.Context, in protocol.ListInput) (result protocol.Li
 		if err != nil {
 			return err
 		}
-		if limit := in.Job.MaxFiles; limit > 0 && len(plan.Pending)-spare > limit {
-			plan.Pending = plan.Pending[:limit+spare]
+		pending, cut := plan.Portion(in)
+		result = protocol.ListResult{Shape: plan.Shape, Census: plan.Census, Moved: plan.Moved, Shift: plan.Shift, Cut: cut}
+		result.Queue, err = ingest.Enqueue(ctx, stores.Table, stagingID(ctx), pending, l.Head)
+		if err != nil {
+			return err
 		}
-		result = protocol.ListResult{Shape: plan.Shape, Census: plan.Census, Moved: plan.Moved}
-		result.Queue, err = ingest.Enqueue(ctx, stores.Table, stagingID(ctx), plan.Pending, l.Head)
-		if err == nil {
-			err = plan.NoteSweep(ctx, stores.Table, in.Job)
+		if err := plan.NoteSweep(ctx, stores.Table, in.Job); err != nil {
+			return err
 		}
-		return err
+		return ingest.NoteListing(ctx, stores.Table, in.Job)
 	})
 	return result, err
 }
@@ -71,8 +69,8 @@ func removeSource(ctx context.Context, in protocol.DeadLetterInput) (struct{}, e
 		err = fmt.Errorf("%s: %w", in.Job.Table.Location, receipts.ErrReplaced)
 	}
 	retried := false
-	for _, e := range state.Recent {
-		if e.Key() == (ledger.Key{Source: in.Job.Source.ID, Path: in.File.Path}) {
+	for _, stored := range state.Recent {
+		if e, inside := state.Roots.Translate(stored); inside && e.Key() == (ledger.Key{Source: in.Job.Source.ID, Path: in.File.Path}) {
 			retried = e.Status != ledger.Dead
 		}
 	}

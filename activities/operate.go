@@ -7,6 +7,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/deadletter"
 	"github.com/millrace-io/millrace/internal/ingest"
+	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/reach"
 	"github.com/millrace-io/millrace/internal/receipts"
@@ -27,7 +28,8 @@ func revive(ctx context.Context, in protocol.ReviveInput) (protocol.ReviveResult
 	if err != nil {
 		return protocol.ReviveResult{}, err
 	}
-	return deadletter.Revive(ctx, state, log.PageReader(ctx, state.Folded), in.Files)
+	history := func(visit func(ledger.Entry)) error { return log.EachEntry(ctx, state.Roots, visit) }
+	return deadletter.Revive(ctx, state, log.PageReader(ctx, state.Folded), history, in.Files)
 }
 
 func tellListeners(ctx context.Context, in protocol.TellInput) (struct{}, error) {

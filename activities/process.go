@@ -23,9 +23,6 @@ const (
 
 	// A file's own fault seldom passes with time, so its attempts follow each other closely.
 	faultDelay = 100 * time.Millisecond
-
-	// heartbeatDelay is longer than the SDK holds a heartbeat back, as the plugin sets it up.
-	heartbeatDelay = 1200 * time.Millisecond
 )
 
 // readers counts the files that this process is reading, for any table. One that must be read alone takes all of it.
@@ -63,7 +60,12 @@ func processFile(parent context.Context, in protocol.ProcessInput, drain time.Du
 	}
 	counts, bad := protocol.Heartbeat{Faults: a.counts.Faults, Setbacks: a.counts.Setbacks}, fault.AsFile(err)
 	message := fault.Clip(err.Error(), maxMessage)
-	switch err = classify(ctx, err); {
+	lasting := "" // the type of an error of the surroundings that does not pass
+	if errors.Is(err, ingest.ErrReadFailed) {
+		lasting = protocol.ErrUnreadable
+	}
+	err = classify(ctx, err)
+	switch {
 	case ctx.Err() != nil:
 	case bad != nil:
 		counts.Faults++
@@ -72,8 +74,9 @@ func processFile(parent context.Context, in protocol.ProcessInput, drain time.Du
 			NonRetryable: failure.Attempts >= in.Job.MaxAttempts, Details: []any{failure}, NextRetryDelay: faultDelay,
 		})
 	default:
-		if counts.Setbacks++; counts.Setbacks >= maxSetbacks {
-			err = temporal.NewNonRetryableApplicationError(message, "", nil)
+		counts.Setbacks++
+		if counts.Setbacks >= maxSetbacks {
+			err = temporal.NewNonRetryableApplicationError(message, lasting, nil)
 		}
 	}
 	stop() // or a later beat could replace the counts
@@ -92,11 +95,7 @@ func (a *attempt) read(ctx context.Context, in protocol.ProcessInput) (protocol.
 	defer readers.Release(weight)
 	if in.Alone { // Temporal must know of that before the file can kill the worker
 		a.alone.Store(true)
-		activity.RecordHeartbeat(ctx, a.heartbeat())
-		select {
-		case <-time.After(heartbeatDelay):
-		case <-ctx.Done():
-		}
+		heartbeat(ctx, a.heartbeat())
 	}
 	return ingest.Process(ctx, ingest.StoresOf(in.Job), in, stagingID(ctx), func(rows, bytes int64) {
 		a.rows.Store(rows)

@@ -120,7 +120,7 @@ func TestNoActivityWorksOnATableThatWasReplaced(t *testing.T) {
 	job := protocol.Job{Table: table, Source: ledger.Source{ID: "s", Root: dir + "/in"}, DeadLetter: dir + "/dead"}
 	file, now := ledger.File{Path: "a.avro"}, ledger.State{Position: ledger.Position{UUID: create()}}
 	state := protocol.TableInput{Registration: protocol.Registration{Location: table.Location}, State: &now}
-	before := kit.Tree(t, dir)
+	before := kit.Snapshot(t, dir)
 	for name, in := range map[string]any{
 		protocol.ListPending:      protocol.ListInput{Job: job},
 		protocol.ProcessFile:      protocol.ProcessInput{Job: job, File: file},
@@ -135,7 +135,7 @@ func TestNoActivityWorksOnATableThatWasReplaced(t *testing.T) {
 		_, err := c.execute(name, in)
 		assert.ErrorContains(t, err, receipts.ErrReplaced.Error(), name)
 	}
-	assert.Equal(t, before, kit.Tree(t, dir))
+	assert.Equal(t, before, kit.Snapshot(t, dir))
 }
 
 func TestACommitIsSentAgainForAsLongAsTheTableDrains(t *testing.T) {

@@ -96,8 +96,12 @@ func checkBinding(ctx context.Context, in protocol.SyncInput) error {
 	if errors.Is(err, receipts.ErrNoTable) {
 		return nil
 	}
-	return fmt.Errorf("%w: %q is the table at %s, so the one at %s needs another --name",
-		errNameTaken, in.Table.Name, in.Bound, in.Table.Location)
+	advice := ""
+	if in.BeganAgain {
+		advice = "; or, if it was moved from there, delete the table that has begun again in its place"
+	}
+	return fmt.Errorf("%w: %q is the table at %s, so the one at %s needs another --name%s",
+		errNameTaken, in.Table.Name, in.Bound, in.Table.Location, advice)
 }
 
 func hasPage(pages []ledger.PageRef, id string) bool {
@@ -139,7 +143,7 @@ func retirePages(ctx context.Context, name string, before, now []ledger.PageRef)
 
 func publish(ctx context.Context, in protocol.PublishInput) (protocol.PublishResult, error) {
 	log := receipts.Log{Table: store.Open(in.Location)}
-	verdicts, err := log.Publish(ctx, ledger.State{Position: in.Position, Pages: in.Pages}, in.Commits, in.Rechecks)
+	verdicts, err := log.Publish(ctx, ledger.State{Position: in.Position, Pages: in.Pages, Roots: in.Roots}, in.Commits, in.Rechecks)
 	if errors.Is(err, receipts.ErrOutrun) {
 		return protocol.PublishResult{Outrun: true}, nil
 	}

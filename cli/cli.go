@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 
 	"github.com/millrace-io/millrace/internal/fault"
@@ -40,7 +41,8 @@ type app struct {
 	metrics                      client.MetricsHandler
 	json, verbose                bool
 	log                          *slog.Logger
-	started                      bool // the command line was understood
+	started                      bool  // the command line was understood
+	stateTrouble                 error // what was wrong with the state folder when the command ended
 }
 
 // Main runs a command line, without the program's name, and returns the exit status.
@@ -59,10 +61,14 @@ func Main(args []string) int {
 		return exitDone
 	case errors.Is(err, errFilesLeft):
 		return exitFilesLeft
-	case errors.Is(err, context.Canceled):
+	case errors.Is(err, context.Canceled) && ctx.Err() != nil:
 		err = errInterrupted
+	case a.stateTrouble != nil && !fault.IsSettings(err):
+		err = a.stateTrouble
+	case isTimeout(err):
+		err = fmt.Errorf("%w: Temporal or a store is down or overloaded; try again", err)
 	}
-	note("millrace: %s", plain(err.Error()))
+	note("millrace: %s", plain(fault.Explain(err.Error())))
 	if !a.started {
 		note("Run '%s --help' for usage.", cmd.CommandPath())
 	}
@@ -70,6 +76,11 @@ func Main(args []string) int {
 		return exitUsage
 	}
 	return exitFailed
+}
+
+func isTimeout(err error) bool {
+	_, late := errors.AsType[*serviceerror.DeadlineExceeded](err)
+	return late || errors.Is(err, context.DeadlineExceeded)
 }
 
 func (a *app) command() *cobra.Command {
@@ -95,7 +106,7 @@ Exit status: 0 done; 1 could not finish; 2 wrong usage or settings;
 			if a.verbose {
 				level = slog.LevelDebug
 			}
-			a.log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+			a.log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level, ReplaceAttr: explainAttr}))
 			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 			a.started = err == nil
 			return err
@@ -108,7 +119,7 @@ Exit status: 0 done; 1 could not finish; 2 wrong usage or settings;
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show Temporal's own logs")
 	root.AddCommand(a.ingestCommand(), a.compactCommand(), a.serveCommand(), a.demoCommand(), a.adoptCommand(), a.ddlCommand(),
-		a.workerCommand(), a.applyCommand(), a.statusCommand(), a.verifyCommand())
+		a.workerCommand(), a.applyCommand(), a.statusCommand(), a.verifyCommand(), a.acceptCommand(), a.forgetCommand())
 	root.AddCommand(a.steerCommands()...)
 	return root
 }

@@ -69,16 +69,17 @@ func (a *app) connect(ctx context.Context, embedded devserver.Options) (_ *conne
 				c.lose(err)
 			}
 		}()
+		go a.watchStateFolder(c, embedded.Schedules)
 	}
 	options.HostPort, options.Namespace, options.MetricsHandler = c.address, c.namespace, a.metrics
-	options.Logger = sdkLogger{a.log, embedded.Schedules, c.alive}
+	options.Logger = sdkLogger{a.log, embedded.Schedules, c.alive, &sync.Map{}}
 	if c.Client, err = c.dial(ctx, options); err != nil {
 		err = fmt.Errorf("connect to Temporal at %s: %w", c.address, err)
 	} else {
 		err = c.ensureNamespace(ctx)
 	}
 	if err != nil {
-		return nil, errors.Join(err, c.close())
+		return nil, errors.Join(cmp.Or(c.trouble(), err), c.close())
 	}
 	return c, nil
 }
@@ -161,6 +162,7 @@ func (c *connection) poll(queues ...string) error {
 
 // disconnect ends a command whose result does not depend on how Temporal stops.
 func (a *app) disconnect(c *connection) {
+	a.stateTrouble = c.trouble()
 	if err := c.close(); err != nil {
 		a.log.Warn("Temporal did not stop cleanly", "error", err)
 	}

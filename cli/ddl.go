@@ -68,7 +68,7 @@ func (a *app) findTable(ctx context.Context, name, warehouse string) (protocol.T
 	if err := compact.CheckFolder(ctx, store.Open(table.Location)); err == nil || warehouse != "" || strings.Contains(name, "/") {
 		return table, err
 	}
-	err = a.withTemporal(ctx, func(c *connection) error {
+	err = a.withTemporal(ctx, func(ctx context.Context, c *connection) error {
 		state, err := c.find(ctx, name)
 		if table = (protocol.Table{Name: state.Name, Location: state.Location}); err == nil && state.Location == "" {
 			err = fault.Settingsf("the folder of %s is not known yet: give that", name)

@@ -41,7 +41,7 @@ func (a *app) dryRun(ctx context.Context, job protocol.Job) error {
 	for _, f := range plan.Pending {
 		p.Files = append(p.Files, f.File)
 	}
-	noteChanged(p.Found)
+	noteCensus(p.Found)
 	if a.json {
 		return sayJSON(p)
 	}

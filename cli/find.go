@@ -31,7 +31,7 @@ func (a *app) configFlag(flags *pflag.FlagSet) {
 }
 
 // withTemporal connects for a command that asks or steers.
-func (a *app) withTemporal(ctx context.Context, use func(*connection) error) error {
+func (a *app) withTemporal(ctx context.Context, use func(context.Context, *connection) error) error {
 	if a.config != "" {
 		if _, err := a.load(); err != nil {
 			return err
@@ -42,7 +42,14 @@ func (a *app) withTemporal(ctx context.Context, use func(*connection) error) err
 		return err
 	}
 	defer a.disconnect(c)
-	return use(c)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(c.alive, cancel)
+	err = use(ctx, c)
+	if err != nil && c.alive.Err() != nil {
+		return context.Cause(c.alive)
+	}
+	return err
 }
 
 // ask returns what a table's workflow holds. On an embedded server this process is a worker for it too. On a cluster

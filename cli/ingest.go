@@ -92,6 +92,7 @@ epoch numbers add the unit (s, us, ns), as in key=day(column, s).`,
 	flags.StringVar(&in.EpochUnit, "epoch-unit", "", "JSON timestamps that are numbers are in `s|ms|us|ns` (default: the .avsc's, or by their size)")
 	flags.StringArrayVar((*[]string)(&in.Transform), "transform", nil, "pass rows through the registered transform of this `name`; may be repeated")
 	flags.StringVar(&in.Handler, "handler", "", "give rows to the registered handler of this `name` instead of the table")
+	flags.StringVar(&table.OnMissing, "on-missing", "restart", "if the table was here before and has gone: `restart|stop`")
 	listenerFlag(flags, &table)
 	sourceFlags(flags, &table)
 	limitFlags(flags, in)

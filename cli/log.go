@@ -3,7 +3,11 @@ package cli
 import (
 	"context"
 	"log/slog"
+	"slices"
+	"sync"
+	"time"
 
+	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/protocol"
 )
 
@@ -13,10 +17,38 @@ type sdkLogger struct {
 	log     *slog.Logger
 	serving bool
 	alive   context.Context
+	said    *sync.Map // when each line about a lasting cause was last written
+}
+
+// repeatAfter is how often a line about a lasting cause is written, though each run has it.
+const repeatAfter = 10 * time.Minute
+
+// repeats reports whether such a line was written not long ago about the same table.
+func (l sdkLogger) repeats(message string, fields []any) bool {
+	if !protocol.IsStanding(message) {
+		return false
+	}
+	key := [2]any{message, fields[slices.Index(fields, "table")+1]}
+	if last, said := l.said.Load(key); said && time.Since(last.(time.Time)) < repeatAfter {
+		return true
+	}
+	l.said.Store(key, time.Now())
+	return false
+}
+
+// explainAttr keeps Go's words for an ended context out of the log.
+func explainAttr(_ []string, attr slog.Attr) slog.Attr {
+	if err, ok := attr.Value.Any().(error); ok {
+		return slog.String(attr.Key, fault.Explain(err.Error()))
+	}
+	if attr.Value.Kind() == slog.KindString {
+		return slog.String(attr.Key, fault.Explain(attr.Value.String()))
+	}
+	return attr
 }
 
 func (l sdkLogger) write(level slog.Level, message string, fields []any) {
-	if !l.serving || l.alive.Err() != nil || message == "Activity error." {
+	if !l.serving || l.alive.Err() != nil || message == "Activity error." || l.repeats(message, fields) {
 		level = slog.LevelDebug
 	}
 	var shown []any
@@ -35,7 +67,7 @@ func (l sdkLogger) write(level slog.Level, message string, fields []any) {
 func (sdkLogger) Debug(string, ...any) {}
 
 func (l sdkLogger) Info(message string, fields ...any) {
-	if message == protocol.IngestLogMessage || message == protocol.CompactLogMessage {
+	if message == protocol.IngestLogMessage || message == protocol.CompactLogMessage || protocol.IsStanding(message) {
 		l.write(slog.LevelInfo, message, fields)
 	}
 }

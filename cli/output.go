@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -42,7 +43,17 @@ func count[N int | int64](n N, noun string) string { return protocol.Count(n, no
 
 func size(bytes int64) string { return strings.Replace(humanize.IBytes(uint64(bytes)), "iB", "B", 1) }
 
-func noteChanged(c protocol.Census) {
+// noteCensus names the files that a listing found to need a look.
+func noteCensus(c protocol.Census) {
+	for _, f := range c.Future.Named {
+		note("dated in the future: %s: %s", plain(f.Path), plain(f.Cause))
+	}
+	for _, f := range c.Reused.Named {
+		note("taken as a new file: %s: %s", plain(f.Path), plain(f.Cause))
+	}
+	for _, f := range c.Unlisted.Named {
+		note("could not be listed: %s: %s", plain(f.Path), plain(f.Cause))
+	}
 	for _, path := range c.ChangedFiles {
 		note("changed since it was consumed, and not read again: %s", plain(path))
 	}
@@ -64,7 +75,10 @@ func sayIngested(o *outcome) {
 
 // noteTrouble names the files that need a look.
 func noteTrouble(o *outcome) {
-	noteChanged(o.Found)
+	if !o.BeganAgain.IsZero() {
+		note("warning: %s", protocol.BeganAgainWords(o.Table, o.BeganAgain))
+	}
+	noteCensus(o.Found)
 	for _, f := range o.DeadFiles {
 		note("dead-lettered %s: %s\n  copy: %s", plain(f.Path), plain(f.Cause), plain(f.Copy))
 	}
@@ -74,7 +88,10 @@ func noteTrouble(o *outcome) {
 	for _, f := range o.BadFiles {
 		note("bad records in %s, the first at %s", plain(f.Path), plain(f.Cause))
 	}
-	for _, f := range o.Unread {
+	for _, f := range o.MostlyBad.Named {
+		note("mostly bad records in %s: %s; status --check fails until millrace accept %s", plain(f.Path), f.Cause, o.Table)
+	}
+	for _, f := range slices.Concat(o.Unread, o.Unplaced.Named) {
 		note("still pending %s: %s", plain(f.Path), plain(f.Cause))
 	}
 }

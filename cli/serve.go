@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -32,6 +33,7 @@ type service struct {
 	grpc, ui   int
 	metrics    int // negative for none
 	drain      pipeline.Duration
+	hosts      []string
 	workerOnly bool
 }
 
@@ -45,6 +47,7 @@ func (p *service) addFlags(flags *pflag.FlagSet) {
 		flags.IntVar(&p.ui, "ui-port", 8233, "`port` of the Web UI; 0 for any free one")
 	}
 	flags.IntVar(&p.metrics, "metrics-port", -1, "`port` of /metrics and /healthz; 0 for any free one, -1 for none")
+	flags.StringSliceVar(&p.hosts, "allowed-hosts", nil, "more host `names` that the Web UI and the metrics port answer for")
 	flags.Var(text{&p.drain}, "drain", "on SIGTERM, let files and merges under way go on for this `duration`")
 }
 
@@ -52,6 +55,9 @@ func (p *service) addFlags(flags *pflag.FlagSet) {
 func (p *service) takeFrom(s pipeline.Settings, flags *pflag.FlagSet) {
 	if !flags.Changed("ip") {
 		p.ip = cmp.Or(s.IP, p.ip)
+	}
+	if !flags.Changed("allowed-hosts") {
+		p.hosts = s.AllowedHosts
 	}
 	if !flags.Changed("drain") {
 		p.drain = cmp.Or(s.Drain, p.drain)
@@ -139,6 +145,11 @@ func (a *app) check(ctx context.Context, s pipeline.Settings, how service) ([]se
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", a.config, err)
 	}
+	for _, host := range how.hosts {
+		if host == "" || strings.ContainsAny(host, "/*, @") {
+			return nil, fault.Settingsf("allowed-hosts: %q is not a host name such as millrace.internal", host)
+		}
+	}
 	if net.ParseIP(how.ip) == nil || min(how.grpc, how.ui, how.metrics+1) < 0 || max(how.grpc, how.ui, how.metrics) > 65535 {
 		return nil, fault.Settingsf("ip must be an address such as 127.0.0.1, and port, ui-port and metrics-port between 0 and 65535")
 	}
@@ -169,19 +180,20 @@ func (a *app) serve(ctx context.Context, s pipeline.Settings, how service, besid
 	}
 	stopMonitor := func() {}
 	defer func() {
+		a.stateTrouble = c.trouble()
 		err = errors.Join(ignoreInterrupt(ctx, err), c.close())
 		stopMonitor()
 	}()
 	ready, memory := serving{Address: c.address, Namespace: c.namespace}, int64(0)
 	if c.server != nil && !how.workerOnly {
 		var stopUI func()
-		if ready.UI, stopUI, err = c.server.StartUI(ctx, how.ui); err != nil {
+		if ready.UI, stopUI, err = c.server.StartUI(ctx, how.ui, how.hosts); err != nil {
 			return err
 		}
 		defer stopUI()
 	}
 	if page != nil {
-		url, stop, err := c.monitor(ctx, how.ip, how.metrics, page)
+		url, stop, err := c.monitor(ctx, how, page)
 		if err != nil {
 			return err
 		}
@@ -200,6 +212,9 @@ func (a *app) serve(ctx context.Context, s pipeline.Settings, how service, besid
 	}
 	if err := a.sayServing(ready, all); err != nil {
 		return err
+	}
+	if !how.workerOnly {
+		go a.watchWorkers(c, ready.Tables)
 	}
 	if beside != nil {
 		go func() {

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
 
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/ledger"
@@ -32,15 +32,16 @@ func (a *app) statusCommand() *cobra.Command {
 		Long: `Status lists a table's source anew and counts its files in each state. NAME is a table's name or
 folder. With FILE, which may be a glob, it says what became of that.
 
-With --check the exit status is 1 if a table is blocked, has a stale backlog or a stopped
-stream, or cannot be looked at, and else 3 if it has dead letters.`,
+With --check the exit status is 1 unless each table is really being fed: if it is blocked, gone
+or began again, if its runs fail or no worker polls its schedule, if its backlog is stale or a
+stream has stopped, if a file is dated in the future, has changed since it was consumed or had
+mostly bad records, or if it cannot be looked at. Else it is 3 if a table has dead letters.`,
 		Example: `  millrace status
   millrace status readings 2022/06/01/file611.avro
   millrace status --check --stale-after 15m -c millrace.yaml`,
 		Args: cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx := cmd.Context()
-			return a.withTemporal(ctx, func(c *connection) error {
+			return a.withTemporal(cmd.Context(), func(ctx context.Context, c *connection) error {
 				if len(args) == 2 {
 					return a.fileStatus(ctx, c, args[0], args[1])
 				}
@@ -52,7 +53,7 @@ stream, or cannot be looked at, and else 3 if it has dead letters.`,
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&check, "check", false, "exit with a status other than 0 on dead letters, a blocked table or a stale backlog")
+	cmd.Flags().BoolVar(&check, "check", false, "exit with a status other than 0 if a table is not being fed, or has dead letters")
 	cmd.Flags().Var(text{&stale}, "stale-after", "a backlog is stale if a pending file is older than this `duration`")
 	a.configFlag(cmd.Flags())
 	return cmd
@@ -74,6 +75,11 @@ type tableStatus struct {
 	Unknown    string            `json:"unknown,omitempty"` // why there is no survey
 	HasFiles   bool              `json:"-"`
 	Idle       bool              `json:"idle,omitempty"` // it has neither a schedule nor a worker, as after a one-off run on a cluster
+
+	Missing  bool                 `json:"missing,omitempty"`  // it was being fed, and is gone
+	Replaced bool                 `json:"replaced,omitempty"` // by another table, and no run has seen that yet
+	Failures []protocol.RunReport `json:"failingRuns,omitempty"`
+	Problems []string             `json:"problems"` // that fail --check
 }
 
 type scheduleStatus struct {
@@ -82,6 +88,7 @@ type scheduleStatus struct {
 	Next       []time.Time `json:"nextRuns"`
 	Last       time.Time   `json:"lastRun,omitzero"`
 	LastStatus string      `json:"lastStatus,omitempty"`
+	NoWorker   bool        `json:"noWorker,omitempty"`
 }
 
 func (c *connection) statuses(ctx context.Context, given []string, stale time.Duration) ([]tableStatus, error) {
@@ -89,9 +96,10 @@ func (c *connection) statuses(ctx context.Context, given []string, stale time.Du
 	if err == nil && len(given) == 0 {
 		given, err = reach.Tables(ctx, c.Client)
 		for id := range schedules {
-			given = append(given, strings.Split(id, "/")[1])
+			given = append(given, protocol.TableOf(id))
 		}
 		given = slices.Compact(slices.Sorted(slices.Values(given)))
+		given = slices.DeleteFunc(given, func(name string) bool { return reach.IsForgotten(ctx, c.Client, name) }) // the lists lag
 	} else if err == nil {
 		state, findErr := c.find(ctx, given[0])
 		if given = []string{state.Name}; !errors.Is(findErr, errNoWorker) {
@@ -108,6 +116,7 @@ func (c *connection) statuses(ctx context.Context, given []string, stale time.Du
 			age := max(time.Since(s.Found.Oldest), 0)
 			s.BacklogAge, s.Stale = age.Round(time.Second).Seconds(), age > stale
 		}
+		all[i].Problems = all[i].problems()
 		return err
 	})
 }
@@ -115,9 +124,17 @@ func (c *connection) statuses(ctx context.Context, given []string, stale time.Du
 func (c *connection) status(ctx context.Context, name string, schedules map[string]*client.ScheduleListEntry) (tableStatus, error) {
 	s := tableStatus{Name: name, Workers: []string{}, Schedules: []scheduleStatus{}}
 	for _, id := range protocol.ScheduleIDs(name) {
-		if listed, has := schedules[id]; has {
-			s.Schedules = append(s.Schedules, c.scheduleStatus(ctx, listed))
+		listed, has := schedules[id]
+		if !has {
+			continue
 		}
+		schedule := c.scheduleStatus(ctx, listed)
+		workers, err := reach.Pollers(ctx, c.Client, protocol.QueueOf(name, id), pollEvery)
+		if err != nil {
+			return s, err
+		}
+		schedule.NoWorker = workers == nil
+		s.Schedules = append(s.Schedules, schedule)
 	}
 	workers, err := reach.Pollers(ctx, c.Client, protocol.IngestScheduleID(name), pollEvery)
 	if err != nil {
@@ -131,10 +148,12 @@ func (c *connection) status(ctx context.Context, name string, schedules map[stri
 		s.Location, s.Controls, s.Blocked, s.Notices = state.Location, state.Controls(), state.Blocked, state.Notices
 		s.Paused, s.Streams = s.IngestPaused || s.CompactPaused, cmp.Or(state.State, &ledger.State{}).Streams
 		s.HasFiles = len(state.Sources()) > 0 || len(s.Streams) == 0
-		s.Survey, err = c.survey(ctx, state, "")
+		s.Survey, err = c.survey(ctx, state, protocol.StatusInput{})
+		s.addFailures(state)
 	}
 	if err != nil {
-		s.Unknown, s.Idle = err.Error(), errors.Is(err, errNoWorker) && len(s.Schedules) == 0
+		s.Unknown = fault.Explain(err.Error())
+		s.Idle = errors.Is(err, errNoWorker) && len(s.Schedules) == 0
 	}
 	return s, ctx.Err()
 }
@@ -163,20 +182,34 @@ func (c *connection) scheduleStatus(ctx context.Context, listed *client.Schedule
 	return s
 }
 
-func (c *connection) survey(ctx context.Context, state protocol.TableInput, file string) (survey *protocol.Survey, _ error) {
+var errNoLocation = errors.New("its folder is not known until its next run")
+
+// survey has a worker look at a table, or at the files that a question names.
+func (c *connection) survey(ctx context.Context, state protocol.TableInput, question protocol.StatusInput) (survey *protocol.Survey, _ error) {
 	if state.Location == "" {
-		return nil, errors.New("its folder is not known until its next run")
+		return nil, errNoLocation
 	}
-	options := client.StartWorkflowOptions{
-		ID: protocol.NewID(state.Name, "status"), TaskQueue: protocol.TableID(state.Name), WorkflowExecutionTimeout: time.Hour,
-		StaticSummary: "Counts the files of " + protocol.Label(state.Name),
-	}
-	in := protocol.StatusInput{Format: ledger.Format, Registration: state.Registration, Controls: state.Controls(), File: ledger.Path(file)}
-	run, err := c.ExecuteWorkflow(ctx, options, protocol.StatusWorkflow, in)
-	if err == nil {
-		err = run.Get(ctx, &survey)
-	}
+	question.Format = ledger.Format
+	question.Registration = state.Registration
+	question.Controls = state.Controls()
+	err := c.errand(ctx, state.Name, protocol.StatusWorkflow, "Counts the files of ", question, &survey)
 	return survey, err
+}
+
+// errand runs a workflow that needs to see a table's folders, on any of that table's workers.
+func (c *connection) errand(ctx context.Context, name, workflow, summary string, in, result any) error {
+	options := client.StartWorkflowOptions{
+		ID: protocol.NewID(name, strings.ToLower(strings.TrimPrefix(workflow, protocol.Prefix))), TaskQueue: protocol.TableID(name),
+		WorkflowExecutionTimeout: time.Hour, StaticSummary: summary + protocol.Label(name),
+	}
+	run, err := c.ExecuteWorkflow(ctx, options, workflow, in)
+	if err == nil {
+		err = run.Get(ctx, result)
+	}
+	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok {
+		return errors.New(failure.Message())
+	}
+	return err
 }
 
 func (a *app) fileStatus(ctx context.Context, c *connection, given, file string) error {
@@ -187,7 +220,7 @@ func (a *app) fileStatus(ctx context.Context, c *connection, given, file string)
 	if _, err := protocol.ParsePattern(spellFile(file), state.Sources()); err != nil {
 		return fault.Settingsf("%v", err)
 	}
-	survey, err := c.survey(ctx, state, spellFile(file))
+	survey, err := c.survey(ctx, state, protocol.StatusInput{File: ledger.Path(spellFile(file))})
 	if err != nil {
 		return err
 	}
@@ -195,37 +228,4 @@ func (a *app) fileStatus(ctx context.Context, c *connection, given, file string)
 		return err
 	}
 	return errors.New(strings.Join(survey.Errors, "; "))
-}
-
-// verdictOf fails for a table that could not be looked at even with no check, since its status was not given.
-func verdictOf(all []tableStatus, check, named bool) error {
-	var problems []string
-	var dead bool
-	for _, s := range all {
-		switch {
-		case s.Idle && !named:
-		case s.Survey == nil:
-			problems = append(problems, s.Name+" could not be looked at")
-		case !check:
-		case s.Blocked != "":
-			problems = append(problems, s.Name+" is blocked")
-		case slices.ContainsFunc(s.Streams, func(stream ledger.Stream) bool { return stream.Stopped != nil }):
-			problems = append(problems, s.Name+" has a stream that has stopped")
-		case s.Errors != nil:
-			problems = append(problems, s.Name+" could not be looked at whole")
-		case s.Stale:
-			problems = append(problems, s.Name+" has a stale backlog")
-		default:
-			dead = dead || s.Dead.Count > 0
-		}
-	}
-	switch {
-	case problems != nil:
-		return fmt.Errorf("%s", strings.Join(problems, "; "))
-	case check && len(all) == 0:
-		return errors.New("there is no table to check: is this the right state folder or cluster?")
-	case dead:
-		return errFilesLeft
-	}
-	return nil
 }

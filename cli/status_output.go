@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,14 +33,16 @@ func (a *app) sayStatuses(all []tableStatus) error {
 func moment(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
 
 func (s tableStatus) say() {
-	line := func(label, format string, args ...any) { say("  %-10s %s", label, plain(fmt.Sprintf(format, args...))) }
+	line := func(label, format string, args ...any) {
+		say("  %-10s %s", label, plain(fault.Explain(fmt.Sprintf(format, args...))))
+	}
 	if s.Idle {
 		say("%s: idle: it has no schedule, and no worker answers", s.Name)
 	} else if s.Survey == nil {
 		say("%s: %s", s.Name, plain(s.Unknown))
 	} else {
 		say("%s: %s", s.Name, pauseWords(s.Controls))
-		line("location", "%s%s", s.Location, map[bool]string{false: " (no receipts yet)"}[s.Exists])
+		line("location", "%s%s", s.Location, map[bool]string{false: " (no receipts yet)"}[s.Exists || s.Missing])
 	}
 	if s.Blocked != "" {
 		line("blocked", "%s", s.Blocked)
@@ -49,6 +52,9 @@ func (s tableStatus) say() {
 		line(schedule.Job, "%s", schedule)
 	}
 	for _, stream := range s.Streams {
+		if slices.Contains(s.Forgotten, stream.ID) {
+			continue
+		}
 		line("offset", "%s is at %s since %s, after %s and %s", stream.ID, fault.Clip(stream.Offset, 200), moment(stream.Time),
 			count(stream.Rows, "row"), count(stream.Bad, "bad record"))
 		if stream.Stopped != nil {
@@ -63,6 +69,12 @@ func (s tableStatus) say() {
 	}
 	for _, n := range s.Notices {
 		line("ignored", "the signal %q at %s: %s", n.Signal, moment(n.Time), n.Reason)
+	}
+	if len(s.Forgotten) > 0 {
+		line("forgotten", "%s", strings.Join(s.Forgotten, ", "))
+	}
+	for _, problem := range s.Problems {
+		line("problem", "it %s", problem)
 	}
 }
 
@@ -79,11 +91,21 @@ func (s scheduleStatus) String() string {
 	return text
 }
 
+func censusWords(f protocol.Census) string {
+	return fmt.Sprintf("%s consumed, %s pending, %s too young, %s skipped, %s dead-lettered, %s changed since consumed",
+		whole(f.Consumed), whole(f.Pending), whole(f.TooYoung), whole(f.Skipped), whole(f.Dead), whole(f.Changed))
+}
+
 func (s tableStatus) sayFiles(line func(label, format string, args ...any)) {
 	f := s.Found
 	if s.HasFiles {
-		line("source", "%s consumed, %s pending, %s too young, %s skipped, %s dead-lettered, %s changed since consumed",
-			whole(f.Consumed), whole(f.Pending), whole(f.TooYoung), whole(f.Skipped), whole(f.Dead), whole(f.Changed))
+		line("source", "%s", censusWords(f))
+	}
+	for i := 0; len(s.Sources) > 1 && i < len(s.Sources); i++ {
+		line("", "%s, %s: %s", s.Sources[i].ID, s.Sources[i].Root, censusWords(s.Sources[i].Found))
+	}
+	for _, ignored := range f.Ignored {
+		line("", "%s", ignored)
 	}
 	if f.Pending > 0 {
 		line("backlog", "%s; the oldest pending file is %s old%s", size(f.PendingBytes),
@@ -95,6 +117,9 @@ func (s tableStatus) sayFiles(line func(label, format string, args ...any)) {
 	}
 	if more := s.Dead.Count - shownDead; more > 0 {
 		line("dead", "and %s more", whole(more))
+	}
+	if s.Expired.Count > 0 {
+		line("expired", "%s left the source, and retry loads the copy: %s", count(s.Expired.Count, "dead letter"), s.Expired.First())
 	}
 	for _, path := range f.ChangedFiles {
 		line("changed", "%s", path)
@@ -121,6 +146,11 @@ func (a *app) sayFates(table, asked string, fates []protocol.Fate) error {
 			"ignored":       "ignored: its name is hidden, unfinished, excluded or lacks the format's ending",
 			"unknown":       "unknown: it is not in the ledger",
 		}[f.State]
+		if f.State == protocol.FatePending && f.Copy != "" {
+			text = "pending, to be read from its copy " + f.Copy
+		} else if f.State == protocol.FateConsumed && f.Cause != "" {
+			text += "; " + f.Cause
+		}
 		say("%s: %s%s", plain(f.Path), plain(cmp.Or(text, f.State)), map[bool]string{false: "; it is not in " + plain(f.Source)}[f.Present])
 	}
 	return nil

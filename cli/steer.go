@@ -21,7 +21,8 @@ import (
 )
 
 func (a *app) steerCommands() []*cobra.Command {
-	const files = "\nEach FILE is a path under the source, a folder there, an absolute path, a file URL or a glob."
+	const files = "\nEach FILE is a path under the source, a folder there, an absolute path, a file URL or a glob.\n" +
+		"A bare name means the files of that name in all folders, and ./NAME the one at the top."
 	commands := []*cobra.Command{{
 		Use: "pause NAME [ingest|compact]", Short: "Start no new file or merge in a table, until resume",
 		Long:    "Pause lets the files and merges under way end, and starts no more. It lasts through restarts.",
@@ -41,7 +42,9 @@ func (a *app) steerCommands() []*cobra.Command {
 	for _, cmd := range commands {
 		a.configFlag(cmd.Flags())
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
-			return a.withTemporal(cmd.Context(), func(c *connection) error { return a.steer(cmd.Context(), c, cmd.Name(), args[0], args[1:]) })
+			return a.withTemporal(cmd.Context(), func(ctx context.Context, c *connection) error {
+				return a.steer(ctx, c, cmd.Name(), args[0], args[1:])
+			})
 		}
 	}
 	return commands
@@ -82,13 +85,11 @@ func (a *app) steer(ctx context.Context, c *connection, signal, given string, ar
 		return err
 	}
 	name, before, heard := state.Name, state.Notices, err == nil
-	err = send(ctx, c, signal, name, slices.Clone(args))
-	if _, ended := errors.AsType[*serviceerror.NotFound](err); ended { // someone has terminated the workflow
-		if err = reach.Signal(ctx, c.Client, name, protocol.RegisterSignal, state.Registration); err == nil {
-			err = send(ctx, c, signal, name, slices.Clone(args))
-		}
+	var matched *matches
+	if heard && signal == ledger.Retry { // afterwards they are pending like any other
+		matched = c.match(ctx, state, args)
 	}
-	if err != nil {
+	if err := deliver(ctx, c, signal, state, args); err != nil {
 		return err
 	}
 	if heard {
@@ -105,11 +106,27 @@ func (a *app) steer(ctx context.Context, c *connection, signal, given string, ar
 	if signal == ledger.Retry && heard && state.Blocked != "" {
 		return fmt.Errorf("skips are lifted, but dead-lettered files are retried only once the table is no longer blocked: %s", state.Blocked)
 	}
-	if a.json {
-		return sayJSON(map[string]any{"table": name, "signal": signal, "heard": heard, "controls": state.Controls()})
+	if heard && signal == ledger.Skip { // beforehand a run could still consume them
+		matched = c.match(ctx, state, args)
 	}
-	say("%s: %s", name, plain(effect(signal, args, state.Controls(), heard)))
+	if a.json {
+		return sayJSON(map[string]any{"table": name, "signal": signal, "heard": heard, "controls": state.Controls(), "files": matched})
+	}
+	say("%s: %s", name, plain(effect(signal, args, state.Controls(), heard)+matched.words(signal)))
+	matched.sayUnaffected(signal)
 	return nil
+}
+
+// deliver starts the table's workflow again if someone has terminated it.
+func deliver(ctx context.Context, c *connection, signal string, state protocol.TableInput, args []string) error {
+	err := send(ctx, c, signal, state.Name, slices.Clone(args))
+	if _, ended := errors.AsType[*serviceerror.NotFound](err); !ended {
+		return err
+	}
+	if err := reach.Signal(ctx, c.Client, state.Name, protocol.RegisterSignal, state.Registration); err != nil {
+		return err
+	}
+	return send(ctx, c, signal, state.Name, slices.Clone(args))
 }
 
 func effect(signal string, files []string, now ledger.Controls, heard bool) string {
@@ -117,9 +134,9 @@ func effect(signal string, files []string, now ledger.Controls, heard bool) stri
 	case !heard:
 		return fmt.Sprintf("%s was sent, and takes effect once a worker polls; none does now", signal)
 	case signal == ledger.Skip:
-		return "skipping " + strings.Join(files, ", ") + ", unless consumed already"
+		return "skipping " + strings.Join(files, ", ")
 	case signal == ledger.Retry:
-		return "what was dead-lettered or skipped of " + strings.Join(files, ", ") + " is pending again"
+		return "retrying " + strings.Join(files, ", ")
 	}
 	return pauseWords(now)
 }

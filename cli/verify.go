@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -25,7 +26,7 @@ use. The exit status is 1 if anything differs. A partition whose folder is gone 
   millrace verify s3://lake/readings --json`,
 		Args: oneTable,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withTemporal(cmd.Context(), func(c *connection) error { return a.verify(cmd.Context(), c, args[0]) })
+			return a.withTemporal(cmd.Context(), func(ctx context.Context, c *connection) error { return a.verify(ctx, c, args[0]) })
 		},
 	}
 	a.configFlag(cmd.Flags())
@@ -56,6 +57,9 @@ func (a *app) verify(ctx context.Context, c *connection, given string) error {
 		}{state.Name, state.Location, report})
 	} else {
 		sayAudit(state.Name, report)
+	}
+	if slices.ContainsFunc(report.Differences, func(d verify.Difference) bool { return d.Acceptable }) {
+		err = cmp.Or(err, fmt.Errorf("%s is not as its receipts say; if that is meant: millrace accept %[1]s", state.Name))
 	}
 	if len(report.Differences) > 0 {
 		err = cmp.Or(err, fmt.Errorf("%s is not as its receipts say", state.Name))

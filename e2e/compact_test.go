@@ -58,9 +58,9 @@ func TestCompactPlansMergesAndThenHasNothingToDo(t *testing.T) {
 	for _, name := range []string{"_SUCCESS", "_temporary/0/part-9", ".part-0.parquet.crc", ".other.crc"} {
 		w.write("out/dt=20240520/hour=0/"+name, "")
 	}
-	before := kit.Tree(t, w.dir)
+	before := kit.Snapshot(t, w.dir)
 	w.compact("--dry-run").exits(0).says("dt=20240520/hour=2  20 ").says("would merge 60 files into 3")
-	assert.Equal(t, before, kit.Tree(t, w.dir))
+	assert.Equal(t, before, kit.Snapshot(t, w.dir))
 	w.compact("--to=2024-05-19").exits(0).says("no chosen partition has files")
 	w.compact("--to=").exits(2).warns("is empty")
 	assert.NoDirExists(t, w.path("out/_millrace"))
@@ -75,10 +75,10 @@ func TestCompactPlansMergesAndThenHasNothingToDo(t *testing.T) {
 	w.holdsOnce(rows)
 	w.isTidy()
 
-	receipts := kit.Tree(t, w.path("out/_millrace"))
+	receipts := kit.Snapshot(t, w.path("out/_millrace"))
 	w.compact().exits(0).says("nothing to do in 3 partitions with 3 files")
 	assert.Equal(t, merged, w.dataFiles())
-	assert.Equal(t, receipts, kit.Tree(t, w.path("out/_millrace")))
+	assert.Equal(t, receipts, kit.Snapshot(t, w.path("out/_millrace")))
 }
 
 func TestALargePartitionTakesSeveralMergesAndRounds(t *testing.T) {
@@ -359,7 +359,6 @@ func TestSortingByAColumnThatOnlyLaterPartitionsHave(t *testing.T) {
 	w := newWorld(t)
 	w.landMany(2, 10)
 	w.ingest("--partition-by=dt=format(ts, yyyyMMdd),hour=format(ts, HH)").exits(0)
-	w.remove("out/_millrace")
 	for i := range 2 {
 		kit.Put(t, w.path(fmt.Sprint("out/dt=20240521/hour=00/", i)), i, kit.Parquet{First: 20 + i*10, Rows: 10}.Bytes(t))
 	}
@@ -373,8 +372,8 @@ func TestATableThatAnotherToolTookOverIsNotChanged(t *testing.T) {
 	w.landMany(3, 10)
 	w.ingest("--max-files=2").exits(0)
 	w.write("out/_delta_log/00000000000000000000.json", "{}")
-	before := kit.Tree(t, w.path("out"))
+	before := kit.Snapshot(t, w.path("out"))
 	w.compact().exits(2).warns("is a Delta table")
 	w.ingest().exits(2).warns("is a Delta table")
-	assert.Equal(t, before, kit.Tree(t, w.path("out")))
+	assert.Equal(t, before, kit.Snapshot(t, w.path("out")))
 }

@@ -30,9 +30,9 @@ func TestNineRunsTakeOneFileEachOldestFirst(t *testing.T) {
 		assert.Empty(t, p.stderr.String())
 		w.holdsOnce(10 * run)
 	}
-	before := kit.Tree(t, w.path("out"))
+	before := kit.Snapshot(t, w.path("out"))
 	w.ingest("--max-files=1").exits(0).says("out: nothing to do; 9 consumed before\n")
-	assert.Equal(t, before, kit.Tree(t, w.path("out")))
+	assert.Equal(t, before, kit.Snapshot(t, w.path("out")))
 	assert.Regexp(t, `^hour=2024-05-20-10/sensor=s0/part-\d{13}-[0-9a-f]+\.parquet$`, kit.DataFiles(t, w.path("out"))[0])
 }
 
@@ -116,32 +116,27 @@ func TestARunStopsWhenFilesKeepFailingForOneCause(t *testing.T) {
 
 func TestFaultsOfTheSurroundingsDeadLetterNothing(t *testing.T) {
 	w := newWorld(t)
-	w.env = []string{"E2E_NOT_ROOT=1"}
-	chmod := func(name string, mode os.FileMode) { require.NoError(t, os.Chmod(w.path(name), mode)) }
-	chmod("..", 0o755)
-	chmod(".", 0o777)
+	w.asUser()
 	w.ingest().exits(1).warns("no such file or directory")
 	assert.NoDirExists(t, w.path("out"))
 
 	w.land("a.avro", 0, 10)
 	w.land("day/b.avro", 1, 10)
 	w.land("c.avro", 2, 10)
-	chmod("in/day", 0)
-	w.ingest().exits(1).warns("in/day: permission denied")
+	w.chmod("in/day", 0)
+	w.chmod("in/a.avro", 0)
+	w.ingest("--max-files=1").exits(1).says("ingested 1 file").warns("still pending a.avro").warns("in/day: permission denied")
 
-	chmod("in/day", 0o755)
-	chmod("in/a.avro", 0)
-	w.ingest("--max-files=1").exits(1).says("ingested 1 file").warns("still pending a.avro")
-
-	chmod("in/a.avro", 0o644)
-	chmod("out/_millrace/staging", 0o555)
+	w.chmod("in/day", 0o755)
+	w.chmod("in/a.avro", 0o644)
+	w.chmod("out/_millrace/staging", 0o555)
 	w.ingest().exits(1).warns("permission denied; the file stays pending")
 
-	chmod("out/_millrace/staging", 0o755)
-	chmod("out", 0o555)
+	w.chmod("out/_millrace/staging", 0o755)
+	w.chmod("out", 0o555)
 	w.ingest().exits(1).warns("files cannot be put in place")
 
-	chmod("out", 0o755)
+	w.chmod("out", 0o755)
 	w.ingest().exits(0).says("ingested 2 files")
 	w.holdsOnce(30)
 	assert.NoDirExists(t, w.path("out/_millrace/dead-letter"))
@@ -215,11 +210,11 @@ func TestADryRunWritesNothing(t *testing.T) {
 	w := newWorld(t)
 	w.landNine()
 	w.write("in/bad.avro", "not Avro")
-	before := kit.Tree(t, w.dir)
+	before := kit.Snapshot(t, w.dir)
 	w.ingest("--dry-run", byHourAndSensor).exits(0).says("  2022/06/01/file611.avro").says("  ts: timestamp-millis\n").
 		says(w.path("out/hour=2024-05-20-10/sensor=s0") + "/\n").says("bad.avro: not an Avro container").says("would ingest 10 files")
 	w.start("adopt", "in", "out", "--before=2030-01-01", "--dry-run").exits(0).says("would adopt 10 files")
-	assert.Equal(t, before, kit.Tree(t, w.dir))
+	assert.Equal(t, before, kit.Snapshot(t, w.dir))
 	assert.NoDirExists(t, w.path("out"))
 }
 

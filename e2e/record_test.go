@@ -61,6 +61,7 @@ func TestRecord(t *testing.T) {
 	require.NoError(t, c.SignalWorkflow(t.Context(), protocol.TableID("out"), "", "unknown", nil))
 	w.do("pause", "out", "compact")
 	w.status("out")
+	w.do("accept", "out")
 	w.holdsOnce(75)
 	w.keepHistories(c, filepath.Join("../workflows/testdata", release))
 	p.signal(syscall.SIGTERM).exits(0)

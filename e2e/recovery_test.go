@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -37,6 +38,7 @@ func TestKilledAndTheStateFolderDeleted(t *testing.T) {
 		p := w.ingest(byHourAndSensor, "--concurrency=1")
 		w.awaitDataFiles(done)
 		p.kill()
+		require.Less(t, len(w.seqs()), files*rows, "the kill came in mid-run")
 		w.remove(stateDir)
 	}
 	w.ingest(byHourAndSensor).exits(0)
@@ -85,8 +87,16 @@ func TestOverlappingRuns(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.landMany(files, rows)
-			a, b := w.ingest(byHourAndSensor, "--json"), w.ingest(byHourAndSensor, "--json", "--state-dir", second)
+			w.write("hold-0", "")
+			a := w.ingest(byHourAndSensor, "--json", "--transform=gate")
+			b := w.ingest(byHourAndSensor, "--json", "--transform=gate", "--state-dir", second)
+			w.await("both to read the first file", func() bool {
+				seen := w.lines("seen")
+				return slices.Contains(seen, fmt.Sprint("0 ", a.cmd.Process.Pid)) && slices.Contains(seen, fmt.Sprint("0 ", b.cmd.Process.Pid))
+			})
+			w.remove("hold-0")
 			assert.Equal(t, files, a.exits(0).number("files")+b.exits(0).number("files"))
+			assert.Equal(t, files, a.number("taken")+b.number("taken"), "each found all files pending")
 			w.holdsOnce(files * rows)
 			assert.Empty(t, kit.Tree(t, w.path("out/_millrace/staging")))
 		})
@@ -107,6 +117,7 @@ func TestTheTableWorkflowIsTerminatedCancelledAndReset(t *testing.T) {
 		Namespace: "default", WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: id}, Reason: "test", WorkflowTaskFinishEventId: 4,
 	})
 	require.NoError(t, err)
+	require.Less(t, len(w.dataFiles()), files, "the reset came in mid-run")
 	p.exits(0).says(fmt.Sprint("ingested ", files, " files"))
 	w.holdsOnce(files * rows)
 }

@@ -24,16 +24,51 @@ func (p *process) getUI(path string) string { return p.get("Web UI:", path) }
 
 // get fetches a page from the address that the process printed after a label.
 func (p *process) get(label, path string) string {
+	status, body := p.request(label, path, "")
+	require.Equal(p.w, http.StatusOK, status)
+	return body
+}
+
+// request sends the Host header that is given, if one is.
+func (p *process) request(label, path, host string) (status int, body string) {
 	url := regexp.MustCompile(label + ` +(http://127\.0\.0\.1:\d+)`).FindStringSubmatch(p.stdout.String())[1]
 	request, err := http.NewRequestWithContext(p.w.Context(), http.MethodGet, url+path, nil)
 	require.NoError(p.w, err)
+	request.Host = host
 	response, err := http.DefaultClient.Do(request)
 	require.NoError(p.w, err)
 	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
+	data, err := io.ReadAll(response.Body)
 	require.NoError(p.w, err)
-	require.Equal(p.w, http.StatusOK, response.StatusCode)
-	return string(body)
+	return response.StatusCode, string(data)
+}
+
+// awaitMetric waits until one of a metric's series has a value.
+func (p *process) awaitMetric(name string, value int) *process {
+	p.w.Helper()
+	series := regexp.MustCompile(fmt.Sprintf(`\n%s(\{[^}]*\})? %d\n`, name, value))
+	p.w.await(series.String(), func() bool {
+		time.Sleep(100 * time.Millisecond)
+		return series.MatchString(p.get("Metrics:", "/metrics"))
+	})
+	return p
+}
+
+func (p *process) awaitWarning(text string) *process {
+	p.w.Helper()
+	p.w.await(text, func() bool { return strings.Contains(p.stderr.String(), text) })
+	return p
+}
+
+func TestTheUIAndTheMetricsAnswerOnlyForTheirOwnNames(t *testing.T) {
+	w := newWorld(t)
+	p := w.serve(`{allowed_hosts: [lake.example], tables: [{location: idle, ingest: {source: in, cron: "0 0 29 2 *"}}]}`, "--metrics-port=0")
+	for label, path := range map[string]string{"Web UI:": "/api/v1/namespaces/default/workflows", "Metrics:": "/metrics"} {
+		for host, want := range map[string]int{"": 200, "localhost:1": 200, "Lake.Example": 200, "other.example": 403, "localhost.example": 403} {
+			status, _ := p.request(label, path, host)
+			assert.Equal(t, want, status, "%s %s", label, host)
+		}
+	}
 }
 
 func TestNineScheduledRunsTakeOneFileEachOldestFirst(t *testing.T) {
@@ -101,9 +136,11 @@ func TestServeGoesOnAfterAStopAndAKill(t *testing.T) {
 	p := w.serve(settings)
 	w.awaitDataFiles(3)
 	p.signal(syscall.SIGTERM).exits(0)
+	require.Less(t, len(w.dataFiles()), files, "the stop came in mid-run")
 	p = w.serve(settings)
 	w.awaitDataFiles(len(kit.DataFiles(t, w.path("out"))) + 1)
 	p.kill()
+	require.Less(t, len(w.dataFiles()), files, "the kill came in mid-run")
 	p = w.serve(settings)
 	w.awaitDataFiles(files)
 	p.signal(syscall.SIGINT).exits(0)

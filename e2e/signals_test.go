@@ -31,6 +31,9 @@ type tableStatus struct {
 	Files                               protocol.Census
 	Skips                               []any
 	IgnoredSignals                      []protocol.Notice
+	BeganAgain                          time.Time
+	Problems                            []string
+	Sources                             []protocol.SourceStatus
 }
 
 func (w *world) status(args ...string) tableStatus {
@@ -229,7 +232,7 @@ func TestStatusSaysWhatBecameOfEachFile(t *testing.T) {
 	w.land("changed.avro", 2, 11)
 	w.land("pending.avro", 3, 10)
 	w.land("young.avro", 4, 10)
-	require.NoError(t, os.Chtimes(w.path("in/young.avro"), time.Time{}, time.Now().Add(time.Hour)))
+	require.NoError(t, os.Chtimes(w.path("in/young.avro"), time.Time{}, time.Now().Add(4*time.Minute)))
 	w.do("skip", "out", "skipped.avro")
 	w.start("skip", "typo", "a.avro").exits(2).warns("it knows: [out]")
 	w.start("skip", "out", "/elsewhere/a.avro").exits(2).warns("lies in none of the table's sources")
@@ -238,7 +241,7 @@ func TestStatusSaysWhatBecameOfEachFile(t *testing.T) {
 	w.do("status").says("1 consumed, 1 pending, 1 too young, 0 skipped, 1 dead-lettered, 1 changed since consumed").
 		says("none is polling").says("2 small, 1 partition with several").says("which is stale")
 	w.start("status", "--check").exits(1).warns("stale backlog")
-	w.start("status", "--check", "--stale-after=9999d").exits(3)
+	w.start("status", "--check", "--stale-after=99999d").exits(1).warns("changed source file: changed.avro")
 	w.do("status", "out", "*.avro").says("changed.avro: changed since it was consumed").says("consumed.avro: consumed, 10 rows").
 		says("dead.avro: dead-lettered: ").says("pending.avro: pending").says("young.avro: too young")
 	for file, want := range map[string]string{"skipped.avro": "skipped; it is not in", w.path("in/notes.txt"): "ignored", "none.avro": "unknown"} {
@@ -246,6 +249,8 @@ func TestStatusSaysWhatBecameOfEachFile(t *testing.T) {
 	}
 	w.do("retry", "out", "dead.avro", "consumed.avro")
 	assert.Equal(t, 2, w.status("out").Files.Pending)
+	w.do("accept", "out")
+	w.do("status", "--check", "--stale-after=99999d")
 }
 
 // replayAll replays every history with the plugin, as a program that hosts it would before a release.

@@ -158,10 +158,10 @@ func TestAStreamTakesItsBacklogAndThenWritesNothing(t *testing.T) {
 	for _, row := range kit.ReadTable(t, s.path("out")) {
 		require.Equal(t, []any{row["seq"], "log"}, []any{row["_offset"], row["t"]})
 	}
-	before := kit.Tree(t, s.path("out"))
+	before := kit.Snapshot(t, s.path("out"))
 	s.remove("acked")
 	s.takes("took 0 rows in 0 commits")
-	assert.Equal(t, before, kit.Tree(t, s.path("out")))
+	assert.Equal(t, before, kit.Snapshot(t, s.path("out")))
 	assert.Equal(t, []string{"130"}, s.lines("acked"), "the source is told again")
 
 	s.do("pause", "out")

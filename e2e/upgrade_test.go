@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/reach"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 	"github.com/millrace-io/millrace/pipeline"
@@ -57,7 +56,8 @@ func TestWhatEachReleaseLeftBehindOpens(t *testing.T) {
 			assert.True(t, held.State.CompactPaused)
 			_, err = reach.Page(t.Context(), c, "out", held.State.Pages[0].ID)
 			require.NoError(t, err)
-			assert.Len(t, listWorkflows(t, c, "WorkflowType = '"+protocol.IngestWorkflow+"'"), 4)
+			// Its finished runs go once they are older than the retention. The open workflows stay for ever.
+			assert.Len(t, listWorkflows(t, c, "WorkflowId STARTS_WITH 'millrace/out' AND ExecutionStatus = 'Running'"), 1+len(held.State.Pages))
 
 			w.land("new.avro", 76, 1)
 			w.ingest("--source-moved").exits(0).says("ingested 1 file").says("462 consumed before").says("1 skipped").says("1 dead-lettered before")
@@ -70,6 +70,7 @@ func TestWhatEachReleaseLeftBehindOpens(t *testing.T) {
 			w.compact().exits(0)
 			w.holdsOnce(77)
 			w.do("verify", "out").says("0 differences")
+			assert.Zero(t, w.status("out").BeganAgain, "it is the same table")
 		})
 	}
 }

@@ -17,9 +17,9 @@ func TestVerify(t *testing.T) {
 	w.landMany(4, 30)
 	w.ingest("--partition-by=sensor").exits(0)
 	w.compact("--where=sensor=s0").exits(0)
-	tree := kit.Tree(t, w.path("out"))
+	tree := kit.Snapshot(t, w.path("out"))
 	w.do("verify", "out").says("0 differences").says("9 files and 120 rows")
-	assert.Equal(t, tree, kit.Tree(t, w.path("out")))
+	assert.Equal(t, tree, kit.Snapshot(t, w.path("out")))
 
 	w.remove(stateDir)
 	w.remove("out/sensor=s1")

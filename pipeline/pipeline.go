@@ -23,6 +23,9 @@ type Settings struct {
 
 	MetricsPort *int     `yaml:"metrics_port"`
 	Drain       Duration `yaml:"drain"`
+
+	// AllowedHosts are host names that the Web UI and the metrics port answer for, besides their own addresses.
+	AllowedHosts List `yaml:"allowed_hosts"`
 }
 
 // Table is one table, what feeds it and how it is kept tidy.
@@ -42,6 +45,9 @@ type Table struct {
 
 	// Encodings is "auto", or "classic" for files that Spark 2 and Hive 2 read.
 	Encodings string `yaml:"encodings"`
+
+	// OnMissing says what a run does if the table's folder has gone: "restart", the default, or "stop".
+	OnMissing string `yaml:"on_missing"`
 }
 
 // Ingest takes the files of a folder into a table.

@@ -73,8 +73,6 @@ func (p *plugin) ConfigureWorker(_ context.Context, o sdkworker.PluginConfigureW
 		return nil
 	}
 	options.Interceptors = append(slices.Clone(options.Interceptors), workflows.Interceptor())
-	// Heartbeats carry cancellation and progress, and a late one looks like a dead worker.
-	options.MaxHeartbeatThrottleInterval = cmp.Or(options.MaxHeartbeatThrottleInterval, 900*time.Millisecond)
 	// Reading files keeps every core busy, so a workflow task can stand still for longer than the default second.
 	options.DeadlockDetectionTimeout = cmp.Or(options.DeadlockDetectionTimeout, 8*time.Second)
 	// An attempt needs a moment to report that it was cut short.

@@ -32,6 +32,7 @@ func compactWorkflow(ctx workflow.Context, in protocol.CompactInput) (protocol.C
 	}
 	c := &compaction{visit: visit{table: &in.Job.Table, jobs: protocol.Registration{Compact: &in.Job}, listeners: in.Job.Listeners}, job: &in.Job}
 	c.controls = &c.View
+	c.identify(ctx, ledger.CompactJob, "", in.Resume != nil)
 	progress := func() (protocol.CompactResult, error) { return c.Result, nil }
 	if err := workflow.SetQueryHandler(ctx, protocol.ProgressQuery, progress); err != nil {
 		return c.Result, err
@@ -187,6 +188,7 @@ func (c *compaction) end(ctx workflow.Context) (protocol.CompactResult, error) {
 		c.fail(fmt.Errorf("%d of the partitions could not be compacted; none of their rows is lost", r.Failed.Count))
 	}
 	c.fail(c.tell(ctx))
+	c.reportEnd(ctx, r.Paused)
 	r.Summary = r.Line()
 	workflow.SetCurrentDetails(ctx, r.Summary)
 	c.measureEnd(ctx, r.Paused)

@@ -3,6 +3,7 @@ package workflows
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -21,7 +22,15 @@ func (t *table) describe(ctx workflow.Context) {
 	if t.Blocked != "" {
 		line("**Blocked:** %s", protocol.Label(t.Blocked))
 	}
-	if t.State == nil {
+	if !controls.BeganAgain.IsZero() {
+		line("**Began again** at %s, after it was gone or replaced. `millrace accept` takes that as meant.", controls.BeganAgain.Format(time.RFC3339))
+	}
+	for _, f := range t.Failures {
+		line("**Failing:** %s of %s: %s", protocol.Count(f.Runs, "run"), protocol.Label(f.Job), protocol.Label(f.Cause))
+	}
+	if t.Missing != nil {
+		line("**Gone:** the table at %s had %s.", protocol.Label(t.Location), protocol.Count(t.Missing.Head, "receipt"))
+	} else if t.State == nil {
 		line("There is no table at %s yet.", protocol.Label(t.Location))
 	} else {
 		line("The table at %s has %s.", protocol.Label(t.Location), protocol.Count(t.State.Head, "receipt"))

@@ -51,7 +51,7 @@ func (f *file) take(ctx workflow.Context) ending {
 			f.Result.Waiting++
 			return ending{}
 		}
-		verdict, err = f.commitRows(ctx, shape, staged, []ledger.Entry{{File: f.File, Status: ledger.Consumed, Rows: staged.Rows}})
+		verdict, err = f.commitRows(ctx, shape, staged, []ledger.Entry{consumed(f.File, staged.Rows, staged.Records.Flaw())})
 		if verdict.Outcome == ledger.Committed {
 			if bad := staged.Records.Example; bad != nil {
 				f.Result.BadFiles = listed(f.Result.BadFiles, protocol.Trouble{Path: f.Path, Cause: bad.Error()})
@@ -59,6 +59,10 @@ func (f *file) take(ctx workflow.Context) ending {
 			return ending{consumed: true}
 		}
 		if f.Untidy = true; f.lostTo(verdict) {
+			return ending{}
+		}
+		if verdict.InTheWay {
+			f.Result.Unplaced.Add(f.Path, verdict.Reason)
 			return ending{}
 		}
 		if err == nil && f.awaitTurn(ctx) {
@@ -74,6 +78,12 @@ func (f *file) take(ctx workflow.Context) ending {
 	}
 	f.fail(fmt.Errorf("%q was staged %d times and could not be committed: %s", f.Path, maxStagings, verdict.Reason))
 	return ending{}
+}
+
+// consumed makes a file's entry. flaw says that most of its records were bad, if they were.
+func consumed(file ledger.File, rows int64, flaw string) ledger.Entry {
+	file.From = ""
+	return ledger.Entry{File: file, Status: ledger.Consumed, Rows: rows, Cause: flaw}
 }
 
 // handBack has files taken again, with the head at which they were pending and not that of a later page.
@@ -166,6 +176,9 @@ func (f *file) stage(ctx workflow.Context) (protocol.Shape, protocol.ProcessResu
 // commitRows returns no verdict and no error if the run ends before the commit is sent.
 func (f *file) commitRows(ctx workflow.Context, shape protocol.Shape, staged protocol.ProcessResult, entries []ledger.Entry) (ledger.Verdict, error) {
 	c := ledger.Commit{ID: staged.ID, Source: f.job.Source, Checked: f.checked, Entries: entries}
+	if staged.Records.UsedZone {
+		c.Zone = shape.Zone
+	}
 	if staged.Files > 0 {
 		c.Rows = &ledger.Rows{Layout: shape.Layout, Base: shape.Base, Writes: staged.Writes}
 		if staged.Writes != f.Shape.Base && f.awaitTurn(ctx) && staged.Writes != f.Shape.Base {
@@ -188,6 +201,9 @@ func (f *file) commitRows(ctx workflow.Context, shape protocol.Shape, staged pro
 	r, read := &f.Result, int64(0)
 	for _, e := range entries {
 		read += e.Size
+		if e.MostlyBad() {
+			r.MostlyBad.Add(e.Path, e.Cause)
+		}
 	}
 	r.Files, r.Rows, r.BytesRead = r.Files+len(entries), r.Rows+staged.Rows, r.BytesRead+read
 	r.Records.Add(staged.Records)
@@ -221,7 +237,9 @@ func (f *file) failed(ctx workflow.Context, err error) ending {
 	case kind == protocol.ErrUnreadable:
 		f.Result.Unreadable++
 		f.Result.Unread = listed(f.Result.Unread, trouble)
-		return ending{cause: kind, example: example}
+		if !changed(ctx, "pass-unreadable") { // they stay pending, so a run that stopped for them would stop there each time
+			return ending{cause: kind, example: example}
+		}
 	case kind == protocol.ErrFile && app.Details(&failure) == nil:
 		if !f.awaitTurn(ctx) {
 			break
@@ -253,10 +271,14 @@ func (f *file) deadLetter(ctx workflow.Context, failure protocol.Failure, troubl
 		return false, nil
 	}
 	c := f.newCommit(ctx, f.checked)
-	c.Entries = []ledger.Entry{{File: f.File, Status: ledger.Dead, Cause: trouble.Cause, Copy: copied.Copy}}
-	if f.job.DeadLetterMove {
-		c.Entries[0].How = ledger.HowMoved
+	entry := ledger.Entry{File: f.File, Status: ledger.Dead, Cause: trouble.Cause, Copy: copied.Copy}
+	if f.From != "" {
+		entry.From = ""
+		entry.How = ledger.HowExpired
+	} else if f.job.DeadLetterMove {
+		entry.How = ledger.HowMoved
 	}
+	c.Entries = []ledger.Entry{entry}
 	verdict, err := f.commit(ctx, c)
 	if f.lostTo(verdict) || verdict.Outcome != ledger.Committed {
 		return false, err

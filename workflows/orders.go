@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -26,13 +25,22 @@ const (
 
 func (t *table) receive(ctx workflow.Context, l letter) {
 	defer t.describe(ctx)
+	t.upgrade(ctx)
 	signal := l.read(ctx)
 	switch l.name {
 	case protocol.RegisterSignal:
 		var r protocol.Registration
 		if json.Unmarshal(signal.Input, &r) == nil && cmp.Or(t.Location, r.Location) == r.Location {
-			t.Location, t.Ingest, t.Compact, t.stuck = r.Location, cmp.Or(r.Ingest, t.Ingest), cmp.Or(r.Compact, t.Compact), false
+			t.Registration = t.With(r)
+			t.Location = r.Location
+			t.stuck = false
 			t.unread = t.State == nil
+		}
+		return
+	case protocol.ForgetSignal:
+		var source string
+		if json.Unmarshal(signal.Input, &source) == nil && source != "" {
+			t.forget(ctx, source)
 		}
 		return
 	case protocol.RelaySignal:
@@ -41,6 +49,9 @@ func (t *table) receive(ctx workflow.Context, l letter) {
 		}
 	}
 	order, err := signal.Order(t.Sources())
+	for i := 0; !t.upgraded() && i < len(order.Files); i++ {
+		order.Files[i].AnyFolder = false // as the receipts of that time have it
+	}
 	if err == nil && order.Files != nil &&
 		(ledger.Size(t.controls.With(order).Skips) > maxOrders || ledger.Size(t.Inbox)+len(signal.Input) > maxOrders) {
 		err = errors.New(`too many files are skipped one by one, or wait to be: use a glob, or retry "**" to clear the list`)
@@ -59,17 +70,17 @@ func (t *table) notice(ctx workflow.Context, signal, reason string) {
 		protocol.Notice{Time: workflow.Now(ctx).UTC(), Signal: signal, Reason: fault.Clip(reason, maxCause)})
 }
 
-// enqueue joins an order to a like one before it, and drops the pauses and resumes that it overrides, so that a burst
+// enqueue joins an order to a like one before it, and drops those that it overrides, so that a burst
 // takes little room. One of those may be on its way into a receipt, which is harmless: orders can be repeated.
 func (t *table) enqueue(ctx workflow.Context, order ledger.Order) {
 	t.controls = t.controls.With(order)
 	t.Inbox = slices.Clone(t.Inbox) // record may be holding the old one
-	if last := len(t.Inbox) - 1; order.Files == nil {
-		t.Inbox = slices.DeleteFunc(t.Inbox, func(c ledger.Commit) bool {
-			return c.Order.Files == nil && (order.Only == "" || order.Only == c.Order.Only)
-		})
-	} else if last >= 0 && t.Inbox[last].Order.Signal == order.Signal {
-		order.Files, t.Inbox = slices.Concat(t.Inbox[last].Order.Files, order.Files), t.Inbox[:last]
+	switch last := len(t.Inbox) - 1; {
+	case order.Files == nil:
+		t.Inbox = slices.DeleteFunc(t.Inbox, func(c ledger.Commit) bool { return order.Overrides(*c.Order) })
+	case last >= 0 && t.Inbox[last].Order.Signal == order.Signal:
+		order.Files = slices.Concat(t.Inbox[last].Order.Files, order.Files)
+		t.Inbox = t.Inbox[:last]
 	}
 	t.Inbox, t.stuck = append(t.Inbox, ledger.Commit{ID: t.ids.next(ctx), Order: &order}), false
 }
@@ -80,20 +91,12 @@ func (t *table) view(ctx workflow.Context) protocol.View {
 
 // watch notes a run that wants to hear of orders. A schedule's run takes the place of an older one.
 func (t *table) watch(run string) {
-	scheduleOf := func(run string) string {
-		for _, id := range protocol.ScheduleIDs(t.Name) {
-			if strings.HasPrefix(run, id+"-") {
-				return id
-			}
-		}
-		return ""
-	}
 	if run == "" {
 		return
 	}
 	t.Runs = append(slices.DeleteFunc(t.Runs, func(r string) bool { return r == run }), run)
 	for _, schedule := range append(protocol.ScheduleIDs(t.Name), "") {
-		limit, others := maxOverlap, func(r string) bool { return scheduleOf(r) != schedule }
+		limit, others := maxOverlap, func(r string) bool { return protocol.ScheduleOf(t.Name, r) != schedule }
 		if schedule == "" {
 			limit = maxRuns
 		}
@@ -147,7 +150,7 @@ func (t *table) record(ctx workflow.Context) {
 	commits, more := slices.Clone(orders), false
 	if orders[0].Order.Signal == ledger.Retry {
 		in := protocol.ReviveInput{Table: meant, Files: orders[0].Order.Files}
-		revived, err := call[protocol.ReviveResult](ctx, brief, protocol.Revive, string(in.Files[0].Text), in)
+		revived, err := call[protocol.ReviveResult](ctx, forTable, protocol.Revive, string(in.Files[0].Text), in)
 		if err != nil {
 			t.Blocked, t.stuck = messageOf(err), true
 			return
@@ -166,16 +169,4 @@ func (t *table) record(ctx workflow.Context) {
 	t.Inbox = slices.DeleteFunc(slices.Clone(t.Inbox), func(c ledger.Commit) bool {
 		return slices.ContainsFunc(orders, func(done ledger.Commit) bool { return done.ID == c.ID })
 	})
-}
-
-// keepPause carries a pause over to a table that takes the place of a deleted one, which would otherwise fill at once.
-func (t *table) keepPause(ctx workflow.Context, before ledger.Controls) {
-	for _, o := range []struct {
-		job    string
-		paused bool
-	}{{ledger.IngestJob, before.IngestPaused}, {ledger.CompactJob, before.CompactPaused}} {
-		if o.paused {
-			t.enqueue(ctx, ledger.Order{Signal: ledger.Pause, Only: o.job})
-		}
-	}
 }

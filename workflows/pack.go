@@ -46,7 +46,7 @@ func (f *file) takePack(ctx workflow.Context) ending {
 		}
 		entries := make([]ledger.Entry, len(f.pack))
 		for i, member := range f.pack {
-			entries[i] = ledger.Entry{File: member, Status: ledger.Consumed, Rows: staged.FileRows[i]}
+			entries[i] = consumed(member, staged.FileRows[i], staged.Flaws[i])
 		}
 		verdict, err := f.commitRows(ctx, in.Shape, staged.ProcessResult, entries)
 		if verdict.Outcome == ledger.Committed {
@@ -56,6 +56,9 @@ func (f *file) takePack(ctx workflow.Context) ending {
 			return ending{consumed: true}
 		}
 		f.Untidy = true
+		if verdict.InTheWay {
+			break
+		}
 		if f.fail(err); verdict.Outcome != ledger.Stale && verdict.Outcome != ledger.Lost || historyFull(ctx, runEvents) || !f.awaitTurn(ctx) {
 			break
 		}

@@ -1,7 +1,9 @@
 package workflows
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -29,6 +31,7 @@ func execute(ctx workflow.Context, in protocol.IngestInput, work func(*run) bool
 	r.job, r.table, r.controls, r.listeners = &r.in.Job, &r.in.Job.Table, &r.View, in.Job.Listeners
 	if in.Adoption == nil {
 		r.jobs.Ingest = r.job.ForStatus()
+		r.identify(ctx, ledger.IngestJob, r.job.Source.ID, in.Resume != nil)
 	}
 	progress := func() (protocol.IngestResult, error) { return r.Result, nil }
 	if err := workflow.SetQueryHandler(ctx, protocol.ProgressQuery, progress); err != nil {
@@ -40,7 +43,7 @@ func execute(ctx workflow.Context, in protocol.IngestInput, work func(*run) bool
 	if r.listen(ctx); in.Resume == nil {
 		r.fail(r.begin(ctx))
 	}
-	more := !r.halted(ctx) && work(r)
+	more := !r.halted(ctx) && r.table.UUID != "" && work(r)
 	if r.leave(ctx); more && !r.halted(ctx) {
 		r.in.Resume, r.in.Sweep = &r.Run, nil
 		return r.Result, workflow.NewContinueAsNewError(ctx, workflow.GetInfo(ctx).WorkflowType.Name, r.in)
@@ -52,6 +55,10 @@ func (r *run) begin(ctx workflow.Context) error {
 	if err := r.open(ctx, true, r.in.Sweep); err != nil {
 		return err
 	}
+	if r.table.UUID == "" {
+		r.Result.Paused = true
+		return nil
+	}
 	return r.list(ctx)
 }
 
@@ -61,47 +68,96 @@ func (r *run) list(ctx workflow.Context) error {
 	if err != nil {
 		return err
 	}
-	r.Shape, r.Queue, r.Result.Found = listed.Shape, listed.Queue, listed.Census
+	r.Shape = listed.Shape
+	r.Result.Found = listed.Census
+	r.Listed = true
+	r.takeQueue(listed)
 	r.measureBacklog(ctx)
-	r.Untidy = r.Untidy || listed.Queue.Rest != nil
 	if !listed.Moved && r.in.Adoption == nil {
 		return nil
 	}
 	// The source's root is recorded even if no file follows.
 	c := r.newCommit(ctx, listed.Queue.Checked)
 	c.Moved = listed.Moved
+	c.Shift = listed.Shift
 	_, err = r.commit(ctx, c)
 	return err
 }
 
+func (r *run) takeQueue(listed protocol.ListResult) {
+	r.Queue = listed.Queue
+	r.Cut = listed.Cut
+	r.Untidy = r.Untidy || listed.Queue.Rest != nil
+}
+
 // refill reports whether there are more pending files, and fetches the next page of them if it must.
 func (r *run) refill(ctx workflow.Context) bool {
-	for len(r.Queue.Files) == 0 && r.Queue.Rest != nil && !r.halted(ctx) && !historyFull(ctx, runEvents) {
-		in := protocol.ReadInput{Table: r.job.Table, Source: r.job.Source.ID, Cursor: *r.Queue.Rest}
-		page, err := call[protocol.ReadResult](ctx, brief, protocol.ReadPending, "", in)
-		if r.fail(err); err == nil {
-			r.Queue = page.Queue
-			r.Result.Taken += page.Taken
+	for len(r.Queue.Files) == 0 && r.unfetched() && !r.halted(ctx) && !historyFull(ctx, runEvents) {
+		if r.Queue.Rest != nil {
+			r.fail(r.readPage(ctx))
+		} else {
+			r.fail(r.listRest(ctx))
 		}
 	}
 	return r.queued() && !r.halted(ctx)
 }
 
-func (r *run) queued() bool { return len(r.Loose.Files)+len(r.Queue.Files) > 0 || r.Queue.Rest != nil }
+func (r *run) readPage(ctx workflow.Context) error {
+	in := protocol.ReadInput{Table: r.job.Table, Source: r.job.Source.ID, Cursor: *r.Queue.Rest}
+	page, err := call[protocol.ReadResult](ctx, brief, protocol.ReadPending, "", in)
+	if err == nil {
+		r.Queue = page.Queue
+		r.Result.Taken += page.Taken
+	}
+	return err
+}
+
+// listRest is for a run with --max-files, too many of whose first files could not be taken.
+func (r *run) listRest(ctx workflow.Context) error {
+	in := protocol.ListInput{Job: *r.job, After: r.Cut}
+	listed, err := call[protocol.ListResult](ctx, brief, protocol.ListPending, r.job.Source.Root, in)
+	if err == nil {
+		r.takeQueue(listed)
+	}
+	return err
+}
+
+func (r *run) unfetched() bool { return r.Queue.Rest != nil || r.Cut != nil }
+
+func (r *run) queued() bool { return len(r.Loose.Files)+len(r.Queue.Files) > 0 || r.unfetched() }
 
 // newCommit starts a commit that has no staged files to take its ID from.
 func (r *run) newCommit(ctx workflow.Context, checked int64) ledger.Commit {
 	return ledger.Commit{ID: r.ids.next(ctx), Source: r.job.Source, Checked: checked}
 }
 
+// leftBehind names what the run has gone on without, through no fault of the files.
+func (r *run) leftBehind() error {
+	var causes []string
+	if n := r.Result.Unreadable; n > 0 {
+		unread := protocol.Examples{Count: n, Named: r.Result.Unread}
+		causes = append(causes, fmt.Sprintf("%d of the files could not be read, and stay pending: %s", n, unread.First()))
+	}
+	if unplaced := r.Result.Unplaced; unplaced.Count > 0 {
+		causes = append(causes, fmt.Sprintf("%d of the files have rows that could not be put in place, and stay pending: %s", unplaced.Count, unplaced.First()))
+	}
+	if unlisted := r.Result.Found.Unlisted; unlisted.Count > 0 {
+		causes = append(causes, "a part of the source could not be listed (--exclude leaves it out): "+unlisted.First())
+	}
+	if causes == nil {
+		return nil
+	}
+	return errors.New(strings.Join(causes, "; "))
+}
+
 func (r *run) end(ctx workflow.Context) (protocol.IngestResult, error) {
 	if r.Untidy {
 		r.sweep(ctx)
 	}
-	if n := r.Result.Unreadable; n > 0 {
-		r.fail(fmt.Errorf("%d of the files could not be read, and stay pending", n))
-	}
+	r.fail(r.leftBehind())
 	r.fail(r.tell(ctx))
+	r.reportEnd(ctx, r.Result.Paused)
+	r.Result.BeganAgain = r.View.BeganAgain
 	r.Result.Summary = r.Result.Line()
 	workflow.SetCurrentDetails(ctx, r.Result.Summary)
 	r.report(ctx)
@@ -109,35 +165,4 @@ func (r *run) end(ctx workflow.Context) (protocol.IngestResult, error) {
 	r.measureEnd(ctx, r.Result.Paused)
 	err := r.verdict(ctx, &r.Result, &r.Result.Stopped)
 	return r.Result, err
-}
-
-// measureBacklog goes by the oldest file that the listing found pending, for as long as any is.
-func (r *run) measureBacklog(ctx workflow.Context) {
-	if r.failure != nil && r.Result.Found.Pending == 0 {
-		return // there may have been no listing
-	}
-	m, age := r.metrics(ctx), 0.0
-	if r.Result.Pending() > 0 {
-		age = max(workflow.Now(ctx).Sub(r.Result.Found.Oldest).Seconds(), 0)
-	}
-	m.Gauge("millrace_backlog_files").Update(float64(r.Result.Pending()))
-	m.Gauge("millrace_backlog_age_seconds").Update(age)
-	for _, name := range []string{"millrace_files", "millrace_rows", "millrace_read_bytes", "millrace_written_bytes", "millrace_dead_letters"} {
-		m.Counter(name).Inc(0) // so that the first increase shows
-	}
-}
-
-// report logs what someone who runs a worker wants to know. A run that had nothing to do logs nothing.
-func (r *run) report(ctx workflow.Context) {
-	log, table := workflow.GetLogger(ctx), r.job.Table.Name
-	for _, f := range r.Result.DeadFiles {
-		log.Warn("dead-lettered", "table", table, "file", string(f.Path), "cause", f.Cause, "copy", f.Copy)
-	}
-	for _, f := range r.Result.Unread {
-		log.Warn("cannot read", "table", table, "file", string(f.Path), "cause", f.Cause)
-	}
-	r.reportRecords(ctx, r.Result.Records)
-	if r.Result.Files > 0 {
-		log.Info(protocol.IngestLogMessage, "table", table, "files", r.Result.Files, "rows", r.Result.Rows, "pending", r.Result.Pending())
-	}
 }

@@ -2,16 +2,14 @@ package workflows
 
 import (
 	"encoding/json"
-	"strings"
 	"time"
 
-	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/millrace-io/millrace/internal/protocol"
 )
 
-// This file is a run's side of signals, and what it tells others: listeners and metrics.
+// This file is a run's side of signals, and what it tells its listeners.
 
 // tellEvery is how often, at most, a long run tells the listeners of its commits.
 const tellEvery = 10 * time.Second
@@ -59,35 +57,4 @@ func (v *visit) tell(ctx workflow.Context) error {
 	defer func() { v.telling, v.told = false, workflow.Now(ctx) }()
 	_, err := call[any](ctx, brief, protocol.TellListeners, "", protocol.TellInput{Table: *v.table, Listeners: v.listeners})
 	return err
-}
-
-func (v *visit) metrics(ctx workflow.Context) client.MetricsHandler {
-	return workflow.GetMetricsHandler(ctx).WithTags(map[string]string{"table": v.table.Name})
-}
-
-// measureEnd records how a run of a job ended.
-func (v *visit) measureEnd(ctx workflow.Context, paused bool) {
-	m, now := v.metrics(ctx), float64(workflow.Now(ctx).Unix())
-	m.Gauge("millrace_last_run_timestamp_seconds").Update(now)
-	m.Gauge("millrace_paused").Update(map[bool]float64{true: 1}[paused])
-	failed := m.Counter("millrace_failed_runs")
-	if failed.Inc(0); v.failure != nil && ctx.Err() == nil {
-		failed.Inc(1)
-	} else if !paused && ctx.Err() == nil {
-		m.Gauge("millrace_last_success_timestamp_seconds").Update(now)
-	}
-}
-
-// reportRecords logs the records that did not simply become rows.
-func (v *visit) reportRecords(ctx workflow.Context, records protocol.RecordTally) {
-	if !records.Notable() {
-		return
-	}
-	var rest protocol.Tally
-	rest.AddRecords(records)
-	fields := []any{"table", v.table.Name, "found", strings.Join(rest, ", ")}
-	if bad := records.Example; bad != nil {
-		fields = append(fields, "example", strings.TrimSpace(bad.Record+" "+bad.Error()))
-	}
-	workflow.GetLogger(ctx).Warn("records do not fit the schema", fields...)
 }

@@ -32,6 +32,7 @@ func streamWorkflow(ctx workflow.Context, in protocol.StreamInput) (protocol.Str
 	}
 	s := &streaming{visit: visit{table: &in.Job.Table, listeners: in.Job.Listeners}, job: &in.Job}
 	s.controls, s.Streaming = &s.View, *cmp.Or(in.Resume, &protocol.Streaming{Limit: in.Job.MaxRows})
+	s.identify(ctx, protocol.StreamJobName, in.Job.Source.ID, in.Resume != nil)
 	progress := func() (protocol.StreamResult, error) { return s.Result, nil }
 	if err := workflow.SetQueryHandler(ctx, protocol.ProgressQuery, progress); err != nil {
 		return s.Result, err
@@ -40,7 +41,7 @@ func streamWorkflow(ctx workflow.Context, in protocol.StreamInput) (protocol.Str
 		s.fail(s.open(ctx, true, nil))
 	}
 	for more := true; more && !s.halted(ctx) && s.setbacks < maxStagings; {
-		if s.Result.Paused = s.View.IngestPaused; s.Result.Paused {
+		if s.Result.Paused = s.View.IngestPaused || s.table.UUID == ""; s.Result.Paused {
 			break
 		}
 		if historyFull(ctx, runEvents) {
@@ -58,10 +59,13 @@ func streamWorkflow(ctx workflow.Context, in protocol.StreamInput) (protocol.Str
 // step takes one batch, and reports whether the run goes on. The range is in the history before any of it is read.
 func (s *streaming) step(ctx workflow.Context) bool {
 	batch, err := call[protocol.Batch](ctx, brief, protocol.PlanBatch, "", protocol.BatchInput{Job: *s.job, Limit: max(s.Limit, 1)})
-	switch {
-	case err != nil:
+	if err != nil {
 		s.fail(err)
 		return false
+	}
+	s.standing(ctx, "millrace_mostly_bad_records", int(batch.MostlyBad), protocol.MostlyBadLogMessage,
+		protocol.MostlyBadWords(s.job.Source.ID, batch.MostlyBad))
+	switch {
 	case batch.Gap != "":
 		return s.stop(ctx, batch, ledger.Stop{Cause: batch.Gap})
 	case batch.From == "":
@@ -211,6 +215,12 @@ func (s *streaming) publish(ctx workflow.Context, batch protocol.Batch, reads []
 		c.Rows.Schema = batch.Shape.Schema
 	}
 	c.Stream.Rows, c.Stream.Bad = sum.Rows, sum.Records.Corrupt+sum.Records.Dropped+sum.Records.Passed
+	if sum.Records.Flaw() != "" {
+		c.Stream.BadInARow = sum.Records.Bad()
+	}
+	if sum.Records.UsedZone {
+		c.Zone = batch.Shape.Zone
+	}
 	if !s.advance(ctx, c) {
 		return false
 	}
@@ -245,6 +255,8 @@ func (s *streaming) end(ctx workflow.Context) (protocol.StreamResult, error) {
 	}
 	s.fail(s.unheard)
 	s.fail(s.tell(ctx))
+	s.reportEnd(ctx, s.Result.Paused)
+	s.reportTable(ctx)
 	s.Result.Summary = s.Result.Line()
 	workflow.SetCurrentDetails(ctx, s.Result.Summary)
 	s.measureEnd(ctx, s.Result.Paused)

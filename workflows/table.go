@@ -1,16 +1,15 @@
 package workflows
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/millrace-io/millrace/internal/ledger"
-	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/protocol"
 )
 
@@ -35,6 +34,7 @@ type table struct {
 	pushing  bool
 	unpushed []ledger.Order
 	ids      commitIDs
+	upgrades int // how often it has asked whether it may go by the present rules
 }
 
 // request is an update that waits for its answer: an open, or else commits.
@@ -61,7 +61,9 @@ func tableWorkflow(ctx workflow.Context, in protocol.TableInput) error {
 		await(ctx, func() bool {
 			return len(t.queue) > 0 || t.recordable() || historyFull(ctx, tableEvents) || ctx.Err() != nil
 		})
-		switch t.draining = t.draining || historyFull(ctx, tableEvents); {
+		t.upgrade(ctx)
+		t.draining = t.draining || historyFull(ctx, tableEvents)
+		switch {
 		case ctx.Err() != nil:
 		case t.recordable() && !t.draining:
 			t.record(ctx)
@@ -79,8 +81,26 @@ func tableWorkflow(ctx workflow.Context, in protocol.TableInput) error {
 	return ctx.Err()
 }
 
+// upgrade has a workflow that an earlier release began go by the present rules, from the end of its history on. Each call has
+// a change ID of its own, since the answer for an ID never changes.
+func (t *table) upgrade(ctx workflow.Context) {
+	if t.upgraded() {
+		return
+	}
+	t.upgrades++
+	if changed(ctx, fmt.Sprintf("rules-%d-%d", protocol.TableRules, t.upgrades)) {
+		t.Rules = protocol.TableRules
+	}
+}
+
+func (t *table) upgraded() bool { return t.Rules >= protocol.TableRules }
+
 func (t *table) listen(ctx workflow.Context) error {
 	open := func(ctx workflow.Context, in protocol.OpenInput) (protocol.OpenResult, error) {
+		if in.Report != nil {
+			t.noteRun(ctx, in.Table, *in.Report)
+			return protocol.OpenResult{}, nil
+		}
 		t.watch(in.Run)
 		r := t.ask(ctx, &request{open: &in})
 		r.opened.View = t.view(ctx)
@@ -134,12 +154,7 @@ func (t *table) serve(ctx workflow.Context) {
 	var verdicts []ledger.Verdict
 	var err error
 	if first.open != nil {
-		if err = t.sync(ctx, *first.open); t.Location == first.open.Table.Location {
-			t.Ingest, t.Compact = cmp.Or(first.open.Jobs.Ingest, t.Ingest), cmp.Or(first.open.Jobs.Compact, t.Compact)
-			if err == nil && t.State != nil {
-				first.opened = protocol.OpenResult{UUID: t.State.UUID, Schema: t.State.Schema}
-			}
-		}
+		first.opened, err = t.open(ctx, *first.open)
 	} else {
 		commits, count = t.group()
 		verdicts, err = t.commit(ctx, first.commit.Table, commits)
@@ -161,7 +176,8 @@ func (t *table) group() (commits []ledger.Commit, requests int) {
 		for _, c := range r.commit.Commits {
 			size += ledger.Size(c)
 		}
-		if requests > 0 && (r.open != nil || r.commit.Table != t.queue[0].commit.Table || size > protocol.MaxGroupSize) {
+		if requests > 0 && (r.open != nil || r.commit.Table != t.queue[0].commit.Table || size > protocol.MaxGroupSize ||
+			shifts(commits) || shifts(r.commit.Commits)) {
 			break
 		}
 		commits, requests = append(commits, r.commit.Commits...), requests+1
@@ -169,37 +185,9 @@ func (t *table) group() (commits []ledger.Commit, requests int) {
 	return commits, requests
 }
 
-// sync replaces the state by what the receipts say.
-func (t *table) sync(ctx workflow.Context, open protocol.OpenInput) error {
-	open.Jobs = protocol.Registration{}
-	in := protocol.SyncInput{OpenInput: open, Bound: t.Location}
-	if t.State != nil {
-		in.Position, in.Pages, in.Fold = &t.State.Position, t.State.Pages, t.State.NeedsFold()
-	}
-	result, err := call[protocol.SyncResult](ctx, brief, protocol.Sync, "", in)
-	if kind := typeOf(err); kind == protocol.ErrSettings || kind == protocol.ErrNameTaken {
-		return temporal.NewNonRetryableApplicationError(messageOf(err), kind, nil)
-	}
-	if err != nil {
-		return t.block(err)
-	}
-	if t.Blocked = ""; result.Unchanged {
-		return nil
-	}
-	before, replaced := t.controls, t.State != nil && (result.State == nil || result.State.UUID != t.State.UUID)
-	if t.State = result.State; t.Location != "" && !location.Same(t.Location, open.Table.Location) {
-		t.Registration, t.Inbox, replaced = protocol.Registration{}, nil, true // they were meant for the table that had the name before
-	}
-	if replaced {
-		t.keepPause(ctx, before)
-	}
-	t.Location, t.controls = open.Table.Location, t.Controls()
-	return nil
-}
-
-func (t *table) block(err error) error {
-	t.Blocked = messageOf(err)
-	return temporal.NewNonRetryableApplicationError("the table is blocked: "+t.Blocked, protocol.ErrBlocked, nil)
+// shifts reports whether a commit moves a source's root up or down. Such a one has a receipt to itself.
+func shifts(commits []ledger.Commit) bool {
+	return slices.ContainsFunc(commits, func(c ledger.Commit) bool { return c.Shift != nil })
 }
 
 func (t *table) is(meant protocol.Table) bool {
@@ -210,7 +198,7 @@ func (t *table) is(meant protocol.Table) bool {
 // commit of the group.
 func (t *table) commit(ctx workflow.Context, meant protocol.Table, commits []ledger.Commit) ([]ledger.Verdict, error) {
 	known := map[string]ledger.Verdict{}
-	behind := !t.is(meant) || t.Blocked != "" || t.State.NeedsFold()
+	behind := !t.is(meant) || t.Blocked != "" || t.needsFold()
 	for _, c := range commits {
 		behind = behind || c.Checked > t.State.Head // a reset takes the state back
 	}
@@ -242,6 +230,9 @@ func (t *table) commit(ctx workflow.Context, meant protocol.Table, commits []led
 		default:
 			next := t.State.Apply(plan.Accepted)
 			t.State = &next
+			if shifts(plan.Accepted) {
+				t.controls = t.Controls() // the skips have been spelt anew
+			}
 			return plan.Verdicts, nil
 		}
 	}
@@ -253,6 +244,7 @@ func (t *table) publish(ctx workflow.Context, plan ledger.Plan) (protocol.Publis
 	in := protocol.PublishInput{Location: t.Location, Position: t.State.Position, Commits: plan.Accepted, Rechecks: plan.Rechecks}
 	if len(plan.Rechecks) > 0 {
 		in.Pages = t.State.Pages
+		in.Roots = t.State.Roots
 	}
-	return call[protocol.PublishResult](ctx, brief, protocol.Publish, fmt.Sprintf("receipt %d", t.State.Head+1), in)
+	return call[protocol.PublishResult](ctx, forTable, protocol.Publish, fmt.Sprintf("receipt %d", t.State.Head+1), in)
 }

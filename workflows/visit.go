@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/protocol"
 )
@@ -18,6 +19,7 @@ import (
 type visit struct {
 	table     *protocol.Table
 	jobs      protocol.Registration
+	feed      protocol.Feed
 	controls  *protocol.View
 	views     int // how often they have changed
 	listeners []string
@@ -27,6 +29,8 @@ type visit struct {
 
 	failure error // what keeps the run from finishing
 	changed bool  // one of its commits has gone through
+	missing bool  // the table has gone, and none has taken its place
+	mends   bool  // the table may know of a failure that is over if this run finishes
 
 	outbox     []*posted
 	committing bool
@@ -44,12 +48,27 @@ func (v *visit) fail(err error) { v.failure = cmp.Or(v.failure, err) }
 
 func (v *visit) halted(ctx workflow.Context) bool { return v.failure != nil || ctx.Err() != nil }
 
-// open has the table brought up to date, and notes its UUID.
+// identify says whose run it is. One that has continued as new does not know what it mends.
+func (v *visit) identify(ctx workflow.Context, job, source string, resumed bool) {
+	scheduled := protocol.ScheduleOf(v.table.Name, workflow.GetInfo(ctx).WorkflowExecution.ID) != ""
+	v.feed = protocol.Feed{Job: job, Source: source, Scheduled: scheduled}
+	v.mends = resumed
+}
+
+// open has the table brought up to date, and notes its UUID. There is none if the table is not there and the run is paused.
 func (v *visit) open(ctx workflow.Context, create bool, sweep []string) error {
-	in := protocol.OpenInput{Table: *v.table, Create: create, Sweep: sweep, Run: workflow.GetInfo(ctx).WorkflowExecution.ID, Jobs: v.jobs}
+	in := protocol.OpenInput{
+		Table: *v.table, Create: create, Sweep: sweep, Run: workflow.GetInfo(ctx).WorkflowExecution.ID, Jobs: v.jobs, Feed: v.feed,
+	}
 	opened, err := call[protocol.OpenResult](ctx, patient, protocol.OpenTable, "", in)
 	v.table.UUID = opened.UUID
+	v.missing = opened.Missing
+	v.mends = v.mends || opened.Failing
 	v.obey(opened.View, false)
+	paused := v.feed.AddsRows() && v.controls.IngestPaused
+	if v.missing && v.table.StopIfMissing && !paused {
+		return errors.New(protocol.MissingWords(v.table.Name, v.table.Location))
+	}
 	return err
 }
 
@@ -111,6 +130,31 @@ func (v *visit) sweep(ctx workflow.Context) {
 	}
 }
 
+// refused reports whether the run has failed for its settings, before it changed anything.
+func (v *visit) refused() bool {
+	kind := typeOf(v.failure)
+	return !v.changed && (kind == protocol.ErrSettings || kind == protocol.ErrNameTaken)
+}
+
+// reportEnd tells the table that the run has failed, or that it has finished after a failure.
+func (v *visit) reportEnd(ctx workflow.Context, paused bool) {
+	report := protocol.RunReport{Feed: v.feed}
+	if v.failure != nil {
+		report.Cause = fault.Clip(messageOf(v.failure), protocol.MaxFailureCause)
+		report.Mistake = v.refused() && !v.feed.Scheduled
+	}
+	switch {
+	case v.feed.Job == "", ctx.Err() != nil:
+	case v.failure == nil && (paused || !v.mends):
+	case report.Mistake && !v.feed.AddsRows(): // it says nothing of whether the table is fed
+	case changed(ctx, "report-end"):
+		in := protocol.OpenInput{Table: *v.table, Report: &report}
+		if _, err := call[protocol.OpenResult](ctx, brief, protocol.OpenTable, "report", in); err != nil {
+			workflow.GetLogger(ctx).Warn("status will not know how the run has ended", "table", v.table.Name, "cause", messageOf(err))
+		}
+	}
+}
+
 // verdict is the error that the run ends with. It carries the result, in which stopped is the field for the cause.
 func (v *visit) verdict(ctx workflow.Context, result any, stopped *string) error {
 	v.leave(ctx)
@@ -122,7 +166,7 @@ func (v *visit) verdict(ctx workflow.Context, result any, stopped *string) error
 	}
 	cause, kind := messageOf(v.failure), typeOf(v.failure)
 	workflow.GetLogger(ctx).Error("the run could not finish", "table", v.table.Name, "cause", cause)
-	if !v.changed && (kind == protocol.ErrSettings || kind == protocol.ErrNameTaken) {
+	if v.refused() {
 		return temporal.NewNonRetryableApplicationError(cause, kind, nil)
 	}
 	*stopped = cause

@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/protocol"
 )
@@ -31,20 +32,32 @@ func Register(r Registry) {
 	r.RegisterWorkflowWithOptions(compactWorkflow, workflow.RegisterOptions{Name: protocol.CompactWorkflow})
 	r.RegisterWorkflowWithOptions(streamWorkflow, workflow.RegisterOptions{Name: protocol.StreamWorkflow})
 	r.RegisterWorkflowWithOptions(statusWorkflow, workflow.RegisterOptions{Name: protocol.StatusWorkflow})
+	r.RegisterWorkflowWithOptions(acceptWorkflow, workflow.RegisterOptions{Name: protocol.AcceptWorkflow})
+}
+
+// heartbeatTimeout lets a connection stall for ten seconds, even if that begins just before a heartbeat is due.
+const heartbeatTimeout = 12 * time.Second
+
+// forTable is for the Table workflow's own steps. They are short and safe to repeat, and after a crash every run waits for
+// their time-out.
+var forTable = workflow.ActivityOptions{
+	StartToCloseTimeout: 24 * time.Hour,
+	HeartbeatTimeout:    heartbeatTimeout / 2,
+	RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumAttempts: 5},
 }
 
 // brief is for steps of bookkeeping. It gives up after some seconds, so that an outage ends a run with its cause
 // instead of hiding behind retries; the next run tries again.
 var brief = workflow.ActivityOptions{
 	StartToCloseTimeout: 24 * time.Hour,
-	HeartbeatTimeout:    5 * time.Second,
+	HeartbeatTimeout:    heartbeatTimeout,
 	RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumAttempts: 5},
 }
 
 // patient is for asking the Table workflow, which may be out of reach for a while but reports its own failures.
 var patient = workflow.ActivityOptions{
 	StartToCloseTimeout: 24 * time.Hour,
-	HeartbeatTimeout:    5 * time.Second,
+	HeartbeatTimeout:    heartbeatTimeout,
 	RetryPolicy: &temporal.RetryPolicy{
 		InitialInterval: 250 * time.Millisecond, MaximumInterval: 10 * time.Second, MaximumAttempts: 12,
 	},
@@ -54,7 +67,7 @@ var patient = workflow.ActivityOptions{
 // retried here but by the run, with no other file beside it.
 var perFile = workflow.ActivityOptions{
 	StartToCloseTimeout: 7 * 24 * time.Hour,
-	HeartbeatTimeout:    10 * time.Second,
+	HeartbeatTimeout:    heartbeatTimeout,
 	WaitForCancellation: true,
 	RetryPolicy: &temporal.RetryPolicy{
 		InitialInterval: 500 * time.Millisecond, MaximumInterval: 10 * time.Second,
@@ -65,7 +78,7 @@ var perFile = workflow.ActivityOptions{
 // perMerge is for CompactPartition and ReadSplit. What they cannot read they report, so any failure is of the surroundings.
 var perMerge = workflow.ActivityOptions{
 	StartToCloseTimeout: 7 * 24 * time.Hour,
-	HeartbeatTimeout:    10 * time.Second,
+	HeartbeatTimeout:    heartbeatTimeout,
 	WaitForCancellation: true,
 	RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 500 * time.Millisecond, MaximumAttempts: 4},
 }
@@ -73,7 +86,7 @@ var perMerge = workflow.ActivityOptions{
 // perPack gets past one restart of a worker. After that, a pack's files are taken one by one.
 var perPack = workflow.ActivityOptions{
 	StartToCloseTimeout: 7 * 24 * time.Hour,
-	HeartbeatTimeout:    10 * time.Second,
+	HeartbeatTimeout:    heartbeatTimeout,
 	WaitForCancellation: true,
 	RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 500 * time.Millisecond, MaximumAttempts: 2},
 }
@@ -94,6 +107,11 @@ type commitIDs int
 func (n *commitIDs) next(ctx workflow.Context) string {
 	*n++
 	return fmt.Sprintf("%s-%d", workflow.GetInfo(ctx).WorkflowExecution.RunID, *n)
+}
+
+// changed reports whether a workflow goes by a change of this code. It does not while it replays a history from before that.
+func changed(ctx workflow.Context, change string) bool {
+	return workflow.GetVersion(ctx, change, workflow.DefaultVersion, 1) == 1
 }
 
 // uncancelled is for what must finish even though the workflow was cancelled.
@@ -131,9 +149,12 @@ func typeOf(err error) string {
 // messageOf returns an activity's own words, without what Temporal wraps them in.
 func messageOf(err error) string {
 	if app, ok := errors.AsType[*temporal.ApplicationError](err); ok {
-		return app.Message()
+		return fault.Explain(app.Message())
 	}
-	return err.Error()
+	if _, ok := errors.AsType[*temporal.TimeoutError](err); ok {
+		return "a worker died, froze or lost its connection to Temporal at each attempt"
+	}
+	return fault.Explain(err.Error())
 }
 
 func pageWorkflow(ctx workflow.Context, in protocol.PageInput) error {

@@ -241,7 +241,7 @@ var races = []race{
 		},
 		{
 			"its entries keep that ID",
-			"internal/ledger/state.go", "= c.Source.ID, c.ID", `= c.Source.ID, ""`,
+			"internal/ledger/state.go", "(c.Source.ID), c.ID", `(c.Source.ID), ""`,
 			"workflows", "TestATableThatWasResetKnowsACommitThatItHadPublished",
 		},
 		{
@@ -369,7 +369,7 @@ var races = []race{
 		},
 		{
 			"after it Table keeps the cause",
-			"workflows/table.go", "t.Blocked = messageOf(err)", "",
+			"workflows/sync.go", "t.Blocked = messageOf(err)", "",
 			"workflows", "TestABlockedTableSaysWhyTakesSignalsAndGoesOnOnceMended",
 		},
 		{
@@ -391,7 +391,7 @@ var races = []race{
 	{"a killed run comes back", []rule{
 		{
 			"each table has its own queues",
-			"internal/protocol/names.go", `"millrace/" + name`, `"millrace/"`,
+			"internal/protocol/names.go", `"millrace/" + url.PathEscape(name)`, `"millrace/"`,
 			"internal/protocol", "TestNoTwoTablesOrOneOffRunsShareATaskQueue",
 		},
 		{

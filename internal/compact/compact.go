@@ -108,6 +108,9 @@ func Plan(ctx context.Context, table store.Store, in protocol.PlanInput, id stri
 	} else if err == nil {
 		err = p.scan(ctx)
 	}
+	if p.Scan.Done && len(p.merges) == 0 {
+		forgetBook(table, in.Job.Table.UUID, p.run)
+	}
 	switch result.Scan, result.Found = p.Scan, p.found; {
 	case err != nil || len(p.merges) == 0:
 		return result, err

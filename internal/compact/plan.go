@@ -14,6 +14,7 @@ import (
 	"github.com/millrace-io/millrace/internal/discover"
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/lineage"
 	"github.com/millrace-io/millrace/internal/merge"
 	"github.com/millrace-io/millrace/internal/parallel"
 	"github.com/millrace-io/millrace/internal/protocol"
@@ -42,6 +43,7 @@ type planner struct {
 	Table  store.Store
 	run    string // the key of the run, whose own outputs may be merged again
 	choose chooser
+	book   *lineage.Book
 
 	// anyWork ends the page at the first merge, and whole never ends it. seeking only looks for the columns to sort by.
 	anyWork, whole, seeking bool
@@ -108,6 +110,10 @@ func (p *planner) plan(ctx context.Context, folder string, entries []store.Info,
 	}
 	if len(small) <= max(p.Job.Files, 1) {
 		small = nil
+	}
+	small, err := p.withoutSuspects(ctx, dataFiles(entries), small, first)
+	if err != nil {
+		return err
 	}
 	files, err := p.sniffEnough(ctx, small, first)
 	if err != nil || p.seeking {

@@ -152,7 +152,7 @@ func TestOnlyFinishedOldSmallDataFilesArePlanned(t *testing.T) {
 	require.NoError(t, os.Chtimes(filepath.Join(root, "k=1/young"), time.Now(), time.Now()))
 	require.NoError(t, os.Symlink("000000_0", filepath.Join(root, "k=1/link")))
 	require.NoError(t, os.Symlink("k=1", filepath.Join(root, "k=3")))
-	before := kit.Tree(t, root)
+	before := kit.Snapshot(t, root)
 
 	plan, err := look(t, root, protocol.CompactJob{MinAge: time.Minute})
 	require.NoError(t, err)
@@ -163,7 +163,7 @@ func TestOnlyFinishedOldSmallDataFilesArePlanned(t *testing.T) {
 	assert.Equal(t, "[{k=3 it is a link or a special file } {k=4.tmp its name says that it is still being written } "+
 		"{scripts it is a folder that is not named key=value, so not a partition } "+
 		"{k=1/link it is a link or a special file }]", fmt.Sprint(plan.Left))
-	assert.Equal(t, before, kit.Tree(t, root))
+	assert.Equal(t, before, kit.Snapshot(t, root))
 }
 
 func TestFilesOfNoBytesAreNamedAndNoFault(t *testing.T) {

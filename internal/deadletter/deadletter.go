@@ -37,6 +37,38 @@ type report struct {
 	Time time.Time `json:"time"`
 }
 
+func (r report) text() []byte {
+	text, _ := json.MarshalIndent(r, "", "  ") // it holds nothing that cannot be encoded
+	return append(text, '\n')
+}
+
+// rewriteReport is for a file that was read from its copy, and has failed again.
+func rewriteReport(ctx context.Context, r report) error {
+	copied := store.At(string(r.From))
+	r.From = ""
+	return store.WriteFile(ctx, copied.Store, copied.Path+reportSuffix, r.text())
+}
+
+// FindCopy returns an entry's copy. It reports false if that is gone, or if the copy of another version has taken its name.
+func FindCopy(ctx context.Context, e ledger.Entry) (_ store.Info, there bool, _ error) {
+	if e.Copy == "" {
+		return store.Info{}, false, nil
+	}
+	copied := store.At(string(e.Copy))
+	info, err := copied.Stat(ctx, copied.Path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return info, false, nil
+	} else if err != nil {
+		return info, false, err
+	}
+	var theirs report
+	text, err := store.ReadFile(ctx, copied.Store, copied.Path+reportSuffix)
+	if err != nil || json.Unmarshal(text, &theirs) != nil {
+		return info, true, ctx.Err() // nothing speaks against it
+	}
+	return info, theirs.Size == e.Size && theirs.Version == e.Version, nil
+}
+
 // Copy puts a file and its report in the dead-letter folder, and returns the copy's location. It may be repeated.
 // If the file is no longer the version that failed, the error is [discover.ErrChanged].
 //
@@ -48,6 +80,9 @@ func Copy(ctx context.Context, source, folder store.Store, in protocol.DeadLette
 	}
 	defer file.Close()
 	mine := report{in.File, in.Job.Source.Root, in.Job.Table.Location, in.Failure, time.Now().UTC()}
+	if in.File.From != "" {
+		return string(in.File.From), rewriteReport(ctx, mine)
+	}
 	name, err := claim(ctx, folder, nameFor(in.Job, in.File.Path), mine)
 	if err != nil {
 		return "", err
@@ -69,11 +104,7 @@ func Copy(ctx context.Context, source, folder store.Store, in protocol.DeadLette
 
 // claim takes the first name that is free, or is this version's already, by writing its report.
 func claim(ctx context.Context, folder store.Store, base string, mine report) (string, error) {
-	text, err := json.MarshalIndent(mine, "", "  ")
-	if err != nil {
-		return "", err
-	}
-	text = append(text, '\n')
+	text := mine.text()
 	for n, name := 2, base; ; n, name = n+1, fmt.Sprintf("%s.%d", base, n) {
 		var theirs report
 		data, err := store.ReadFile(ctx, folder, name+reportSuffix)
@@ -124,7 +155,7 @@ func nameFor(job protocol.Job, file ledger.Path) string {
 
 // RemoveSource completes a move, once the copy is made and the ledger knows of it. A file that has changed stays.
 func RemoveSource(ctx context.Context, source store.Store, file ledger.File) error {
-	if err := discover.CheckSource(ctx, source); err != nil {
+	if err := discover.CheckSource(ctx, source); err != nil || file.From != "" {
 		return err
 	}
 	if err := source.RemoveVersion(ctx, string(file.Path), file.Size, file.Version); !errors.Is(err, discover.ErrChanged) {

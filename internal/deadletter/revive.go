@@ -5,14 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
+	"syscall"
 
 	"github.com/millrace-io/millrace/internal/discover"
 	"github.com/millrace-io/millrace/internal/ledger"
-	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
 )
@@ -30,64 +30,131 @@ func Letters(state ledger.State, pages ledger.PageReader, source string) ([]ledg
 	return slices.SortedFunc(maps.Values(last), func(a, b ledger.Entry) int { return cmp.Compare(a.Path, b.Path) }), err
 }
 
+// History visits all entries that a table has ever had, oldest first.
+type History func(visit func(ledger.Entry)) error
+
+// reviver makes one commit of a retry.
+type reviver struct {
+	protocol.ReviveResult
+	state    ledger.State
+	pages    ledger.PageReader
+	history  History
+	patterns []ledger.Pattern
+	size     int
+}
+
 // Revive brings back the moved files among the dead ones that patterns mean, and returns a commit, with no ID yet, that
 // makes the first of them pending. It may be repeated.
-func Revive(ctx context.Context, state ledger.State, pages ledger.PageReader, patterns []ledger.Pattern) (protocol.ReviveResult, error) {
-	var result protocol.ReviveResult
-	size := 0
+func Revive(ctx context.Context, state ledger.State, pages ledger.PageReader, history History, patterns []ledger.Pattern,
+) (protocol.ReviveResult, error) {
+	r := &reviver{state: state, pages: pages, history: history, patterns: patterns}
 	for _, source := range state.Sources {
-		letters, err := Letters(state, pages, source.ID)
+		if err := r.reviveSource(ctx, source); err != nil || r.More {
+			return r.ReviveResult, err
+		}
+	}
+	return r.ReviveResult, nil
+}
+
+func (r *reviver) reviveSource(ctx context.Context, source ledger.Source) error {
+	last, err := r.meant(source)
+	if err != nil {
+		return err
+	}
+	past, err := r.pastOf(source, last)
+	if err != nil {
+		r.Failure = cmp.Or(r.Failure, fmt.Sprintf("earlier copies of the files could not be looked for: %v", err))
+	}
+	for _, name := range slices.Sorted(maps.Keys(last)) {
+		r.More = r.size > protocol.MaxGroupSize/2 || r.size > 0 && r.Commit.Source != source
+		if r.More {
+			return nil
+		}
+		e := last[name]
+		copies := movedCopies{source: store.Open(source.Root), last: e, past: past[name], known: last}
+		back, err := copies.restore(ctx)
 		if err != nil {
-			return result, err
+			r.Failure = cmp.Or(r.Failure, fmt.Sprintf("%q could not be brought back from the dead-letter folder: %v", name, err))
+		} else if e.Status == ledger.Dead {
+			back = append(back, e)
 		}
-		for _, e := range letters {
-			if !slices.ContainsFunc(patterns, func(p ledger.Pattern) bool { return p.Matches(source, e.Path) }) {
-				continue
-			}
-			if result.More = size > protocol.MaxGroupSize/2 || size > 0 && result.Commit.Source != source; result.More {
-				return result, nil
-			}
-			if err := restore(ctx, store.Open(source.Root), e); err != nil {
-				result.Failure = cmp.Or(result.Failure, fmt.Sprintf("%q could not be brought back from %s: %v", e.Path, e.Copy, err))
-			} else if e.Status == ledger.Dead {
-				e.Status, e.Cause = ledger.Retried, ""
-				c := &result.Commit
-				c.Source, c.Checked, c.Entries, size = source, state.Head, append(c.Entries, e), size+ledger.Size([]ledger.Entry{e})
-			}
+		for _, e := range back {
+			r.makePending(source, e)
 		}
 	}
-	return result, nil
+	return nil
 }
 
-// OpenCopy returns the folder and the name of an entry's copy.
-func OpenCopy(e ledger.Entry) (store.Store, string) {
-	folder, _ := location.Parent(string(e.Copy))
-	return store.Open(folder), location.Base(string(e.Copy))
+func (r *reviver) makePending(source ledger.Source, e ledger.Entry) {
+	e.Status = ledger.Retried
+	e.Cause = ""
+	r.Commit.Source = source
+	r.Commit.Checked = r.state.Head
+	r.Commit.Entries = append(r.Commit.Entries, e)
+	r.size += ledger.Size([]ledger.Entry{e})
 }
 
-// restore never overwrites a file that has taken the name since. The copy goes only once the file is back.
-func restore(ctx context.Context, source store.Store, e ledger.Entry) error {
-	if !e.Moved() {
-		return nil
+// meant returns the last entries of the files that the patterns mean. A consumed file may be the mended version of its dead
+// letters, so those come back only for a pattern that names it.
+func (r *reviver) meant(source ledger.Source) (map[ledger.Path]ledger.Entry, error) {
+	last := map[ledger.Path]ledger.Entry{}
+	err := r.state.Scan(0, r.pages, func(e ledger.Entry) {
+		if e.Source != source.ID {
+			return
+		}
+		delete(last, e.Path)
+		_, isCopy := e.Path.Original()
+		for _, p := range r.patterns {
+			named := !p.IsGlob() && path.Base(string(p.Text)) == path.Base(string(e.Path))
+			if (e.Status != ledger.Consumed || isCopy || named) && p.Matches(source, e.Path) {
+				last[e.Path] = e
+			}
+		}
+	})
+	return last, err
+}
+
+// pastOf returns all entries of the files that may have earlier moved copies. The ledger keeps only the last.
+func (r *reviver) pastOf(source ledger.Source, last map[ledger.Path]ledger.Entry) (map[ledger.Path][]ledger.Entry, error) {
+	past := map[ledger.Path][]ledger.Entry{}
+	for name, e := range last {
+		_, isCopy := name.Original()
+		if e.Moved() || e.Status == ledger.Consumed && !isCopy {
+			past[name] = nil
+		}
 	}
-	if err := discover.CheckSource(ctx, source); err != nil {
-		return err
+	if len(past) == 0 {
+		return nil, nil
 	}
-	if there, err := store.Exists(ctx, source, string(e.Path)); there || err != nil {
-		return err
+	err := r.history(func(e ledger.Entry) {
+		if before, wanted := past[e.Path]; wanted && e.Source == source.ID {
+			past[e.Path] = append(before, e)
+		}
+	})
+	return past, err
+}
+
+// AddRetried gives a sorter the retried files that its listing lacked: those that have gone from the source, which are read
+// from their copies, and the earlier copies that have come back under names which no glob was written for.
+func AddRetried(ctx context.Context, source store.Store, sorter *discover.Sorter) error {
+	for _, e := range sorter.Unseen() {
+		found, there, err := findRetried(ctx, source, e)
+		if err == nil && there {
+			err = sorter.Add(found)
+		}
+		if err != nil && !errors.Is(err, fs.ErrPermission) {
+			return fmt.Errorf("look for the retried file %s: %w", e.Path, err)
+		}
 	}
-	folder, name := OpenCopy(e)
-	in, err := folder.Open(ctx, name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil // someone has dealt with it
-	} else if err != nil {
-		return err
+	return nil
+}
+
+func findRetried(ctx context.Context, source store.Store, e ledger.Entry) (_ discover.Found, there bool, _ error) {
+	info, err := source.Stat(ctx, string(e.Path))
+	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+		_, isCopy := e.Path.Original()
+		return discover.Found{File: discover.FileOf(info), ModTime: info.ModTime}, isCopy, err
 	}
-	defer in.Close()
-	if err := source.Restore(ctx, string(e.Path), e.Version, io.NewSectionReader(in, 0, 1<<62)); errors.Is(err, fs.ErrExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return errors.Join(folder.Remove(ctx, name), folder.Remove(ctx, name+reportSuffix))
+	info, there, err = FindCopy(ctx, e)
+	return discover.Found{File: ledger.File{Path: e.Path, Size: info.Size, Version: info.Version, From: e.Copy}, ModTime: info.ModTime}, there, err
 }

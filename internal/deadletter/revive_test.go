@@ -32,7 +32,7 @@ func TestReviveComesInBoundedCommitsAndOverwritesNothing(t *testing.T) {
 
 	state, revived := ledger.State{}.Apply([]ledger.Commit{c}), 0
 	for more := true; more; {
-		result, err := deadletter.Revive(t.Context(), state, nil, []ledger.Pattern{{Text: "**"}})
+		result, err := deadletter.Revive(t.Context(), state, nil, func(func(ledger.Entry)) error { return nil }, []ledger.Pattern{{Text: "**"}})
 		require.NoError(t, err)
 		require.Less(t, ledger.Size(result.Commit), 48<<10)
 		result.Commit.ID = fmt.Sprint("retry-", revived)
@@ -40,9 +40,9 @@ func TestReviveComesInBoundedCommitsAndOverwritesNothing(t *testing.T) {
 		require.Len(t, plan.Accepted, 1)
 		state, more, revived = state.Apply(plan.Accepted), result.More, revived+len(result.Commit.Entries)
 	}
-	assert.Equal(t, 602, revived)
-	assert.Equal(t, []string{"d/moved", "d/replaced"}, kit.Tree(t, in))
-	assert.Equal(t, []string{"consumed", "replaced"}, kit.Tree(t, dead))
+	assert.Equal(t, 603, revived)
+	assert.Equal(t, []string{"d/moved", "d/replaced", string(c.Entries[601].CopyName())}, kit.Tree(t, in))
+	assert.Equal(t, []string{"consumed"}, kit.Tree(t, dead))
 	kept, err := os.ReadFile(filepath.Join(in, "d/replaced"))
 	require.NoError(t, err)
 	assert.Equal(t, "new", string(kept))

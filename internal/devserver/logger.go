@@ -2,6 +2,7 @@ package devserver
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"os"
 
@@ -9,9 +10,17 @@ import (
 )
 
 // logger keeps the server's logs at debug level: it reports as errors much that is routine at a start or a stop.
-type logger struct{ log *slog.Logger }
+type logger struct {
+	log    *slog.Logger
+	health *health
+}
 
 func (l logger) write(level slog.Level, message string, tags []tag.Tag) {
+	for _, t := range tags {
+		if t.Key() == "error" {
+			l.health.hear(fmt.Sprint(t.Value()))
+		}
+	}
 	if !l.log.Enabled(context.Background(), level) {
 		return
 	}
@@ -36,5 +45,8 @@ func (l logger) Panic(message string, tags ...tag.Tag) {
 // Fatal must not return: the server goes on as if the process had ended.
 func (l logger) Fatal(message string, tags ...tag.Tag) {
 	l.write(slog.LevelError, message, tags)
+	if err := l.health.check(); err != nil {
+		l.log.Error(err.Error())
+	}
 	os.Exit(1)
 }

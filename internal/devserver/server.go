@@ -65,7 +65,7 @@ func tuning(longLived bool) dynamicconfig.StaticClient {
 }
 
 // start runs a server and returns the address of its front end.
-func start(o Options) (temporal.Server, string, error) {
+func start(o Options, h *health) (temporal.Server, string, error) {
 	services := []primitives.ServiceName{
 		primitives.FrontendService, primitives.HistoryService, primitives.MatchingService, primitives.WorkerService,
 	}
@@ -92,7 +92,7 @@ func start(o Options) (temporal.Server, string, error) {
 		temporal.WithConfig(cfg),
 		temporal.ForServices(names),
 		temporal.WithStaticHosts(hosts),
-		temporal.WithLogger(logger{o.Log}),
+		temporal.WithLogger(logger{o.Log, h}),
 		temporal.WithAuthorizer(authorization.NewNoopAuthorizer()),
 		temporal.WithClaimMapper(func(*config.Config) authorization.ClaimMapper { return authorization.NewNoopClaimMapper() }),
 		temporal.WithDynamicConfigClient(tuning(o.Schedules)),
@@ -126,11 +126,13 @@ func configure(database *config.SQL, frontend string) *config.Config {
 	}
 }
 
+const otherPorts = "--port and --ui-port choose other ports, and 0 any free one"
+
 // reserve finds out that a port is taken before the server does, which would end the process.
 func reserve(ip string, port, count int) ([]*net.TCPAddr, error) {
 	addresses, err := ports.Reserve(ip, port, count)
 	if err != nil {
-		return nil, fmt.Errorf("%w (--port and --ui-port choose other ports, and 0 any free one)", err)
+		return nil, fmt.Errorf("%w (%s)", err, otherPorts)
 	}
 	return addresses, nil
 }

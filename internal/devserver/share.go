@@ -1,6 +1,7 @@
 package devserver
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -33,6 +34,7 @@ type Info struct {
 type Server struct {
 	Info
 	options      Options
+	health       *health
 	server       temporal.Server // nil for a guest
 	host, guests *flock.Flock
 }
@@ -46,14 +48,14 @@ func Open(ctx context.Context, o Options) (_ *Server, err error) {
 		err = os.MkdirAll(o.StateDir, 0o700)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("make the state folder: %w", err)
+		return nil, unwritable(o.StateDir, err)
 	}
-	s := &Server{options: o}
+	s := &Server{options: o, health: &health{folder: o.StateDir}}
 	s.host, s.guests = flock.New(s.path("host.lock")), flock.New(s.path("guests.lock"))
 	for tries := 1; ; tries++ {
 		switch hosting, err := s.host.TryLock(); {
 		case err != nil:
-			return nil, fmt.Errorf("lock the state folder: %w", err)
+			return nil, cmp.Or(s.Trouble(), fmt.Errorf("lock the state folder: %w", err))
 		case hosting:
 			return s, s.serve()
 		}
@@ -78,14 +80,15 @@ const infoFile = "server.json"
 func (s *Server) serve() (err error) {
 	defer func() {
 		if err != nil {
-			err = errors.Join(err, s.stop())
+			s.health.hear(err.Error())
+			err = errors.Join(cmp.Or(s.Trouble(), err), s.stop())
 		}
 	}()
 	if err := os.RemoveAll(s.path(infoFile)); err != nil { // left by a host that was killed
 		return err
 	}
 	s.Started, s.Schedules = time.Now(), s.options.Schedules
-	if s.server, s.Address, err = start(s.options); err != nil {
+	if s.server, s.Address, err = start(s.options, s.health); err != nil {
 		return err
 	}
 	data, err := json.Marshal(s.Info)

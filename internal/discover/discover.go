@@ -6,17 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
-	"regexp"
-	"slices"
-	"strings"
 	"time"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/ledger"
-	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
 )
@@ -51,65 +44,37 @@ func CheckSource(ctx context.Context, source store.Store) error {
 	return nil
 }
 
-// Walk visits a job's matching files, in no order, and counts the visible ones that do not match.
-// Given folders, it looks only in those.
-func Walk(ctx context.Context, source store.Store, job protocol.Job, visit func(Found) error, folders ...string) (other int, err error) {
+// Walk visits a job's matching files, in no order. Given folders, it looks only in those. The census has what it passed
+// over: the files that it ignores, and the folders that it could not list.
+func Walk(ctx context.Context, source store.Store, job protocol.Job, visit func(Found) error, folders ...string) (protocol.Census, error) {
 	if err := CheckSource(ctx, source); err != nil {
-		return 0, err
+		return protocol.Census{}, err
 	}
-	var own []string
-	for _, place := range []string{job.Table.Location, job.DeadLetter} {
-		if inside, ok := location.Within(source.Location(), place); ok {
-			own = append(own, inside)
+	filter := newFilter(source, job)
+	err := source.Walk(ctx, filter.takes, func(info store.Info) error { return visit(Found{FileOf(info), info.ModTime}) }, folders...)
+	passed := filter.census()
+	if incomplete, ok := errors.AsType[*store.Incomplete](err); ok {
+		for _, unread := range incomplete.First {
+			passed.Unlisted.Add(ledger.Path(unread.Path), unread.Err.Error())
 		}
+		passed.Unlisted.Count = incomplete.Count
+		return passed, nil
 	}
-	filter := func(name string, dir bool) bool {
-		switch {
-		case ignored(path.Base(name)), slices.Contains(own, name), matchesAny(job.Exclude, name):
-			return false
-		case dir || wanted(job, name):
-			return true
-		}
-		other++
-		return false
-	}
-	err = source.Walk(ctx, filter, func(info store.Info) error { return visit(Found{FileOf(info), info.ModTime}) }, folders...)
 	if err != nil && !fault.IsSettings(err) {
 		err = fmt.Errorf("list the source: %w", err)
 	}
-	return other, err
+	return passed, err
 }
 
-func ignored(name string) bool { return store.Hidden(name) || store.Unfinished(name) }
-
-var jsonEnding = regexp.MustCompile(`(?i)\.(json|jsonl|ndjson)(\.gz|\.gzip)?$`)
-
-// wanted narrows the files of a job's format by the patterns. A pattern also takes files with no ending, and with the
-// ending it names.
-func wanted(job protocol.Job, name string) bool {
-	ending := path.Ext(name)
-	usual := strings.EqualFold(ending, ".avro")
-	if job.Records != nil {
-		usual = jsonEnding.MatchString(name)
-	}
-	if len(job.Include) == 0 {
-		return usual
-	}
-	lowered := strings.TrimSuffix(name, ending) + strings.ToLower(ending)
-	return slices.ContainsFunc(job.Include, func(pattern string) bool {
-		return (usual || ending == "" || strings.Contains(path.Base(pattern), ".")) &&
-			(matches(pattern, name) || matches(pattern, lowered))
+// WalkAll is [Walk] for a decision that needs every file: a folder that cannot be listed is an error.
+func WalkAll(ctx context.Context, source store.Store, job protocol.Job) ([]Found, protocol.Census, error) {
+	var files []Found
+	passed, err := Walk(ctx, source, job, func(f Found) error {
+		files = append(files, f)
+		return nil
 	})
-}
-
-func matchesAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, name) })
-}
-
-// matches tries a pattern with a "/" on the path under the source, and one without on the name alone.
-func matches(pattern, name string) bool {
-	if !strings.Contains(pattern, "/") {
-		name = path.Base(name)
+	if err == nil && passed.Unlisted.Count > 0 {
+		err = fmt.Errorf("list the source: %s", passed.Unlisted.First())
 	}
-	return doublestar.MatchUnvalidated(strings.Trim(pattern, "/"), name)
+	return files, passed, err
 }

@@ -53,20 +53,45 @@ func TestWhatIsListed(t *testing.T) {
 	}
 }
 
-func TestAFolderThatCannotBeReadIsAnError(t *testing.T) {
+func TestASourceThatCannotBeReadIsAnErrorAndAPartOfItIsNamed(t *testing.T) {
 	dir := t.TempDir()
-	kit.Put(t, filepath.Join(dir, "locked/a.avro"), 0, nil)
-	list := func(root string) error {
-		_, err := discover.Walk(t.Context(), store.Open(root), protocol.Job{Table: protocol.Table{Location: "/t"}, DeadLetter: "/d"},
-			func(discover.Found) error { return nil })
-		return err
+	kit.Put(t, filepath.Join(dir, "day/a.avro"), 0, nil)
+	require.NoError(t, os.Symlink(dir+"/unmounted", dir+"/link"))
+	found := 0
+	list := func(root string) (protocol.Census, error) {
+		return discover.Walk(t.Context(), store.Open(root), protocol.Job{Table: protocol.Table{Location: "/t"}, DeadLetter: "/d"},
+			func(discover.Found) error {
+				found++
+				return nil
+			})
 	}
-	assert.ErrorIs(t, list(dir+"/missing"), os.ErrNotExist)
-	assert.ErrorContains(t, list(dir+"/locked/a.avro"), "not a folder")
-	if os.Geteuid() != 0 { // root reads anything; package e2e tries this as another user
-		require.NoError(t, os.Chmod(dir+"/locked", 0))
-		assert.ErrorIs(t, list(dir), os.ErrPermission)
-		require.NoError(t, os.Chmod(dir+"/locked", 0o700))
+	_, err := list(dir + "/missing")
+	assert.ErrorIs(t, err, os.ErrNotExist)
+	_, err = list(dir + "/day/a.avro")
+	assert.ErrorContains(t, err, "not a folder")
+	passed, err := list(dir)
+	require.NoError(t, err)
+	assert.Equal(t, 1, found)
+	assert.Contains(t, passed.Unlisted.First(), "link: ")
+}
+
+func TestWhatIsIgnoredIsCountedWithTheFlagThatTakesIt(t *testing.T) {
+	for name, remedy := range map[string]string{
+		"FlumeData.1716199200000": "*.[0-9]*", "a.avro.gz": "*.gz", "_a.avro": "_*.avro", ".day/a.avro": "**/.day/**",
+	} {
+		dir := t.TempDir()
+		kit.Put(t, filepath.Join(dir, name), 0, nil)
+		job := protocol.Job{Table: protocol.Table{Location: "/t"}, DeadLetter: "/d", Include: []string{"*"}}
+		files, passed, err := discover.WalkAll(t.Context(), store.Open(dir), job)
+		require.NoError(t, err)
+		assert.Empty(t, files)
+		require.Len(t, passed.Ignored, 1, name)
+		assert.Contains(t, passed.Ignored[0].String(), "--include '"+remedy+"'")
+
+		job.Include = []string{remedy}
+		files, _, err = discover.WalkAll(t.Context(), store.Open(dir), job)
+		require.NoError(t, err)
+		assert.Equal(t, []string{name}, names(files))
 	}
 }
 
@@ -109,7 +134,12 @@ func TestEachFileIsInOneState(t *testing.T) {
 	job.Source = ledger.Source{ID: "again", Root: "/"}
 	_, _, err = sort([]discover.Found{file("in/consumed", "1", 0)}, job, now, state)
 	assert.ErrorContains(t, err, "would be loaded again")
-	pending, _, err = sort([]discover.Found{file("in/consumed", "2", 0)}, job, now, state)
+	touched := file("in/consumed", "2", 0)
+	_, _, err = sort([]discover.Found{touched}, job, now, state)
+	assert.ErrorContains(t, err, "would be loaded again", "a copy or a restore changes the time")
+	touched.Size++
+	pending, census, err = sort([]discover.Found{touched}, job, now, state)
 	require.NoError(t, err)
 	assert.Len(t, pending, 1, "a new source may reuse a name")
+	assert.Equal(t, 1, census.Reused.Count)
 }

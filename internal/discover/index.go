@@ -10,10 +10,13 @@ import (
 // Index is what a table's ledger says of one source's files. It holds hashes and no names, so that a million files take
 // tens of megabytes. A path's has 128 bits, and the seeds are new each time.
 type Index struct {
-	seeds   [2]maphash.Seed
-	marks   map[key]mark
-	twins   map[key]twin
-	sources []string
+	seeds [2]maphash.Seed
+	marks map[key]mark
+	twins map[key][]twin
+
+	// The last entries of the few files that need someone or something.
+	Retried   map[ledger.Path]ledger.Entry
+	MostlyBad map[ledger.Path]ledger.Entry
 }
 
 type key [2]uint64
@@ -27,10 +30,10 @@ const (
 	statusBits mark = 3
 )
 
-// twin is a file that was consumed from another source, which overlaps this one.
+// twin is a file that was consumed at the same location from another source, which overlaps this one.
 type twin struct {
-	version mark
-	source  int
+	size   int64
+	source string
 }
 
 func (x *Index) keyOf(name ledger.Path) key {
@@ -43,28 +46,48 @@ func (x *Index) versionOf(f ledger.File) mark {
 
 // ReadIndex reads all of a ledger.
 func ReadIndex(source ledger.Source, state ledger.State, pages ledger.PageReader) (*Index, error) {
-	x := &Index{seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, marks: map[key]mark{}, twins: map[key]twin{}}
-	overlapping := map[string]int{}
-	for i, s := range state.Sources {
-		if x.sources = append(x.sources, s.ID); s.ID != source.ID && location.Overlap(s.Root, source.Root) {
-			overlapping[s.ID] = i
+	x := &Index{
+		seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, marks: map[key]mark{}, twins: map[key][]twin{},
+		Retried: map[ledger.Path]ledger.Entry{}, MostlyBad: map[ledger.Path]ledger.Entry{},
+	}
+	overlapping := map[string]string{}
+	for _, other := range state.Sources {
+		if root := state.HighestRoot(other); other.ID != source.ID && location.Overlap(root, source.Root) {
+			overlapping[other.ID] = root
 		}
 	}
-	return x, state.Scan(0, pages, func(e ledger.Entry) {
-		switch i, overlaps := overlapping[e.Source]; {
-		case overlaps && e.Status == ledger.Consumed:
-			if name, inside := location.Within(source.Root, location.Join(state.Sources[i].Root, string(e.Path))); inside {
-				x.twins[x.keyOf(ledger.Path(name))] = twin{x.versionOf(e.File), i}
-			}
-		case e.Source != source.ID:
-		case e.Status == ledger.Consumed:
-			x.marks[x.keyOf(e.Path)] = x.versionOf(e.File) | consumed
-		case e.Status == ledger.Dead:
-			x.marks[x.keyOf(e.Path)] = x.versionOf(e.File) | dead
-		default:
-			delete(x.marks, x.keyOf(e.Path))
+	return x, state.ScanStored(0, pages, func(stored ledger.Entry) {
+		if e, inside := state.Roots.Translate(stored); inside && e.Source == source.ID {
+			x.note(e)
+			return
+		}
+		id, name := state.UnderHighestRoot(stored)
+		root, overlaps := overlapping[id]
+		if !overlaps || stored.Status != ledger.Consumed {
+			return
+		}
+		if here, inside := location.Within(source.Root, location.Join(root, string(name))); inside {
+			key := x.keyOf(ledger.Path(here))
+			x.twins[key] = append(x.twins[key], twin{stored.Size, id})
 		}
 	})
+}
+
+func (x *Index) note(e ledger.Entry) {
+	delete(x.Retried, e.Path)
+	delete(x.MostlyBad, e.Path)
+	switch e.Status {
+	case ledger.Consumed:
+		x.marks[x.keyOf(e.Path)] = x.versionOf(e.File) | consumed
+	case ledger.Dead:
+		x.marks[x.keyOf(e.Path)] = x.versionOf(e.File) | dead
+	default:
+		delete(x.marks, x.keyOf(e.Path))
+		x.Retried[e.Path] = e
+	}
+	if e.MostlyBad() {
+		x.MostlyBad[e.Path] = e
+	}
 }
 
 // lookUp returns the status of a file's entry, or 0, and whether the entry is of another version.
@@ -73,10 +96,20 @@ func (x *Index) lookUp(f ledger.File) (status mark, changed bool) {
 	return m & statusBits, m&^statusBits != x.versionOf(f)
 }
 
-// twinOf returns another source that consumed a file just as it is now, if one did.
-func (x *Index) twinOf(f ledger.File) string {
-	if t, found := x.twins[x.keyOf(f.Path)]; found && t.version == x.versionOf(f) {
-		return x.sources[t.source]
+// Changed reports whether a file was consumed, and has another size or version now.
+func (x *Index) Changed(f ledger.File) bool {
+	status, changed := x.lookUp(f)
+	return status == consumed && changed
+}
+
+// twinOf returns another source that consumed a file at the same location, if one did, and whether that had the same size.
+// The version tells nothing, since copying or restoring a folder changes it.
+func (x *Index) twinOf(f ledger.File) (source string, sameSize bool) {
+	for _, t := range x.twins[x.keyOf(f.Path)] {
+		if t.size == f.Size {
+			return t.source, true
+		}
+		source = t.source
 	}
-	return ""
+	return source, false
 }

@@ -28,7 +28,7 @@ func Expand(ctx context.Context, source store.Store, folders []string) ([]string
 		err := parallel.For(len(parents), store.Width(source, 1), func(i int) error {
 			entries, err := source.List(ctx, parents[i])
 			for _, e := range entries {
-				if name := path.Base(e.Path); (e.Dir || e.Special) && !ignored(name) && name != "*" {
+				if name := path.Base(e.Path); (e.Dir || e.Special) && !store.Hidden(name) && !store.Unfinished(name) && name != "*" {
 					for _, rest := range rests[parents[i]] {
 						found[i] = append(found[i], path.Join(e.Path, rest))
 					}

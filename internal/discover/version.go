@@ -15,9 +15,18 @@ import (
 // ErrChanged says that a file is not the version that was listed, or is gone. It waits for the next listing.
 var ErrChanged = store.ErrChanged
 
+// locate returns where a pending file's bytes are.
+func locate(source store.Store, file ledger.File) store.Ref {
+	if file.From != "" {
+		return store.At(string(file.From))
+	}
+	return store.Ref{Store: source, Path: string(file.Path)}
+}
+
 // Unchanged returns [ErrChanged] unless a file is still the version that was listed.
 func Unchanged(ctx context.Context, source store.Store, file ledger.File) error {
-	info, err := source.Stat(ctx, string(file.Path))
+	at := locate(source, file)
+	info, err := at.Stat(ctx, at.Path)
 	if err == nil {
 		return info.Check(file.Size, file.Version)
 	}
@@ -26,7 +35,8 @@ func Unchanged(ctx context.Context, source store.Store, file ledger.File) error 
 
 // Open opens the version of a file that was listed. Call [Unchanged] after reading it too.
 func Open(ctx context.Context, source store.Store, file ledger.File) (store.Reader, error) {
-	in, err := source.OpenVersion(ctx, string(file.Path), file.Size, file.Version)
+	at := locate(source, file)
+	in, err := at.OpenVersion(ctx, at.Path, file.Size, file.Version)
 	return in, absentIsChanged(ctx, source, err)
 }
 

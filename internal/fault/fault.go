@@ -6,6 +6,7 @@
 package fault
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -98,3 +99,11 @@ func Clip(text string, limit int) string {
 	}
 	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
+
+var contextWords = strings.NewReplacer(
+	context.Canceled.Error(), "the request was cut short before its answer came",
+	context.DeadlineExceeded.Error(), "no answer came in time",
+)
+
+// Explain puts Go's words for an ended context, which tell a user nothing, into plain ones.
+func Explain(message string) string { return contextWords.Replace(message) }

@@ -76,6 +76,7 @@ func (p *pack) weight(i int) int64 { return min(p.Files[i].Size, p.budget()) }
 
 func stagePack(ctx context.Context, s Stores, in protocol.PackInput, rules convert.Rules, id string) (protocol.PackResult, error) {
 	p := &pack{PackInput: in, members: make([]member, len(in.Files))}
+	p.result.Flaws = map[int]string{}
 	p.room = semaphore.NewWeighted(p.budget())
 	for i := range p.members {
 		p.members[i].fetched = make(chan struct{})
@@ -153,6 +154,9 @@ func (p *pack) done(count int64) {
 	tally := p.members[i].records.Tally()
 	if r.Records.Add(tally); tally.Example != nil && len(r.BadFiles) < protocol.MaxListed {
 		r.BadFiles = append(r.BadFiles, protocol.Trouble{Path: p.Files[i].Path, Cause: tally.Example.Error()})
+	}
+	if flaw := tally.Flaw(); flaw != "" {
+		r.Flaws[i] = flaw
 	}
 	r.FileRows, p.members[i].records = append(r.FileRows, count), nil
 	p.room.Release(p.weight(i))

@@ -4,9 +4,11 @@ package ingest
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/adopt"
+	"github.com/millrace-io/millrace/internal/deadletter"
 	"github.com/millrace-io/millrace/internal/discover"
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/ledger"
@@ -34,6 +36,7 @@ type Plan struct {
 	Census    protocol.Census
 	Shape     protocol.Shape
 	Moved     bool
+	Shift     *ledger.Shift
 	Unmatched []adopt.Line
 
 	swept *sweep // if the whole of a dated source was listed, and nothing waits outside its recent folders
@@ -46,14 +49,10 @@ func MakePlan(ctx context.Context, s Stores, in protocol.ListInput, l Ledger) (P
 	if err := CheckHooks(job.Transforms, job.Handler, nil); err != nil {
 		return plan, err
 	}
-	if err := l.CheckSource(job.Source); err != nil {
-		if !job.SourceMoved {
-			return plan, fault.Settingsf("%v", err)
-		}
-		plan.Moved = true
+	if err := l.CheckRoomFor(job.Source); err != nil {
+		return plan, fault.Settingsf("%v", err)
 	}
-	now := time.Now()
-	scope, err := scopeOf(ctx, s, in, l, now)
+	l, err := plan.followSource(ctx, s.Source, job, l)
 	if err != nil {
 		return plan, err
 	}
@@ -65,38 +64,84 @@ func MakePlan(ctx context.Context, s Stores, in protocol.ListInput, l Ledger) (P
 		err = plan.adopt(ctx, s.Source, index, job, *in.Adoption)
 		return plan, err
 	}
-	sorted, other, err := scope.list(ctx, s.Source, discover.Sorter{Index: index, Controls: l.Controls, Job: job, Now: now})
-	if err != nil {
+	if err := plan.list(ctx, s, job, l, index); err != nil {
 		return plan, err
 	}
-	plan.Pending, plan.Census = sorted.Result()
-	plan.Census.Other = other
-	due := plan.Pending
-	if plan.Pending, err = discover.HoldOpen(ctx, s.Source, due, &plan.Census); err != nil {
-		return plan, err
-	}
-	if scope.conclude(&plan, sorted.Young, due); job.Handler == "" {
-		plan.Shape, err = shapeOf(ctx, s, job, l.State, plan.Pending)
-	}
+	plan.Shape, err = shapeOf(ctx, s, job, l.State, plan.Pending)
 	return plan, err
+}
+
+// followSource returns the ledger as it will be once it has the job's root for the source.
+func (p *Plan) followSource(ctx context.Context, source store.Store, job protocol.Job, l Ledger) (Ledger, error) {
+	mismatch := l.CheckSource(job.Source)
+	if mismatch == nil {
+		return l, nil
+	}
+	if !job.SourceMoved {
+		return l, fault.Settingsf("%v", mismatch)
+	}
+	shift, err := discover.FindShift(ctx, source, job, l.State, l.Read)
+	p.Moved = true
+	p.Shift = shift
+	l.State = l.Shifted(job.Source, shift)
+	return l, err
+}
+
+func (p *Plan) list(ctx context.Context, s Stores, job protocol.Job, l Ledger, index *discover.Index) error {
+	now := time.Now()
+	scope, err := scopeOf(ctx, s, job, l, now)
+	if err != nil {
+		return err
+	}
+	sorted, passed, err := scope.list(ctx, s.Source, discover.Sorter{Index: index, Controls: l.Controls, Job: job, Now: now})
+	if err != nil {
+		return err
+	}
+	if err := deadletter.AddRetried(ctx, s.Source, sorted); err != nil {
+		return err
+	}
+	due, census := sorted.Result()
+	if err := discover.CheckNewSource(ctx, s.Source, job.Source.ID, slices.Concat(due, sorted.Young), l.State, l.Read); err != nil {
+		return err
+	}
+	p.Census = census
+	p.Census.Add(passed)
+	if p.Pending, err = discover.HoldOpen(ctx, s.Source, due, &p.Census); err != nil {
+		return err
+	}
+	scope.conclude(p, sorted.Young, due)
+	return nil
+}
+
+// spare is how many files past --max-files are queued, to stand in for those that change or that another run takes.
+const spare = 100
+
+// Portion returns the pending files that a listing queues, and where it was cut short if it was.
+func (p Plan) Portion(in protocol.ListInput) ([]discover.Found, *protocol.Cut) {
+	if in.After != nil {
+		last := discover.Found{File: ledger.File{Path: in.After.Path}, ModTime: in.After.ModTime}
+		return slices.DeleteFunc(p.Pending, func(f discover.Found) bool { return discover.Compare(in.Job.ByPath, f, last) <= 0 }), nil
+	}
+	limit := in.Job.MaxFiles
+	if limit == 0 || len(p.Pending)-spare <= limit {
+		return p.Pending, nil
+	}
+	last := p.Pending[limit+spare-1]
+	return p.Pending[:limit+spare], &protocol.Cut{Path: last.Path, ModTime: last.ModTime.UTC()}
 }
 
 // adopt heeds neither age nor skips, or a retry would load what the earlier job has.
 func (p *Plan) adopt(ctx context.Context, source store.Store, index *discover.Index, job protocol.Job, a protocol.Adoption) error {
-	var files []discover.Found
-	other, err := discover.Walk(ctx, source, job, func(f discover.Found) error {
-		files = append(files, f)
-		return nil
-	})
+	files, passed, err := discover.WalkAll(ctx, source, job)
 	if err == nil {
 		files, p.Unmatched, err = adopt.Pick(files, job.Source.Root, a)
 	}
 	job.MinAge = 0
-	sorter := discover.Sorter{Index: index, Job: job}
+	sorter := discover.Sorter{Index: index, Job: job, Now: time.Now()}
 	for i := 0; err == nil && i < len(files); i++ {
 		err = sorter.Add(files[i])
 	}
 	p.Pending, p.Census = sorter.Result()
-	p.Census.Other = other
+	p.Census.Add(passed)
 	return err
 }

@@ -24,6 +24,25 @@ import (
 // ErrUnreadable marks a file that may not be opened. That is no fault of the file, and no reason to stop the rest.
 var ErrUnreadable = errors.New("the file cannot be read")
 
+// ErrReadFailed marks any other error of the store in reading a source file. If it lasts while the store still answers for
+// the file, as a bad sector or a lost block does, the file counts as unreadable too.
+var ErrReadFailed = errors.New("a read of the file failed")
+
+// sourceFile marks the errors of its reads.
+type sourceFile struct{ store.Reader }
+
+func (f sourceFile) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := f.Reader.ReadAt(p, offset)
+	return n, markReadFailed(err)
+}
+
+func markReadFailed(err error) error {
+	if err == nil || errors.Is(err, io.EOF) || errors.Is(err, fs.ErrPermission) || errors.Is(err, discover.ErrChanged) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrReadFailed, err)
+}
+
 // readShare is the part of a file's memory that reads ahead in a remote store.
 const readShare = 8
 
@@ -52,7 +71,7 @@ func open(ctx context.Context, s Stores, in protocol.ProcessInput) (o opened, er
 	if err != nil {
 		return o, markUnreadable(err)
 	}
-	reader = store.ReadAhead(s.Source, reader, in.File.Size, in.Memory/readShare)
+	reader = store.ReadAhead(s.Source, sourceFile{reader}, in.File.Size, in.Memory/readShare)
 	var input rows.Input
 	o.Closer = reader
 	input, o.records, err = decode(reader, in.File.Size, in.Job, in.Shape)
@@ -66,7 +85,7 @@ func open(ctx context.Context, s Stores, in protocol.ProcessInput) (o opened, er
 }
 
 func decode(file io.ReaderAt, size int64, job protocol.Job, shape protocol.Shape) (input rows.Input, records *record.Reading, err error) {
-	records = &record.Reading{Zone: cmp.Or(job.Timezone, shape.Layout.Zone), Limits: job.Limits}
+	records = &record.Reading{Zone: cmp.Or(shape.Zone, job.Timezone, shape.Layout.Zone), Limits: job.Limits}
 	if job.Records == nil {
 		input, err = avro.NewReader(file, size, job.Limits)
 	} else {

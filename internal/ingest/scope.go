@@ -39,12 +39,11 @@ type scope struct {
 	now          sweep
 }
 
-func scopeOf(ctx context.Context, s Stores, in protocol.ListInput, l Ledger, now time.Time) (scope, error) {
-	job := in.Job
-	if job.Dates == nil || in.Adoption != nil {
+func scopeOf(ctx context.Context, s Stores, job protocol.Job, l Ledger, now time.Time) (scope, error) {
+	if job.Dates == nil {
 		return scope{whole: true}, nil
 	}
-	zone, err := partition.LoadZone(cmp.Or(job.Timezone, cmp.Or(l.Layout, &ledger.Layout{}).Zone, "UTC"))
+	zone, err := partition.LoadZone(zoneOf(job, l.State))
 	if err != nil {
 		return scope{}, err
 	}
@@ -52,6 +51,9 @@ func scopeOf(ctx context.Context, s Stores, in protocol.ListInput, l Ledger, now
 	sc := scope{dated: true, now: sweep{Time: now.UTC(), Terms: ledger.PageID([]byte(terms)), Head: l.Head}}
 	if sc.recent, err = partition.Recent(job.Dates.Pattern, now.In(zone), job.Dates.LookBack); err == nil {
 		sc.recent, err = discover.Expand(ctx, s.Source, sc.recent)
+	}
+	if errors.Is(err, fs.ErrPermission) { // a whole listing names the folder, and goes on
+		return scope{whole: true}, nil
 	}
 	if err != nil {
 		return sc, fmt.Errorf("list the source: %w", err)
@@ -73,20 +75,20 @@ func scopeOf(ctx context.Context, s Stores, in protocol.ListInput, l Ledger, now
 }
 
 // list fills a copy of an empty sorter.
-func (sc *scope) list(ctx context.Context, source store.Store, empty discover.Sorter) (_ *discover.Sorter, other int, err error) {
+func (sc *scope) list(ctx context.Context, source store.Store, empty discover.Sorter) (_ *discover.Sorter, passed protocol.Census, err error) {
 	sorter := empty
 	switch {
 	case sc.whole:
-		other, err = discover.Walk(ctx, source, sorter.Job, sorter.Add)
+		passed, err = discover.Walk(ctx, source, sorter.Job, sorter.Add)
 	case len(sc.recent) == 0:
 		err = discover.CheckSource(ctx, source)
 	default:
-		other, err = discover.Walk(ctx, source, sorter.Job, sorter.Add, sc.recent...)
+		passed, err = discover.Walk(ctx, source, sorter.Job, sorter.Add, sc.recent...)
 		if sc.whole = errors.Is(err, store.ErrPartial); sc.whole {
 			return sc.list(ctx, source, empty)
 		}
 	}
-	return &sorter, other, err
+	return &sorter, passed, err
 }
 
 // conclude tells a plan what was listed. A sweep counts only once no file waits that the runs after it would not see.
@@ -106,7 +108,7 @@ func (sc *scope) conclude(plan *Plan, waiting ...[]discover.Found) {
 		return folders[dir]
 	}
 	plan.Census.Late = len(slices.DeleteFunc(slices.Clone(plan.Pending), isRecent))
-	if len(slices.DeleteFunc(slices.Concat(waiting...), isRecent)) == 0 {
+	if len(slices.DeleteFunc(slices.Concat(waiting...), isRecent)) == 0 && plan.Census.Unlisted.Count == 0 {
 		plan.swept = &sc.now
 	}
 }

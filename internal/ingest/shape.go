@@ -27,6 +27,12 @@ func ShapeOf(ctx context.Context, table store.Store, job protocol.Job, state led
 
 // shapeOf looks at the table's files only if there are rows to add.
 func shapeOf(ctx context.Context, s Stores, job protocol.Job, state ledger.State, pending []discover.Found) (protocol.Shape, error) {
+	if job.Handler != "" {
+		if err := state.CheckZone(job.Timezone); err != nil {
+			return protocol.Shape{}, fault.Settingsf("%v", err)
+		}
+		return protocol.Shape{Zone: zoneOf(job, state)}, nil
+	}
 	shape, err := settle(ctx, s.Table, job, state, len(pending) > 0)
 	if err != nil {
 		return shape, err
@@ -34,8 +40,12 @@ func shapeOf(ctx context.Context, s Stores, job protocol.Job, state ledger.State
 	return shape, probe(ctx, s, job, shape, pending)
 }
 
+func zoneOf(job protocol.Job, state ledger.State) string {
+	return cmp.Or(job.Timezone, state.TimeZone(), "UTC")
+}
+
 func settle(ctx context.Context, table store.Store, job protocol.Job, state ledger.State, look bool) (protocol.Shape, error) {
-	shape := protocol.Shape{Schema: state.Schema, Base: schema.Fingerprint(state.Schema)}
+	shape := protocol.Shape{Schema: state.Schema, Base: schema.Fingerprint(state.Schema), Zone: zoneOf(job, state)}
 	var own ledger.Layout
 	var begun *foreign.Table
 	var err error
@@ -53,14 +63,14 @@ func settle(ctx context.Context, table store.Store, job protocol.Job, state ledg
 	if len(job.PartitionBy) > 0 {
 		own.Terms = job.PartitionBy
 	}
-	spec, err := partition.Parse(own.Terms, cmp.Or(job.Timezone, own.Zone))
+	spec, err := partition.Parse(own.Terms, shape.Zone)
 	if err != nil {
 		return shape, fault.Settingsf("%v", err)
 	}
 	if shape.Layout.Terms = spec.Strings(); spec.UsesZone() {
 		shape.Layout.Zone = spec.Zone.String()
 	}
-	if err := state.CheckLayout(shape.Layout); err != nil {
+	if err := cmp.Or(state.CheckLayout(shape.Layout), state.CheckZone(job.Timezone)); err != nil {
 		return shape, fault.Settingsf("%v", err)
 	}
 	if begun != nil {
@@ -99,7 +109,7 @@ func probe(ctx context.Context, s Stores, job protocol.Job, shape protocol.Shape
 		if err == nil {
 			return in.Close()
 		}
-		if fault.AsFile(err) == nil && !errors.Is(err, ErrUnreadable) && !errors.Is(err, discover.ErrChanged) {
+		if fault.AsFile(err) == nil && !errors.Is(err, ErrUnreadable) && !errors.Is(err, ErrReadFailed) && !errors.Is(err, discover.ErrChanged) {
 			return err
 		}
 		if bad := fault.AsFile(err); bad != nil && mistake == nil &&

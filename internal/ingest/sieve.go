@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"fmt"
 	"hash/maphash"
 	"slices"
 
@@ -9,7 +10,7 @@ import (
 	"github.com/millrace-io/millrace/internal/ledger"
 )
 
-// sieves holds, by a page's ID, the sorted hashes of its paths. A page never changes, so they never go stale. Without
+// sieves holds, by a page's ID and its table's roots, the sorted hashes of its paths. A page never changes, so they never go stale. Without
 // them a backfill would read all pages that it has written again for each batch of files. They take 20 MB at most.
 var (
 	sieves, _ = lru.New[string, []uint32](256) // the size is valid
@@ -26,12 +27,13 @@ func (l Ledger) scanFor(files []ledger.File, since int64, visit func(ledger.Entr
 		wanted[i] = sift(f.Path)
 	}
 	for _, ref := range l.Pages {
-		sieve, known := sieves.Get(ref.ID)
+		key := fmt.Sprint(ref.ID, l.Roots)
+		sieve, known := sieves.Get(key)
 		if ref.Last <= since || known && !slices.ContainsFunc(wanted, func(h uint32) bool { _, has := slices.BinarySearch(sieve, h); return has }) {
 			continue
 		}
 		sieve = nil
-		err := ledger.State{Pages: []ledger.PageRef{ref}}.Scan(since, l.Read, func(e ledger.Entry) {
+		err := ledger.State{Pages: []ledger.PageRef{ref}, Roots: l.Roots}.Scan(since, l.Read, func(e ledger.Entry) {
 			sieve = append(sieve, sift(e.Path))
 			visit(e)
 		})
@@ -39,7 +41,7 @@ func (l Ledger) scanFor(files []ledger.File, since int64, visit func(ledger.Entr
 			return err
 		}
 		slices.Sort(sieve)
-		sieves.Add(ref.ID, sieve)
+		sieves.Add(key, sieve)
 	}
-	return ledger.State{Recent: l.Recent}.Scan(since, nil, visit)
+	return ledger.State{Recent: l.Recent, Roots: l.Roots}.Scan(since, nil, visit)
 }

@@ -124,6 +124,9 @@ type Decoder struct {
 
 	// Unknown has the paths of the fields that the schema lacks in the last record, each with a NUL after it.
 	Unknown []byte
+
+	// UsedZone says that the last record has a time that would be another in another zone.
+	UsedZone bool
 }
 
 // NewDecoder returns a decoder.
@@ -138,6 +141,7 @@ func (d *Decoder) Root() *rows.Builder { return &d.root.Builder }
 func (d *Decoder) Append(record []byte) (int64, error) {
 	d.buf, d.pos, d.at, d.Unknown, d.size = record, 0, d.root, d.Unknown[:0], int64(len(record))+cellSize*d.root.cells
 	defer d.turn.End()
+	d.UsedZone = false
 	d.spent, d.room = 0, min(d.limits.RowSize, rows.LargeRow)
 	cause := attempt(func() {
 		if d.size > d.room {

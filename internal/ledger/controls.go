@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -22,11 +23,34 @@ const (
 	CompactJob = "compact"
 )
 
+// The orders that are no signal of an operator's.
+const (
+	BeganAgain = "began again" // the table has taken the place of one that was gone
+	Accept     = "accept"      // that, and a stream's bad records, are as intended
+	Forget     = "forget"      // a source is no longer watched
+	Watch      = "watch"       // it is again
+)
+
 // Order is a signal that has been understood.
 type Order struct {
 	Signal string    `json:"signal"`
 	Only   string    `json:"only,omitempty"` // the one job that is paused or resumed
 	Files  []Pattern `json:"files,omitempty"`
+	Source string    `json:"source,omitempty"` // to forget or watch
+	Time   time.Time `json:"time,omitzero"`    // at which the table began again
+}
+
+// Overrides reports whether an earlier order has no effect left after this one.
+func (o Order) Overrides(earlier Order) bool {
+	switch o.Signal {
+	case Pause, Resume:
+		return (earlier.Signal == Pause || earlier.Signal == Resume) && (o.Only == "" || o.Only == earlier.Only)
+	case Forget, Watch:
+		return o.Source == earlier.Source
+	case BeganAgain, Accept:
+		return earlier.Signal == BeganAgain || earlier.Signal == o.Signal
+	}
+	return false
 }
 
 // Pattern is a file, a folder or a glob.
@@ -34,13 +58,22 @@ type Pattern struct {
 	Text   Path   `json:"p"`                // under a source, or absolute if the table had none yet
 	Source string `json:"source,omitempty"` // empty for any
 	Undo   bool   `json:"undo,omitempty"`   // in a list of skips: an exception from those before it
+
+	// AnyFolder marks a bare name, which also means the files of that name in all folders.
+	AnyFolder bool `json:"anyFolder,omitempty"`
 }
 
 // IsGlob reports whether the pattern can stand for more than its own text.
 func (p Pattern) IsGlob() bool { return strings.ContainsAny(string(p.Text), "*?[{") }
 
 // Matches reports whether the pattern means a file. As in --exclude, a glob with no "/" is tried on the name alone.
+// A file's pattern means its earlier copies too.
 func (p Pattern) Matches(source Source, file Path) bool {
+	original, isCopy := file.Original()
+	return p.matches(source, file) || isCopy && p.matches(source, original)
+}
+
+func (p Pattern) matches(source Source, file Path) bool {
 	text, name := string(p.Text), string(file)
 	if location.IsAbs(text) {
 		name = location.Split(location.Join(source.Root, name)).Bare()
@@ -51,7 +84,7 @@ func (p Pattern) Matches(source Source, file Path) bool {
 	case starts && (rest == "" || rest[0] == '/'):
 		return true
 	case !p.IsGlob():
-		return false
+		return p.AnyFolder && path.Base(name) == text
 	case !strings.Contains(text, "/"):
 		return doublestar.MatchUnvalidated(text, path.Base(name))
 	}
@@ -64,6 +97,9 @@ type Controls struct {
 	IngestPaused  bool      `json:"ingestPaused,omitempty"`
 	CompactPaused bool      `json:"compactPaused,omitempty"`
 	Skips         []Pattern `json:"skips,omitempty"` // the last that matches decides
+
+	Forgotten  []string  `json:"forgottenSources,omitempty"` // the IDs of sources and streams that status leaves out
+	BeganAgain time.Time `json:"beganAgain,omitzero"`        // until that is accepted
 }
 
 // Skipped reports whether a file is to be passed over, unless it is consumed already.
@@ -78,30 +114,72 @@ func (c Controls) Skipped(source Source, file Path) bool {
 
 // With returns the controls after an order. Giving it twice changes nothing more.
 func (c Controls) With(o Order) Controls {
-	if paused := o.Signal == Pause; paused || o.Signal == Resume {
+	switch o.Signal {
+	case Pause, Resume:
 		if o.Only != CompactJob {
-			c.IngestPaused = paused
+			c.IngestPaused = o.Signal == Pause
 		}
 		if o.Only != IngestJob {
-			c.CompactPaused = paused
+			c.CompactPaused = o.Signal == Pause
 		}
-	}
-	c.Skips = slices.Clone(c.Skips)
-	for _, p := range o.Files {
-		c.Skips = slices.DeleteFunc(c.Skips, p.replaces)
-		if p.Undo = o.Signal == Retry; !p.Undo || slices.ContainsFunc(c.Skips, p.mayUndo) {
-			c.Skips = append(c.Skips, p)
+	case Skip, Retry:
+		c.Skips = skipsAfter(c.Skips, o)
+	case Forget, Watch:
+		c.Forgotten = slices.DeleteFunc(slices.Clone(c.Forgotten), func(id string) bool { return id == o.Source })
+		if o.Signal == Forget {
+			c.Forgotten = append(c.Forgotten, o.Source)
+		} else if len(c.Forgotten) == 0 {
+			c.Forgotten = nil
 		}
-	}
-	if !slices.ContainsFunc(c.Skips, func(p Pattern) bool { return !p.Undo }) {
-		c.Skips = nil
+	case BeganAgain:
+		c.BeganAgain = o.Time
+	case Accept:
+		c.BeganAgain = time.Time{}
 	}
 	return c
 }
 
+func skipsAfter(skips []Pattern, o Order) []Pattern {
+	skips = slices.Clone(skips)
+	for _, p := range o.Files {
+		p.Undo = p.Undo || o.Signal == Retry
+		skips = slices.DeleteFunc(skips, p.replaces)
+		if !p.Undo || slices.ContainsFunc(skips, p.mayUndo) {
+			skips = append(skips, p)
+		}
+	}
+	if !slices.ContainsFunc(skips, func(p Pattern) bool { return !p.Undo }) {
+		return nil
+	}
+	return skips
+}
+
+// Pauses returns the orders that put the controls' pauses on another table, or on an older copy of this one.
+func (c Controls) Pauses() (orders []Order) {
+	if c.IngestPaused {
+		orders = append(orders, Order{Signal: Pause, Only: IngestJob})
+	}
+	if c.CompactPaused {
+		orders = append(orders, Order{Signal: Pause, Only: CompactJob})
+	}
+	return orders
+}
+
+// Orders does the same for all of the controls. They lift nothing that the other table has.
+func (c Controls) Orders() []Order {
+	orders := c.Pauses()
+	if len(c.Skips) > 0 {
+		orders = append(orders, Order{Signal: Skip, Files: c.Skips})
+	}
+	if !c.BeganAgain.IsZero() {
+		orders = append(orders, Order{Signal: BeganAgain, Time: c.BeganAgain})
+	}
+	return orders
+}
+
 // replaces reports whether the pattern surely means all files that an older one does.
 func (p Pattern) replaces(old Pattern) bool {
-	if p.Source != "" && p.Source != old.Source {
+	if p.Source != "" && p.Source != old.Source || old.AnyFolder && !p.AnyFolder && p.Text != "**" {
 		return false
 	}
 	byName := p.IsGlob() && !strings.Contains(string(p.Text), "/") // the older one may be a folder, with other names in it
@@ -111,7 +189,7 @@ func (p Pattern) replaces(old Pattern) bool {
 
 // mayUndo reports whether the pattern and an older skip can have a file in common.
 func (p Pattern) mayUndo(old Pattern) bool {
-	plain := func(p Pattern) bool { return !p.IsGlob() && !location.IsAbs(string(p.Text)) }
+	plain := func(p Pattern) bool { return !p.IsGlob() && !p.AnyFolder && !location.IsAbs(string(p.Text)) }
 	return !old.Undo && (!plain(p) || !plain(old) || strings.HasPrefix(string(p.Text), string(old.Text)) ||
 		strings.HasPrefix(string(old.Text), string(p.Text)))
 }

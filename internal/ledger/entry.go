@@ -6,14 +6,45 @@
 package ledger
 
 import (
+	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"path"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 )
 
 // Format is the version of receipts, folds, pages and workflow inputs.
 const Format = 1
+
+// FormatWithNeeds is that of a receipt or a fold which lists features that a release must have to read it rightly. All
+// others keep [Format], so that a table which uses no such feature stays open to every release.
+const FormatWithNeeds = 2
+
+// NeedsShifts is the feature of a source whose root has moved up or down.
+const NeedsShifts = "shifted sources"
+
+// FormatOf returns the format of something that needs some features.
+func FormatOf(needs []string) int {
+	if len(needs) > 0 {
+		return FormatWithNeeds
+	}
+	return Format
+}
+
+// CheckNeeds is [CheckFormat] for a receipt or a fold.
+func CheckNeeds(what string, format int, needs []string) error {
+	if format != FormatWithNeeds || len(needs) == 0 {
+		return CheckFormat(what, format)
+	}
+	for _, feature := range needs {
+		if feature != NeedsShifts {
+			return fmt.Errorf("%s needs the feature %q, which this Millrace lacks: upgrade it", what, feature)
+		}
+	}
+	return nil
+}
 
 // CheckFormat refuses what a later release wrote.
 func CheckFormat(what string, format int) error {
@@ -59,11 +90,36 @@ func (p *Path) UnmarshalText(text []byte) error {
 	return nil
 }
 
+var copyMark = regexp.MustCompile(`\.copy-[0-9a-f]{8}`)
+
+// CopyName is the name under which an earlier version of a file comes back from the dead-letter folder, beside later ones.
+// It keeps the endings, which tell the format.
+func (f File) CopyName() Path {
+	folder, name := path.Split(string(f.Path))
+	stem, _, _ := strings.Cut(name, ".")
+	hash := sha256.Sum256(fmt.Append(nil, f.Size, " ", f.Version))
+	return Path(fmt.Sprintf("%s%s.copy-%x%s", folder, stem, hash[:4], name[len(stem):]))
+}
+
+// Original returns the path of the file that a [File.CopyName] was made from, if the path is one.
+func (p Path) Original() (Path, bool) {
+	if !strings.Contains(string(p), ".copy-") {
+		return p, false
+	}
+	folder, name := path.Split(string(p))
+	original := Path(folder + copyMark.ReplaceAllString(name, ""))
+	return original, original != p
+}
+
 // File is one version of a source file.
 type File struct {
 	Path    Path   `json:"path"`
 	Size    int64  `json:"size"`
 	Version string `json:"version"`
+
+	// From is set in a pending file that has gone from its source: the location of the dead-letter copy to read instead.
+	// The size and the version are then the copy's. No entry has it.
+	From Path `json:"from,omitempty"`
 }
 
 // Status is what became of a file.
@@ -82,14 +138,21 @@ type Entry struct {
 	Source string `json:"source,omitempty"`
 	Status Status `json:"status"`
 	Rows   int64  `json:"rows,omitempty"`
-	Cause  string `json:"cause,omitempty"`
+	Cause  string `json:"cause,omitempty"` // why it is dead, or of a consumed file, that most of its records were bad
 	Commit string `json:"commit,omitempty"`
 	Copy   Path   `json:"copy,omitempty"` // in the dead-letter folder
-	How    string `json:"how,omitempty"`  // [HowMoved] if that copy was to be the only one
+	How    string `json:"how,omitempty"`
 }
 
-// HowMoved marks a dead letter that was moved, and not copied.
-const HowMoved = "moved"
+// How an entry came about, if not in the usual way.
+const (
+	HowMoved    = "moved"    // a dead letter that was removed from its source
+	HowExpired  = "expired"  // a dead letter that was read from its copy, and failed again
+	HowAccepted = "accepted" // a consumed file whose change, or whose bad records, an operator has accepted
+)
+
+// MostlyBad reports whether the file was consumed with mostly bad records, and nobody has accepted that.
+func (e Entry) MostlyBad() bool { return e.Status == Consumed && e.Cause != "" && e.How != HowAccepted }
 
 // Moved reports whether the file was removed from its source when it was dead-lettered.
 func (e Entry) Moved() bool { return e.How == HowMoved }

@@ -24,6 +24,9 @@ const (
 type Verdict struct {
 	Outcome Outcome `json:"outcome"`
 	Reason  string  `json:"reason,omitempty"`
+
+	// InTheWay narrows a refusal: the cause lies in a folder of this commit's files, so others may go through.
+	InTheWay bool `json:"inTheWay,omitempty"`
 }
 
 // Against judges a commit by the last entry of one of its files. It returns nil if the entry is not in its way.
@@ -34,8 +37,10 @@ func (c Commit) Against(last Entry, mine Entry) *Verdict {
 		return &Verdict{Outcome: Committed}
 	case last.Status == Dead && mine.Status != Dead:
 		return nil // rows that were read beat a failure to read them, and so does an operator's word
+	case c.Revises && last.Status == Consumed:
+		return nil
 	case last.Settles(mine.File):
-		return &Verdict{Taken, fmt.Sprintf("%q is already %s", mine.Path, last.Status)}
+		return &Verdict{Outcome: Taken, Reason: fmt.Sprintf("%q is already %s", mine.Path, last.Status)}
 	default:
 		return nil
 	}
@@ -55,11 +60,17 @@ type Plan struct {
 }
 
 // Plan judges commits. known holds verdicts, by commit ID, that an attempt to publish them came back with.
+// A commit with a shift must be alone, since it changes the paths that the others would be judged by.
 func (s State) Plan(commits []Commit, known map[string]Verdict) Plan {
 	last := make(map[Key]Entry, len(s.Recent))
-	for _, e := range s.Recent {
-		last[e.Key()] = e
+	note := func(stored []Entry) {
+		for _, e := range stored {
+			if e, inside := s.Roots.Translate(e); inside {
+				last[e.Key()] = e
+			}
+		}
 	}
+	note(s.Recent)
 	var plan Plan
 	for _, c := range commits {
 		verdict := s.judge(c, last)
@@ -77,9 +88,7 @@ func (s State) Plan(commits []Commit, known map[string]Verdict) Plan {
 		}
 		plan.Accepted, plan.Verdicts = append(plan.Accepted, c), append(plan.Verdicts, Verdict{Outcome: Committed})
 		s = s.with(c)
-		for _, e := range s.Recent[len(s.Recent)-len(c.Entries):] {
-			last[e.Key()] = e
-		}
+		note(s.Recent[len(s.Recent)-len(c.Entries):])
 	}
 	return plan
 }
@@ -97,28 +106,34 @@ func (s State) judge(c Commit, last map[Key]Entry) *Verdict {
 		}
 	}
 	for _, e := range c.Entries {
-		if e.Status != Retried && !c.Adopted && s.Skipped(c.Source, e.Path) {
-			return &Verdict{Skipped, fmt.Sprintf("%q is skipped", e.Path)}
+		if e.Status != Retried && !c.Adopted && !c.Revises && s.Skipped(c.Source, e.Path) {
+			return &Verdict{Outcome: Skipped, Reason: fmt.Sprintf("%q is skipped", e.Path)}
 		}
 	}
 	if c.Checked > s.Head {
-		return &Verdict{Refused, "the table was replaced by an older copy during the run"}
+		return &Verdict{Outcome: Refused, Reason: "the table was replaced by an older copy during the run"}
 	}
 	if err := s.CheckSource(c.Source); err != nil && !c.Moved {
-		return &Verdict{Refused, err.Error()}
+		return &Verdict{Outcome: Refused, Reason: err.Error()}
+	}
+	if root := s.RootOf(c.Source.ID); c.Shift != nil && root != c.Shift.From && root != c.Source.Root {
+		return &Verdict{Outcome: Refused, Reason: "another run has moved the source to " + root}
 	}
 	return s.judgeRows(c)
 }
 
 func (s State) judgeRows(c Commit) *Verdict {
+	if err := s.CheckZone(c.Zone); err != nil {
+		return &Verdict{Outcome: Refused, Reason: err.Error()}
+	}
 	if c.Rows == nil {
 		return nil
 	}
 	if err := s.CheckLayout(c.Rows.Layout); err != nil {
-		return &Verdict{Refused, err.Error()}
+		return &Verdict{Outcome: Refused, Reason: err.Error()}
 	}
 	if now := schema.Fingerprint(s.Schema); c.Rows.Writes == now || c.Rows.Base == now && c.Rows.Schema != nil {
 		return nil
 	}
-	return &Verdict{Stale, "the table's schema changed while the file was read"}
+	return &Verdict{Outcome: Stale, Reason: "the table's schema changed while the file was read"}
 }

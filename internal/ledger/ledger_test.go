@@ -105,7 +105,8 @@ func TestPages(t *testing.T) {
 	var entries []Entry
 	for i := range 30_000 {
 		entries = append(entries, Entry{
-			File: File{Path(fmt.Sprintf("%06d/%s\xff", i, rand.Text())), int64(i) << 20, fmt.Sprint(i)}, Source: "s", Status: Dead, Cause: "why",
+			File:   File{Path: Path(fmt.Sprintf("%06d/%s\xff", i, rand.Text())), Size: int64(i) << 20, Version: fmt.Sprint(i)},
+			Source: "s", Status: Dead, Cause: "why",
 		})
 	}
 	later := entries[7]

@@ -143,8 +143,17 @@ const pagesAtOnce = 4
 // PageReader fetches a page's bytes, on several goroutines. A page that is missing is an error, never an empty page.
 type PageReader func(id string) ([]byte, error)
 
-// Scan visits, oldest first, at least all entries made after receipt since.
+// Scan visits, oldest first, at least all entries made after receipt since, with their paths under their sources' present roots.
 func (s State) Scan(since int64, read PageReader, visit func(Entry)) error {
+	return s.ScanStored(since, read, func(stored Entry) {
+		if e, inside := s.Roots.Translate(stored); inside {
+			visit(e)
+		}
+	})
+}
+
+// ScanStored is [State.Scan] for the entries as they were made, which differ if a source has been shifted.
+func (s State) ScanStored(since int64, read PageReader, visit func(Entry)) error {
 	wanted := slices.DeleteFunc(slices.Clone(s.Pages), func(ref PageRef) bool { return ref.Last <= since })
 	for refs := range slices.Chunk(wanted, pagesAtOnce) {
 		pages := make([][]Entry, len(refs))

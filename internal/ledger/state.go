@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -18,6 +19,10 @@ const (
 	maxRecentSize = 128 << 10
 	maxReceipts   = 500
 )
+
+// MaxStateSize is the size, as JSON, past which a state is folded however few its recent entries are. It has room for the
+// largest schema, skips and offsets, a thousand pages and some hundred sources.
+const MaxStateSize = 350 << 10
 
 // Position is a point in a table's log.
 type Position struct {
@@ -59,7 +64,9 @@ type State struct {
 	Controls `json:"controls,omitzero"`
 	Layout   *Layout      `json:"layout,omitempty"` // set by the first rows, like Schema
 	Schema   *schema.Type `json:"schema,omitempty"`
+	Zone     string       `json:"zone,omitempty"` // set by the first rows whose values depend on a time zone
 	Sources  []Source     `json:"sources,omitempty"`
+	Roots    Roots        `json:"roots,omitempty"`
 	Streams  []Stream     `json:"streams,omitempty"`
 	Pages    []PageRef    `json:"pages,omitempty"`  // oldest first; a later entry for a file replaces an earlier one
 	Recent   []Entry      `json:"recent,omitempty"` // newer than any page, oldest first
@@ -79,6 +86,18 @@ type Commit struct {
 
 	Stream *Advance `json:"stream,omitempty"` // instead of a source and entries
 	Parts  []string `json:"parts,omitempty"`  // the staging IDs of a stream's batch
+
+	Zone    string     `json:"zone,omitempty"`    // the time zone that its rows' values depend on, if they do
+	Shift   *Shift     `json:"shift,omitempty"`   // with Moved: the source's files have other paths under the new root
+	Revises bool       `json:"revises,omitempty"` // its entries take the place of those of consumed files
+	Accepts []Accepted `json:"accepts,omitempty"` // with nothing but an ID besides
+}
+
+// Accepted is a data file that an operator has accepted as it is, whatever the receipts before say.
+type Accepted struct {
+	Path Path  `json:"path"`
+	Size int64 `json:"size"`
+	Gone bool  `json:"gone,omitempty"`
 }
 
 // Folders returns the staging IDs of the commit's files.
@@ -98,7 +117,7 @@ type Rows struct {
 }
 
 // Size is the length of a value of this package as JSON.
-func Size[T Commit | File | []Entry | []Commit | []Pattern | []Stream](v T) int {
+func Size[T Commit | File | []Entry | []Commit | []Pattern | []Stream | Accepted | State](v T) int {
 	data, _ := json.Marshal(v) // none of them holds anything that cannot be encoded
 	return len(data)
 }
@@ -123,13 +142,19 @@ func (s State) Apply(commits []Commit) State {
 }
 
 func (s State) with(c Commit) State {
-	if s.rootOf(c.Source.ID) != c.Source.Root {
+	if c.Shift != nil && s.RootOf(c.Source.ID) == c.Shift.From { // and so not again, if the commit is repeated
+		s.Skips = s.shiftedSkips(c.Source.ID, *c.Shift)
+		s.Roots = s.Roots.shifted(c.Source.ID, *c.Shift)
+	}
+	if s.RootOf(c.Source.ID) != c.Source.Root {
 		others := slices.DeleteFunc(slices.Clone(s.Sources), func(o Source) bool { return o.ID == c.Source.ID })
 		s.Sources = append(others, c.Source)
 	}
 	if c.Order != nil {
 		s.Controls = s.With(*c.Order)
+		s.Streams = streamsAfter(s.Streams, *c.Order)
 	}
+	s.Zone = cmp.Or(s.Zone, c.Zone)
 	if c.Stream != nil {
 		s.Streams = s.advanced(c)
 	}
@@ -141,13 +166,14 @@ func (s State) with(c Commit) State {
 	}
 	s.Recent = slices.Clip(s.Recent)
 	for _, e := range c.Entries {
-		e.Source, e.Commit = c.Source.ID, c.ID
+		e.Source, e.Commit = s.Roots.label(c.Source.ID), c.ID
 		s.Recent = append(s.Recent, e)
 	}
 	return s
 }
 
-func (s State) rootOf(id string) string {
+// RootOf returns the root of a source, or "" if the table has none of that ID.
+func (s State) RootOf(id string) string {
 	for _, source := range s.Sources {
 		if source.ID == id {
 			return source.Root
@@ -158,7 +184,7 @@ func (s State) rootOf(id string) string {
 
 // CheckSource refuses a root other than the recorded one: its files may be those consumed, or others of the same names.
 func (s State) CheckSource(source Source) error {
-	if root := s.rootOf(source.ID); root != "" && !location.Same(root, source.Root) {
+	if root := s.RootOf(source.ID); root != "" && !location.Same(root, source.Root) {
 		return fmt.Errorf("the table's source %q is %s, not %s: pass --source-moved if these are the same files in a "+
 			"new place, or --source-id NAME if they are other files", source.ID, root, source.Root)
 	}
@@ -170,6 +196,38 @@ func (s State) CheckLayout(layout Layout) error {
 	if s.Layout != nil && !s.Layout.Equal(layout) {
 		return fmt.Errorf("the table is partitioned by %s, which cannot be changed to %s: ingest into a new table instead",
 			s.Layout, layout)
+	}
+	return nil
+}
+
+// TimeZone returns the table's time zone, or "" while neither a folder nor a value depends on one.
+func (s State) TimeZone() string {
+	if s.Layout != nil && s.Layout.Zone != "" {
+		return s.Layout.Zone
+	}
+	return s.Zone
+}
+
+// CheckZone refuses a change of the time zone in which times with no offset are read.
+func (s State) CheckZone(zone string) error {
+	if own := s.TimeZone(); own != "" && zone != "" && zone != own {
+		return fmt.Errorf("the table's times were read in the time zone %s, which cannot be changed to %s: leave the "+
+			"time zone out, or ingest into a new table", own, zone)
+	}
+	return nil
+}
+
+// Crowded reports whether the recent entries must be archived to keep the state within a payload.
+func (s State) Crowded() bool { return len(s.Recent) > 0 && Size(s) > MaxStateSize }
+
+// CheckRoomFor refuses a new source that the state has no room for.
+func (s State) CheckRoomFor(source Source) error {
+	if s.RootOf(source.ID) != "" {
+		return nil
+	}
+	s.Recent = nil
+	if Size(s.Shifted(source, nil)) > MaxStateSize {
+		return fmt.Errorf("the table has %d sources, and its state has no room for another: use one that it has", len(s.Sources))
 	}
 	return nil
 }

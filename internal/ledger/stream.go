@@ -20,9 +20,27 @@ type Stream struct {
 	// Named are the last records that it has stopped at and not yet passed. A skip passes no other that can be decoded,
 	// since a source may use a name again.
 	Named []string `json:"named,omitempty"`
+
+	BadInARow int64 `json:"badInARow,omitempty"` // bad records in the last batches, if each had mostly such
+	MostlyBad int64 `json:"mostlyBad,omitempty"` // the most that there have been of those, until that is accepted
 }
 
 const maxNamed = 10
+
+// manyBad keeps one bad record that was alone in its batch from counting as a broken feed.
+const manyBad = 10
+
+func streamsAfter(streams []Stream, o Order) []Stream {
+	if o.Signal != Accept {
+		return streams
+	}
+	streams = slices.Clone(streams)
+	for i := range streams {
+		streams[i].BadInARow = 0
+		streams[i].MostlyBad = 0
+	}
+	return streams
+}
 
 // Stop is why a stream gets no further.
 type Stop struct {
@@ -68,6 +86,13 @@ func (s State) advanced(c Commit) []Stream {
 	if next.Offset == last.Offset {
 		next.Time = last.Time
 	}
+	if next.Offset == last.Offset || next.BadInARow > 0 {
+		next.BadInARow += last.BadInARow
+	}
+	next.MostlyBad = last.MostlyBad
+	if next.BadInARow >= manyBad {
+		next.MostlyBad = max(next.MostlyBad, next.BadInARow)
+	}
 	return append(slices.DeleteFunc(slices.Clone(s.Streams), func(o Stream) bool { return o.ID == next.ID }), next)
 }
 
@@ -77,9 +102,9 @@ func (s State) judgeAdvance(c Commit) *Verdict {
 	case last.Commit == c.ID:
 		return &Verdict{Outcome: Committed}
 	case last.Mark() != c.Stream.From:
-		return &Verdict{Taken, "another run has taken the stream further"}
+		return &Verdict{Outcome: Taken, Reason: "another run has taken the stream further"}
 	case last.Offset == "" && Size(s.Streams)+len(c.Stream.Offset) > maxStreamsSize:
-		return &Verdict{Refused, fmt.Sprintf("the offsets of the table's %d streams would take over %d KB", len(s.Streams)+1, maxStreamsSize>>10)}
+		return &Verdict{Outcome: Refused, Reason: fmt.Sprintf("the offsets of the table's %d streams would take over %d KB", len(s.Streams)+1, maxStreamsSize>>10)}
 	}
 	return nil
 }

@@ -175,8 +175,10 @@ func (m Merger) attempt(ctx context.Context, id string, plan Plan) (stage.File, 
 	if err := out.Allow(plan.Access); err != nil {
 		return stage.File{}, err
 	}
-	written, err := format.write(ctx, out, plan, func(use func(source) error) error {
-		return m.each(ctx, plan.Inputs, func(in input) error { return m.use(ctx, in, use) })
+	var sums []uint32
+	written, err := format.write(ctx, out, plan, func(use func(source) error) (err error) {
+		sums, err = m.useAll(ctx, plan.Inputs, use)
+		return err
 	})
 	if err == nil {
 		err = out.Commit()
@@ -186,7 +188,22 @@ func (m Merger) attempt(ctx context.Context, id string, plan Plan) (stage.File, 
 	}
 	size, err := m.readBack(ctx, id, name, written)
 	target := path.Join(path.Dir(string(plan.Inputs[0].Path)), name)
-	return stage.File{Path: ledger.Path(target), Staged: stagedName, Size: size, Rows: written.rows, Replaces: plan.Inputs}, err
+	return stage.File{Path: ledger.Path(target), Staged: stagedName, Size: size, Rows: written.rows, Replaces: plan.Inputs, Sums: sums}, err
+}
+
+// useAll has use read each of some files in turn, and returns their checksums.
+func (m Merger) useAll(ctx context.Context, files []ledger.File, use func(source) error) (sums []uint32, _ error) {
+	err := m.each(ctx, files, func(file input) error {
+		return m.use(ctx, file, func(in source) error {
+			if err := use(in); err != nil {
+				return err
+			}
+			sum, err := stage.Checksum(in, in.size)
+			sums = append(sums, sum)
+			return err
+		})
+	})
+	return sums, err
 }
 
 // readBack reads the staged file as a reader would under its final name, and returns its size.

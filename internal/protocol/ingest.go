@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/fault"
@@ -37,14 +38,27 @@ type Job struct {
 	Dates          *Dates        `json:"dates,omitempty"`
 	Records        *Records      `json:"records,omitempty"` // nil for Avro files
 	Limits         limits.Limits `json:"limits,omitzero"`   // 0 for a default
+
+	Abridged bool `json:"abridged,omitempty"` // by [Job.ForStatus]
 }
 
-// ForStatus leaves out the schema, which would take room in the Table workflow.
+// ForStatus keeps what decides which files a job takes, since the Table workflow has little room. Globs that are too many
+// for it are left to the copy beside the receipts.
 func (j Job) ForStatus() *Job {
-	if j.Records != nil {
-		j.Records = &Records{Mode: j.Records.Mode}
+	kept := j.Listing()
+	if data, _ := json.Marshal(kept); len(data) > maxJobSize { // every message can be encoded
+		kept.Include, kept.Exclude, kept.Abridged = nil, nil, true
 	}
-	return &j
+	return &kept
+}
+
+// Listing returns the job with only the settings that decide which files it takes.
+func (j Job) Listing() Job {
+	kept := Job{Source: j.Source, Include: j.Include, Exclude: j.Exclude, MinAge: j.MinAge, DeadLetter: j.DeadLetter, Abridged: j.Abridged}
+	if j.Records != nil {
+		kept.Records = &Records{}
+	}
+	return kept
 }
 
 // Dates says how a source's folders are named after times, so that most runs list only the recent ones.
@@ -79,6 +93,14 @@ type Run struct {
 	Streak Streak       `json:"streak"`
 	View   View         `json:"view,omitzero"`
 	Untidy bool         `json:"untidy,omitempty"` // it may have left something in staging
+	Cut    *Cut         `json:"cut,omitempty"`
+	Listed bool         `json:"listed,omitempty"` // the result has a census
+}
+
+// Cut is the last file of a listing that was cut short for --max-files. Those after it are listed if the run gets there.
+type Cut struct {
+	Path    ledger.Path `json:"path"`
+	ModTime time.Time   `json:"modified"`
 }
 
 // Streak counts files in a row that failed for one cause.
@@ -92,6 +114,7 @@ type Shape struct {
 	Layout ledger.Layout `json:"layout"`
 	Schema *schema.Type  `json:"schema,omitempty"` // the table's, or that of the files that another tool wrote there
 	Base   string        `json:"base,omitempty"`   // the fingerprint of the schema in the ledger
+	Zone   string        `json:"zone,omitempty"`   // in which times with no offset are read
 }
 
 // Queue is the pending files: a page of them, and where the rest are.
@@ -108,36 +131,11 @@ type Cursor struct {
 	Checked int64  `json:"checked"` // the head at which the listing was made
 }
 
-// Census counts a source's matching files by state, as a run found them.
-type Census struct {
-	Pending      int           `json:"pending"`
-	PendingBytes int64         `json:"pendingBytes"`
-	Oldest       time.Time     `json:"oldestPending,omitzero"` // when that file was modified
-	Skipped      int           `json:"skipped"`
-	TooYoung     int           `json:"tooYoung"`
-	Consumed     int           `json:"consumed"`
-	Dead         int           `json:"dead"`
-	Changed      int           `json:"changed"`                // since they were consumed
-	ChangedFiles []ledger.Path `json:"changedFiles,omitempty"` // the first few
-	Other        int           `json:"other"`                  // files that do not match, and are not hidden
-	RecentOnly   bool          `json:"recentOnly,omitempty"`   // only the folders within the look-back were listed
-	Late         int           `json:"late,omitempty"`         // of the pending files, those outside these folders
-}
-
-// Add counts the files of another source too.
-func (c *Census) Add(o Census) {
-	if c.Pending == 0 || o.Pending > 0 && o.Oldest.Before(c.Oldest) {
-		c.Oldest = o.Oldest
-	}
-	c.Pending, c.PendingBytes, c.Skipped, c.TooYoung = c.Pending+o.Pending, c.PendingBytes+o.PendingBytes, c.Skipped+o.Skipped, c.TooYoung+o.TooYoung
-	c.Consumed, c.Dead, c.Changed, c.Other = c.Consumed+o.Consumed, c.Dead+o.Dead, c.Changed+o.Changed, c.Other+o.Other
-	c.ChangedFiles = append(c.ChangedFiles, o.ChangedFiles[:min(len(o.ChangedFiles), MaxListed-len(c.ChangedFiles))]...)
-}
-
 // ListInput asks for a job's pending files.
 type ListInput struct {
 	Job      Job       `json:"job"`
 	Adoption *Adoption `json:"adoption,omitempty"`
+	After    *Cut      `json:"after,omitempty"` // asks for all the rest of an earlier listing
 }
 
 // ListResult is the start of a run.
@@ -146,6 +144,9 @@ type ListResult struct {
 	Queue  Queue  `json:"queue"`
 	Census Census `json:"census"`
 	Moved  bool   `json:"moved,omitempty"` // the source's new root has yet to be committed
+
+	Shift *ledger.Shift `json:"shift,omitempty"` // that goes with it
+	Cut   *Cut          `json:"cut,omitempty"`
 }
 
 // ReadInput asks for the next page of a listing.
@@ -195,9 +196,10 @@ type PackInput struct {
 // PackResult refers to the staged rows of all of them, or of none.
 type PackResult struct {
 	ProcessResult
-	FileRows []int64   `json:"fileRows,omitempty"`
-	BadFiles []Trouble `json:"filesWithBadRecords,omitempty"`
-	Failed   string    `json:"failed,omitempty"` // why they must be taken one by one
+	FileRows []int64        `json:"fileRows,omitempty"`
+	Flaws    map[int]string `json:"flaws,omitempty"` // the [RecordTally.Flaw] of the files that have one, by their index
+	BadFiles []Trouble      `json:"filesWithBadRecords,omitempty"`
+	Failed   string         `json:"failed,omitempty"` // why they must be taken one by one
 }
 
 // Heartbeat is what ProcessFile tells Temporal, and its own next attempt.
@@ -258,7 +260,11 @@ type IngestResult struct {
 	Stopped      string      `json:"stopped,omitempty"`
 	Records      RecordTally `json:"records,omitzero"`
 	BadFiles     []Trouble   `json:"filesWithBadRecords,omitempty"`
+
+	Unplaced   Examples  `json:"unplacedFiles,omitzero"`  // whose rows belong in a folder that cannot take them
+	MostlyBad  Examples  `json:"mostlyBadFiles,omitzero"` // of the consumed ones
+	BeganAgain time.Time `json:"beganAgain,omitzero"`     // the table has, and nobody has accepted that
 }
 
 // Pending is how many of the files found pending still are.
-func (r IngestResult) Pending() int { return r.Found.Pending - r.Files - r.Dead - r.Taken - r.Skipped }
+func (r IngestResult) Pending() int { return max(r.Found.Pending-r.Files-r.Dead-r.Taken-r.Skipped, 0) }

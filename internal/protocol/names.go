@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"net/url"
 	"strings"
 	"time"
 )
@@ -23,6 +24,7 @@ const (
 	CompactWorkflow = "millrace.Compact"
 	StreamWorkflow  = "millrace.Stream"
 	StatusWorkflow  = "millrace.Status"
+	AcceptWorkflow  = "millrace.Accept"
 )
 
 // Activities of a run.
@@ -46,6 +48,7 @@ const (
 	Relay         = "millrace.Relay"
 	TellListeners = "millrace.TellListeners"
 	SurveyTable   = "millrace.SurveyTable"
+	AcceptTable   = "millrace.AcceptTable"
 )
 
 // Activities of the Table workflow.
@@ -81,8 +84,38 @@ const (
 	CompactLogMessage = "compacted"
 )
 
+// The lines that each run logs for as long as their cause lasts.
+const (
+	MissingLogMessage    = "the table is gone"
+	BeganAgainLogMessage = "the table began again"
+	ChangedLogMessage    = "consumed files have changed"
+	FutureLogMessage     = "files are dated in the future"
+	MostlyBadLogMessage  = "most records were bad"
+	IgnoredLogMessage    = "files are ignored"
+)
+
+// IsStanding reports whether a line is one of those.
+func IsStanding(message string) bool {
+	switch message {
+	case MissingLogMessage, BeganAgainLogMessage, ChangedLogMessage, FutureLogMessage, MostlyBadLogMessage, IgnoredLogMessage:
+		return true
+	}
+	return false
+}
+
 // TableID is the ID of a table's workflow, and its task queue, which every process that works on the table polls.
-func TableID(name string) string { return "millrace/" + name }
+// An ID travels in a gRPC header, which takes only ASCII, so other letters are escaped as in a URL.
+func TableID(name string) string { return "millrace/" + url.PathEscape(name) }
+
+// TableOf returns the name of the table that an ID of a workflow or a schedule belongs to.
+func TableOf(id string) string {
+	escaped, _, _ := strings.Cut(strings.TrimPrefix(id, TableID("")), "/")
+	name, err := url.PathUnescape(escaped)
+	if err != nil {
+		return escaped
+	}
+	return name
+}
 
 // PageID is the ID of a page's workflow.
 func PageID(name, page string) string { return TableID(name) + "/page/" + page }
@@ -100,6 +133,24 @@ func StreamScheduleID(name string) string { return TableID(name) + "/stream" }
 // ScheduleIDs lists the schedules that a table can have.
 func ScheduleIDs(name string) []string {
 	return []string{IngestScheduleID(name), StreamScheduleID(name), CompactScheduleID(name)}
+}
+
+// ScheduleOf returns the ID of the schedule that has started a run of a table, or "".
+func ScheduleOf(name, run string) string {
+	for _, id := range ScheduleIDs(name) {
+		if strings.HasPrefix(run, id+"-") {
+			return id
+		}
+	}
+	return ""
+}
+
+// QueueOf returns the task queue of the runs of a table's schedule.
+func QueueOf(name, schedule string) string {
+	if schedule == CompactScheduleID(name) {
+		return schedule
+	}
+	return IngestScheduleID(name)
 }
 
 // TaskQueues lists the queues that a table's workers poll.

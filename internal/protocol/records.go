@@ -26,7 +26,7 @@ type Records struct {
 	Epoch  schema.Unit `json:"epoch,omitempty"`
 }
 
-// RecordTally counts the records that did not simply become rows.
+// RecordTally counts records by what became of them.
 type RecordTally struct {
 	Corrupt     int64            `json:"corrupt,omitempty"` // kept as their text
 	Dropped     int64            `json:"dropped,omitempty"`
@@ -35,6 +35,9 @@ type RecordTally struct {
 	WithUnknown int64            `json:"withUnknownFields,omitempty"`
 	Unknown     map[string]int64 `json:"unknownFields,omitempty"` // how often the first few occur
 	Example     *fault.File      `json:"firstBad,omitempty"`
+
+	Good     int64 `json:"good,omitempty"`
+	UsedZone bool  `json:"usedTimeZone,omitempty"` // a value would be another in another time zone
 }
 
 // AddUnknown counts a field that the schema lacks.
@@ -51,12 +54,25 @@ func (t *RecordTally) AddUnknown(name string, times int64) {
 func (t *RecordTally) Add(o RecordTally) {
 	t.Corrupt, t.Dropped, t.Passed = t.Corrupt+o.Corrupt, t.Dropped+o.Dropped, t.Passed+o.Passed
 	t.Tombstones, t.WithUnknown = t.Tombstones+o.Tombstones, t.WithUnknown+o.WithUnknown
+	t.Good += o.Good
+	t.UsedZone = t.UsedZone || o.UsedZone
 	for _, name := range slices.Sorted(maps.Keys(o.Unknown)) {
 		t.AddUnknown(name, o.Unknown[name])
 	}
 	if t.Example == nil || o.Example != nil && o.Example.Line < t.Example.Line {
 		t.Example = o.Example
 	}
+}
+
+// Bad counts the records that were kept as text or dropped.
+func (t RecordTally) Bad() int64 { return t.Corrupt + t.Dropped }
+
+// Flaw says so if most of the records were bad, and is empty otherwise.
+func (t RecordTally) Flaw() string {
+	if t.Bad() <= t.Good {
+		return ""
+	}
+	return fmt.Sprintf("%s of %s were bad", humanize.Comma(t.Bad()), Count(t.Bad()+t.Good, "record"))
 }
 
 // Notable reports whether someone should look.

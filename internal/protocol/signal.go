@@ -20,6 +20,7 @@ const (
 	RelaySignal    = "millrace.relay"    // a [Signal] that a run was sent, for its table
 	ControlsSignal = "millrace.controls" // [News], for a run
 	RegisterSignal = "millrace.register" // a [Registration], for a table
+	ForgetSignal   = "millrace.forget"   // the ID of a source or a stream, for a table
 )
 
 // MaxSignalSize bounds a signal's input.
@@ -58,6 +59,20 @@ type Registration struct {
 	Compact  *CompactJob `json:"compact,omitempty"`
 }
 
+// maxJobSize bounds a job, as JSON, in the state of the Table workflow.
+const maxJobSize = 8 << 10
+
+// With returns the registration with the jobs of a later one, cut down to what status needs.
+func (r Registration) With(later Registration) Registration {
+	if later.Ingest != nil {
+		r.Ingest = later.Ingest.ForStatus()
+	}
+	if later.Compact != nil {
+		r.Compact = &CompactJob{TargetSize: later.Compact.TargetSize}
+	}
+	return r
+}
+
 // Order reads a signal for a table with some sources. An error does not quote the input, which may hold a credential.
 func (s Signal) Order(sources []ledger.Source) (ledger.Order, error) {
 	order := ledger.Order{Signal: s.Name}
@@ -88,12 +103,14 @@ func (s Signal) Order(sources []ledger.Source) (ledger.Order, error) {
 }
 
 // ParsePattern reads a path under a source, an absolute path, a URL, or a glob of any of them.
-func ParsePattern(text string, sources []ledger.Source) ([]ledger.Pattern, error) {
-	text, err := spell(text)
+// A bare name means the files of that name in all folders, and "./name" the one at the top.
+func ParsePattern(given string, sources []ledger.Source) ([]ledger.Pattern, error) {
+	text, err := spell(given)
 	if err != nil {
 		return nil, err
 	}
 	pattern := ledger.Pattern{Text: ledger.Path(text)}
+	pattern.AnyFolder = !pattern.IsGlob() && !strings.Contains(given, "/")
 	switch {
 	case text == "." || text == "/" || text == ".." || strings.HasPrefix(text, "../"):
 		return nil, errors.New(`a path is empty, or leads out of the source; "**" means every file`)

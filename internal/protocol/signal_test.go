@@ -16,7 +16,7 @@ var sources = []ledger.Source{{ID: "a", Root: "/landing"}, {ID: "b", Root: "/oth
 func TestWhatSkipsAndRetriesLeaveSkipped(t *testing.T) {
 	files := []ledger.Path{"x.avro", "a b.avro", "x[1].avro", "2022/x.avro", "2022/06/y.avro", "20220/z.avro"}
 	for signals, want := range map[string]string{
-		`skip "x.avro"`:                                       "x.avro",
+		`skip "x.avro"`:                                       "x.avro,2022/x.avro",
 		`skip ["./x.avro", "2022/"]`:                          "x.avro,2022/x.avro,2022/06/y.avro",
 		`skip "x.*"`:                                          "x.avro,2022/x.avro",
 		`skip "/landing/x.*"`:                                 "x.avro",
@@ -29,9 +29,9 @@ func TestWhatSkipsAndRetriesLeaveSkipped(t *testing.T) {
 		`skip "2022"|skip "2022*"`:                            "2022/x.avro,2022/06/y.avro",
 		`skip "x.avro"|retry "*.avro"`:                        "",
 		`skip "2022/x.avro"|retry "2022"`:                     "",
-		`skip "x.avro"|retry "/landing/x.avro"`:               "",
+		`skip "x.avro"|retry "/landing/x.avro"`:               "2022/x.avro",
 		`skip "/landing/x.avro"|retry "x.avro"`:               "",
-		`skip "x.avro"|retry "/other/x.avro"`:                 "x.avro",
+		`skip "x.avro"|retry "/other/x.avro"`:                 "x.avro,2022/x.avro",
 		`skip "2022"|retry "2022/x.avro"|skip "2022/x.avro"`:  "2022/x.avro,2022/06/y.avro",
 		`skip ["2022", "*.avro", "/landing/x*"]|retry ["**"]`: "",
 	} {

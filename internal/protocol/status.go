@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/ledger"
@@ -11,7 +12,8 @@ type StatusInput struct {
 	Format       int `json:"format"`
 	Registration `json:"registration"`
 	Controls     ledger.Controls `json:"controls"`
-	File         ledger.Path     `json:"file,omitempty"` // asks about this one, and nothing else
+	File         ledger.Path     `json:"file,omitempty"`  // asks about this one, and nothing else
+	Files        []ledger.Path   `json:"files,omitempty"` // or about these
 }
 
 // Survey is what it found.
@@ -24,6 +26,69 @@ type Survey struct {
 	Untidy int      `json:"partitionsWithSmallFiles"` // that have two or more
 	Fates  []Fate   `json:"fates,omitempty"`
 	Errors []string `json:"errors,omitempty"` // what could not be looked at
+
+	UUID    string         `json:"uuid,omitempty"`
+	Sources []SourceStatus `json:"sources,omitempty"`         // the first ones, each by itself
+	Expired Examples       `json:"expiredDeadFiles,omitzero"` // dead letters that have gone from their source, but whose copy is there
+	States  map[string]int `json:"states,omitempty"`          // how many of the files that were asked about are in each
+
+	Unmatched []ledger.Path `json:"unmatched,omitempty"` // of what was asked about
+}
+
+// SourceStatus counts one source's files.
+type SourceStatus struct {
+	ledger.Source
+	Found Census `json:"files"` // with no names
+}
+
+// The states of a [Fate].
+const (
+	FatePending  = "pending"
+	FateTooYoung = "too young"
+	FateConsumed = "consumed"
+	FateChanged  = "changed"
+	FateSkipped  = "skipped"
+	FateDead     = "dead-lettered"
+	FateLost     = "lost" // dead-lettered, and gone from both its source and the dead-letter folder
+	FateIgnored  = "ignored"
+	FateUnknown  = "unknown"
+)
+
+// AcceptInput starts an Accept workflow, which takes what status and verify report as intended.
+type AcceptInput struct {
+	Format   int    `json:"format"`
+	Name     string `json:"name"`
+	Location string `json:"location"`
+	DryRun   bool   `json:"dryRun,omitempty"`
+}
+
+// AcceptResult is what it has accepted, or would.
+type AcceptResult struct {
+	Missing    bool     `json:"missingTable,omitempty"`
+	BeganAgain bool     `json:"beganAgain,omitempty"`
+	BadStreams []string `json:"mostlyBadStreams,omitempty"`
+	FailedRuns int      `json:"failedRuns,omitempty"` // that were not a schedule's
+
+	Changed   Examples `json:"changedSourceFiles"`
+	MostlyBad Examples `json:"mostlyBadFiles"`
+	DataFiles Examples `json:"dataFiles"`
+	Remaining Examples `json:"remaining"` // what cannot be accepted, and must be mended
+}
+
+// AddWorkflow adds what a table's workflow holds against it.
+func (r *AcceptResult) AddWorkflow(t TableInput) {
+	r.Missing = t.Missing != nil
+	r.BeganAgain = !t.Controls().BeganAgain.IsZero()
+	for _, f := range t.Failures {
+		if !f.Scheduled {
+			r.FailedRuns += f.Runs
+		}
+	}
+	for _, s := range cmp.Or(t.State, &ledger.State{}).Streams {
+		if s.MostlyBad > 0 {
+			r.BadStreams = append(r.BadStreams, s.ID)
+		}
+	}
 }
 
 // Fate is what became of one file.

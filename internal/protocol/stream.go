@@ -64,6 +64,8 @@ type Batch struct {
 	Stopped *ledger.Stop `json:"stopped,omitempty"` // by the ledger
 	Named   []string     `json:"named,omitempty"`   // likewise
 	Gap     string       `json:"gap,omitempty"`     // why there is no range
+
+	MostlyBad int64 `json:"mostlyBad,omitempty"` // as in [ledger.Stream]
 }
 
 // SplitInput asks for some splits to be staged.
@@ -112,6 +114,11 @@ func (r StreamResult) Line() string {
 // StreamSummary is what the Web UI shows for a run of a stream.
 func StreamSummary(job StreamJob) string {
 	return "Streams " + Label(job.Name) + " into " + Label(job.Table.Name)
+}
+
+// MostlyBadWords says that a stream has had batches of mostly bad records.
+func MostlyBadWords(stream string, bad int64) string {
+	return "the stream " + stream + " had " + Count(bad, "bad record") + " in a row of batches with few good ones"
 }
 
 // StopWords says why a stream has stopped, and how to pass the record if that is the cause.

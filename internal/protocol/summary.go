@@ -35,8 +35,10 @@ func (t *Tally) AddCensus(c Census) {
 	if c.RecentOnly {
 		*t = append(*t, "listed the recent folders only")
 	}
-	if c.Pending+c.TooYoung+c.Consumed+c.Changed+c.Skipped+c.Dead == 0 {
-		t.Add(c.Other, "other files lack the format's ending or do not match --include")
+	t.Add(c.Future.Count, "dated in the future")
+	t.Add(c.Unlisted.Count, "could not be listed")
+	for _, ignored := range c.Ignored {
+		*t = append(*t, ignored.String())
 	}
 }
 

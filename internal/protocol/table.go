@@ -1,7 +1,9 @@
 package protocol
 
 import (
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/schema"
@@ -18,6 +20,8 @@ type Table struct {
 
 	SingleWriter bool `json:"singleWriter,omitempty"` // the user accepts a store with no create-if-absent
 	Classic      bool `json:"classic,omitempty"`      // old readers must be able to read its files
+
+	StopIfMissing bool `json:"stopIfMissing,omitempty"` // a table that has gone is not started again
 }
 
 // TableInput starts the Table workflow, and carries it through continue-as-new.
@@ -31,6 +35,69 @@ type TableInput struct {
 	Notices      []Notice        `json:"notices,omitempty"` // the last few
 	Runs         []string        `json:"runs,omitempty"`    // the IDs of those that may be under way
 	Busy         bool            `json:"busy,omitempty"`    // in the answer to a query: it is still at work on a signal
+
+	Rules    int         `json:"rules,omitempty"`    // the [TableRules] that it goes by
+	Missing  *Missing    `json:"missing,omitempty"`  // the table has gone, and none has taken its place
+	Failures []RunReport `json:"failures,omitempty"` // of the jobs whose last run failed
+}
+
+// TableRules numbers the rules by which the Table workflow decides on its commands. Those of the first release are 0.
+const TableRules = 1
+
+// Missing is a table that was being fed, and whose receipts are no longer at its location.
+type Missing struct {
+	UUID  string    `json:"uuid"`
+	Head  int64     `json:"head"`
+	Since time.Time `json:"since"`
+}
+
+// MissingWords says that a table has gone, and what to do.
+func MissingWords(name, location string) string {
+	return fmt.Sprintf("the table at %s is gone: put it back or mount it, or let it begin again with millrace accept %s", location, name)
+}
+
+// BeganAgainWords says that a table has taken the place of one that was gone, and what to do.
+func BeganAgainWords(name string, at time.Time) string {
+	return fmt.Sprintf("the table was gone or replaced, and began again at %s: put the old one back if it was moved or "+
+		"unmounted, and then, or if that was meant, run millrace accept %s", at.UTC().Format(time.RFC3339), name)
+}
+
+// StreamJobName is the job of a stream's runs, beside [ledger.IngestJob] and [ledger.CompactJob].
+const StreamJobName = "stream"
+
+// Feed says whose run it is.
+type Feed struct {
+	Job       string `json:"job"`
+	Source    string `json:"source,omitempty"` // its ID
+	Scheduled bool   `json:"scheduled,omitempty"`
+}
+
+// AddsRows reports whether the run is one of an ingest or a stream.
+func (f Feed) AddsRows() bool { return f.Job == ledger.IngestJob || f.Job == StreamJobName }
+
+// RunReport says how a run has ended.
+type RunReport struct {
+	Feed
+	Cause   string    `json:"cause,omitempty"`   // empty if it has finished
+	Mistake bool      `json:"mistake,omitempty"` // it was a one-off run, and its settings were refused
+	Runs    int       `json:"runs,omitempty"`    // that have failed in a row
+	Time    time.Time `json:"time,omitzero"`     // of the last
+}
+
+// MaxFailures bounds the reports that a table keeps, and MaxFailureCause the cause of each.
+const (
+	MaxFailures     = 6
+	MaxFailureCause = 800
+)
+
+// Mends reports whether a run that has finished shows a failure to be over.
+func (f Feed) Mends(failure RunReport) bool {
+	return f.Job == failure.Job && (f.Source == failure.Source || failure.Mistake || f.Scheduled && failure.Scheduled)
+}
+
+// Fed reports whether Millrace adds rows to the table, and does not only compact it.
+func (t TableInput) Fed() bool {
+	return len(t.Sources()) > 0 || t.State != nil && len(t.State.Streams) > 0
 }
 
 // Controls are those of the receipts, and then of the inbox.
@@ -69,6 +136,10 @@ type OpenInput struct {
 	Sweep   []string     `json:"sweep,omitempty"`   // the keys of runs that have ended
 	Run     string       `json:"run,omitempty"`     // the ID of the run that asks
 	Jobs    Registration `json:"jobs,omitzero"`     // what that run does
+	Feed    Feed         `json:"feed,omitzero"`     // whose run that is; none for an adoption
+
+	Accept bool       `json:"accept,omitempty"` // take it as intended that the table is gone or began again
+	Report *RunReport `json:"report,omitempty"` // instead of all else: note how a run has ended
 }
 
 // OpenResult describes an open table.
@@ -76,6 +147,9 @@ type OpenResult struct {
 	UUID   string       `json:"uuid"` // empty if there is no table
 	Schema *schema.Type `json:"schema,omitempty"`
 	View   View         `json:"view,omitzero"`
+
+	Missing bool `json:"missing,omitempty"` // there was one, and it has gone
+	Failing bool `json:"failing,omitempty"` // the table knows of a failure that the run may mend, and so wants its report
 }
 
 // CommitInput asks the Table workflow for commits.
@@ -99,6 +173,8 @@ type SyncInput struct {
 	Position *ledger.Position `json:"position,omitempty"`
 	Pages    []ledger.PageRef `json:"pages,omitempty"`
 	Fold     bool             `json:"fold,omitempty"`
+
+	BeganAgain bool `json:"beganAgain,omitempty"` // the table at Bound has, and nobody has accepted that
 }
 
 // SyncResult is the table's state by its receipts.
@@ -114,6 +190,7 @@ type PublishInput struct {
 	Commits  []ledger.Commit  `json:"commits"`
 	Rechecks []ledger.Recheck `json:"rechecks,omitempty"`
 	Pages    []ledger.PageRef `json:"pages,omitempty"` // given with Rechecks
+	Roots    ledger.Roots     `json:"roots,omitempty"` // likewise
 }
 
 // PublishResult is empty if the receipt was published.

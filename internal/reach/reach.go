@@ -24,7 +24,7 @@ func Start(name string) (client.StartWorkflowOptions, protocol.TableInput) {
 		ID: protocol.TableID(name), TaskQueue: protocol.TableID(name),
 		WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
 		StaticSummary:            "Keeps the ledger of " + protocol.Label(name) + ", publishes its commits and takes its signals",
-	}, protocol.TableInput{Format: ledger.Format, Name: name}
+	}, protocol.TableInput{Format: ledger.Format, Name: name, Rules: protocol.TableRules}
 }
 
 // Signal sends a table's workflow a signal, and starts it if need be.
@@ -41,6 +41,9 @@ var ErrUnknown = errors.New("there is no table of that name in Temporal")
 
 // State asks a table's workflow what it holds. That needs a worker.
 func State(ctx context.Context, c client.Client, name string) (state protocol.TableInput, err error) {
+	if IsForgotten(ctx, c, name) {
+		return state, ErrUnknown
+	}
 	answer, err := c.QueryWorkflow(ctx, protocol.TableID(name), "", protocol.StateQuery)
 	if _, absent := errors.AsType[*serviceerror.NotFound](err); absent {
 		return state, ErrUnknown
@@ -49,6 +52,37 @@ func State(ctx context.Context, c client.Client, name string) (state protocol.Ta
 		err = answer.Get(&state)
 	}
 	return state, err
+}
+
+// forgotten is the reason with which a retired table's workflows are terminated.
+const forgotten = "millrace forget"
+
+// IsForgotten reports whether a table's workflow was ended by [Forget]. That needs no worker.
+func IsForgotten(ctx context.Context, c client.Client, name string) bool {
+	described, err := c.DescribeWorkflowExecution(ctx, protocol.TableID(name), "")
+	if err != nil || described.GetWorkflowExecutionInfo().GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED {
+		return false
+	}
+	last, err := c.GetWorkflowHistory(ctx, protocol.TableID(name), "", false, enumspb.HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT).Next()
+	return err == nil && last.GetWorkflowExecutionTerminatedEventAttributes().GetReason() == forgotten
+}
+
+// Running lists the IDs of a table's workflows that are open, but for its own. It may lag by a moment.
+func Running(ctx context.Context, c client.Client, name string) (ids []string, _ error) {
+	prefix := protocol.TableID(name) + "/"
+	all, err := list(ctx, c, fmt.Sprintf("ExecutionStatus = 'Running' AND WorkflowId BETWEEN '%[1]sa' AND '%[1]szz'", prefix))
+	return slices.DeleteFunc(all, func(id string) bool { return !strings.HasPrefix(id, prefix) }), err
+}
+
+// Forget terminates a table's workflows. Its own goes last, since a run would start that again.
+func Forget(ctx context.Context, c client.Client, name string, others []string) error {
+	for _, id := range append(slices.Clone(others), protocol.TableID(name)) {
+		err := c.TerminateWorkflow(ctx, id, "", forgotten)
+		if _, ended := errors.AsType[*serviceerror.NotFound](err); err != nil && !ended {
+			return fmt.Errorf("terminate the workflow %s: %w", id, err)
+		}
+	}
+	return nil
 }
 
 // Page asks the workflow of a page of a table's ledger for it.
@@ -62,16 +96,23 @@ func Page(ctx context.Context, c client.Client, name, id string) (page []byte, e
 
 // Tables lists the names of the tables whose workflows are running. It may lag by a moment.
 func Tables(ctx context.Context, c client.Client) (names []string, _ error) {
-	request := &workflowservice.ListWorkflowExecutionsRequest{
-		Query: fmt.Sprintf("WorkflowType = '%s' AND ExecutionStatus = 'Running'", protocol.TableWorkflow),
+	ids, err := list(ctx, c, fmt.Sprintf("WorkflowType = '%s' AND ExecutionStatus = 'Running'", protocol.TableWorkflow))
+	for _, id := range ids {
+		names = append(names, protocol.TableOf(id))
 	}
+	return slices.Compact(slices.Sorted(slices.Values(names))), err
+}
+
+func list(ctx context.Context, c client.Client, query string) (ids []string, _ error) {
+	request := &workflowservice.ListWorkflowExecutionsRequest{Query: query}
 	for {
 		page, err := c.ListWorkflow(ctx, request)
 		for _, e := range page.GetExecutions() {
-			names = append(names, strings.TrimPrefix(e.GetExecution().GetWorkflowId(), protocol.TableID("")))
+			ids = append(ids, e.GetExecution().GetWorkflowId())
 		}
-		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
-			return slices.Compact(slices.Sorted(slices.Values(names))), err
+		request.NextPageToken = page.GetNextPageToken()
+		if len(request.NextPageToken) == 0 {
+			return ids, err
 		}
 	}
 }

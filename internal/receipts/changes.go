@@ -2,6 +2,7 @@ package receipts
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"encoding/json"
@@ -15,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/store"
 )
 
@@ -92,14 +94,53 @@ func (l Log) after(ctx context.Context, number int64) (_ []Receipt, complete boo
 	return []Receipt{r}, complete, nil
 }
 
+// Head returns the number of the last receipt.
+func (l Log) Head(ctx context.Context) (int64, error) {
+	numbers, err := l.numbers(ctx, logFolder)
+	if len(numbers) == 0 {
+		return 0, err
+	}
+	return numbers[len(numbers)-1], err
+}
+
+// UpTo returns some receipts, in order, of which the last has a number.
+func (l Log) UpTo(ctx context.Context, number int64) ([]Receipt, error) {
+	mark, err := l.mark(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if number <= mark {
+		all, err := l.archiveOf(ctx, number)
+		return slices.DeleteFunc(all, func(r Receipt) bool { return r.Number > number }), err
+	}
+	all := make([]Receipt, min(number-mark, receiptsAtOnce))
+	err = l.each(len(all), func(i int) (err error) {
+		all[i], err = l.read(ctx, number-int64(len(all)-1-i))
+		return err
+	})
+	after, markErr := l.mark(ctx)
+	if markErr == nil && after != mark { // a fold has passed them
+		return l.UpTo(ctx, number)
+	}
+	return all, cmp.Or(markErr, err)
+}
+
+const receiptsAtOnce = 32
+
 func (l Log) archived(ctx context.Context, number int64) ([]Receipt, error) {
+	all, err := l.archiveOf(ctx, number+1)
+	return slices.DeleteFunc(all, func(r Receipt) bool { return r.Number <= number }), err
+}
+
+// archiveOf returns all receipts of the archive that has one.
+func (l Log) archiveOf(ctx context.Context, number int64) ([]Receipt, error) {
 	archives, err := l.Table.List(ctx, archiveFolder)
 	if err != nil {
 		return nil, err
 	}
 	for _, a := range archives {
 		var from, to int64
-		if _, err := fmt.Sscanf(strings.Replace(path.Base(a.Path), "-", " ", 1), "%d %d.gz", &from, &to); err != nil || from > number+1 || to <= number {
+		if _, err := fmt.Sscanf(strings.Replace(path.Base(a.Path), "-", " ", 1), "%d %d.gz", &from, &to); err != nil || from > number || to < number {
 			continue
 		}
 		packed, err := store.ReadFile(ctx, l.Table, a.Path)
@@ -110,9 +151,9 @@ func (l Log) archived(ctx context.Context, number int64) ([]Receipt, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s is damaged (%w): %w", l.where(a.Path), err, ErrDamaged)
 		}
-		return slices.DeleteFunc(all, func(r Receipt) bool { return r.Number <= number }), nil
+		return all, nil
 	}
-	return nil, fmt.Errorf("receipt %d is in none of the files in %s: %w", number+1, l.where(archiveFolder), ErrDamaged)
+	return nil, fmt.Errorf("receipt %d is in none of the files in %s: %w", number, l.where(archiveFolder), ErrDamaged)
 }
 
 func unarchive(packed []byte) (all []Receipt, err error) {
@@ -138,4 +179,14 @@ func (c Record) Partitions() (folders []string) {
 	}
 	slices.Sort(folders)
 	return slices.Compact(folders)
+}
+
+// EachEntry visits every entry that the receipts have, oldest first, with its path under the present one of some roots.
+func (l Log) EachEntry(ctx context.Context, roots ledger.Roots, visit func(ledger.Entry)) error {
+	var state ledger.State
+	return l.Each(ctx, 0, func(r Receipt, _ bool) error {
+		state.Recent = nil
+		state = state.Apply(r.Changes())
+		return ledger.State{Roots: roots, Recent: state.Recent}.Scan(0, nil, visit)
+	})
 }

@@ -21,6 +21,7 @@ import (
 // replace, is in the fold itself; the others are files that are never deleted, so no fold can refer to a missing page.
 type fold struct {
 	Format int          `json:"format"`
+	Needs  []string     `json:"needs,omitempty"`
 	State  ledger.State `json:"state"`
 	Tail   []byte       `json:"tail,omitempty"`
 }
@@ -104,7 +105,7 @@ func (l Log) packRecent(ctx context.Context, state ledger.State) (fold, error) {
 		}
 	}
 	state.Folded, state.Pages, state.Recent = state.Head, refs, nil
-	return fold{ledger.Format, state, pages[len(pages)-1]}, nil
+	return fold{Format: ledger.FormatOf(state.Needs()), Needs: state.Needs(), State: state, Tail: pages[len(pages)-1]}, nil
 }
 
 func (l Log) seal(ctx context.Context, page []byte) error {

@@ -45,6 +45,7 @@ var (
 // Receipt records one group of commits. Receipt 0 has none: it gives the table its identity.
 type Receipt struct {
 	Format  int       `json:"format"`
+	Needs   []string  `json:"needs,omitempty"`
 	UUID    string    `json:"uuid"`
 	Number  int64     `json:"number"`
 	ID      string    `json:"id"`
@@ -93,9 +94,12 @@ func (l Log) readJSON(ctx context.Context, name string, into any) error {
 	if err != nil {
 		return err
 	}
-	var head struct{ Format int }
+	var head struct {
+		Format int
+		Needs  []string
+	}
 	if err = json.Unmarshal(data, &head); err == nil {
-		if err := ledger.CheckFormat(l.where(name), head.Format); err != nil {
+		if err := ledger.CheckNeeds(l.where(name), head.Format, head.Needs); err != nil {
 			return err
 		}
 		err = json.Unmarshal(data, into)

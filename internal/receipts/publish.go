@@ -20,13 +20,14 @@ import (
 var ErrOutrun = errors.New("the table's log has moved on")
 
 // Publish makes accepted commits final as the receipt after a state, and puts their files in place. Of the state it
-// needs the position and the pages.
+// needs the position, the pages and the roots.
 //
 // If some commits turn out to be impossible it changes nothing, and returns their verdicts by commit ID. After any
 // error but [ErrOutrun] the receipt may or may not exist.
 func (l Log) Publish(ctx context.Context, at ledger.State, commits []ledger.Commit, rechecks []ledger.Recheck,
 ) (map[string]ledger.Verdict, error) {
-	r := Receipt{Format: ledger.Format, UUID: at.UUID, Number: at.Head + 1, ID: at.NextTip(commits), Time: time.Now().UTC()}
+	needs := ledger.Needs(commits)
+	r := Receipt{Format: ledger.FormatOf(needs), Needs: needs, UUID: at.UUID, Number: at.Head + 1, ID: at.NextTip(commits), Time: time.Now().UTC()}
 	verdicts := map[string]ledger.Verdict{}
 	err := l.recheck(ctx, at, commits, rechecks, verdicts)
 	if err == nil {
@@ -165,7 +166,7 @@ func judge(id string, err error, verdicts map[string]ledger.Verdict) error {
 	default:
 		return err
 	}
-	verdicts[id] = ledger.Verdict{Outcome: outcome, Reason: err.Error()}
+	verdicts[id] = ledger.Verdict{Outcome: outcome, Reason: err.Error(), InTheWay: outcome == ledger.Refused}
 	return nil
 }
 
@@ -256,7 +257,7 @@ func (l Log) CatchUp(ctx context.Context) (ledger.State, error) {
 		if err == nil {
 			err = l.Finish(ctx, state.Position)
 		}
-		if err != nil || !state.NeedsFold() {
+		if err != nil || !state.NeedsFold() && !state.Crowded() {
 			return state, err
 		}
 		if err := l.Fold(ctx, state); err != nil {

@@ -42,9 +42,9 @@ func TestACopyCompletesItsReceiptInItsOwnFolder(t *testing.T) {
 	receipt, err := os.ReadFile(tb.path("_millrace/log/000000000001"))
 	require.NoError(t, err)
 	assert.NotContains(t, string(receipt), tb.Table.Location())
-	before := kit.Tree(t, tb.path(""))
+	before := kit.Snapshot(t, tb.path(""))
 	tb.copied().holds("a")
-	assert.Equal(t, before, kit.Tree(t, tb.path("")))
+	assert.Equal(t, before, kit.Snapshot(t, tb.path("")))
 }
 
 func TestANumberIsVoidFromTheMomentThatAFoldFreesIt(t *testing.T) {

@@ -117,7 +117,6 @@ type pass struct {
 	*Chunk
 	*decoder
 	tally   protocol.RecordTally
-	good    int64
 	unknown map[string]int64
 	origins []int // the entry of each row of the batch
 }
@@ -148,7 +147,7 @@ func (c *Chunk) Decode(batchSize int, emit func(rows.Batch) error) error {
 	for name, records := range p.unknown {
 		p.tally.AddUnknown(name, records)
 	}
-	if c.codec.reading.add(p.tally, p.good); largest <= maxPooled {
+	if c.codec.reading.add(p.tally); largest <= maxPooled {
 		c.codec.pool.Put(p.decoder)
 	}
 	return nil
@@ -168,8 +167,8 @@ func (p *pass) take(e *entry, value, key []byte) (size int64, err error) {
 	}
 	if err == nil && !e.noValue {
 		if size, err = p.Append(value); err == nil {
-			p.good++
-			p.noteUnknown()
+			p.tally.Good++
+			p.noteJSON()
 			p.finishRow(e, key, nil)
 			return size + int64(len(key)) + 1, nil
 		}
@@ -217,9 +216,14 @@ func (p *pass) judge(e *entry, cause error) (kept bool, _ error) {
 	return reading.Mode == protocol.Permissive, nil
 }
 
-func (p *pass) noteUnknown() {
+// noteJSON counts what the decoder of JSON has found in a good record.
+func (p *pass) noteJSON() {
 	d, isJSON := p.values.(*jsonrows.Decoder)
-	if !isJSON || len(d.Unknown) == 0 {
+	if !isJSON {
+		return
+	}
+	p.tally.UsedZone = p.tally.UsedZone || d.UsedZone
+	if len(d.Unknown) == 0 {
 		return
 	}
 	if p.unknown == nil {

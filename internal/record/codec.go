@@ -28,7 +28,6 @@ type Reading struct {
 
 	mu    sync.Mutex
 	tally protocol.RecordTally
-	good  int64
 }
 
 // Tally counts what has been decoded so far.
@@ -38,11 +37,10 @@ func (r *Reading) Tally() protocol.RecordTally {
 	return r.tally
 }
 
-func (r *Reading) add(t protocol.RecordTally, good int64) {
+func (r *Reading) add(t protocol.RecordTally) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.tally.Add(t)
-	r.good += good
 }
 
 // values decodes one format.

@@ -112,9 +112,8 @@ func (f *File) Chunk() (rows.Chunk, error) {
 
 // Verdict fails a file that has records, but no good one. It is asked for once all chunks are decoded.
 func (f *File) Verdict() error {
-	r := f.codec.reading
-	tally := r.Tally()
-	if bad := tally.Corrupt + tally.Dropped; bad > 0 && r.good == 0 {
+	tally := f.codec.reading.Tally()
+	if bad := tally.Bad(); bad > 0 && tally.Good == 0 {
 		all := fault.Filef(fault.Corrupt, "%s; and no other of the file's %d records is good", tally.Example.Cause, bad)
 		all.Line, all.Column = tally.Example.Line, tally.Example.Column
 		return all

@@ -5,9 +5,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"net/url"
 	"regexp"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/protocol"
@@ -16,7 +18,12 @@ import (
 	"github.com/millrace-io/millrace/pipeline"
 )
 
-const maxName = 100
+const (
+	maxName = 100
+
+	// maxEscapedName leaves room for the rest of a workflow's ID, of which Temporal's databases keep 255 characters.
+	maxEscapedName = 200
+)
 
 var (
 	notInName = regexp.MustCompile(`[^\pL\pN._-]`)
@@ -29,6 +36,10 @@ func Table(ctx context.Context, t pipeline.Table) (table protocol.Table, err err
 	table.SingleWriter, table.Classic = t.SingleWriter, strings.EqualFold(t.Encodings, "classic")
 	if !table.Classic && !strings.EqualFold(cmp.Or(t.Encodings, "auto"), "auto") {
 		return table, fmt.Errorf("encodings %q is unknown: it can be auto or classic", t.Encodings)
+	}
+	table.StopIfMissing = strings.EqualFold(t.OnMissing, "stop")
+	if !table.StopIfMissing && !strings.EqualFold(cmp.Or(t.OnMissing, "restart"), "restart") {
+		return table, fmt.Errorf("on-missing %q is unknown: it can be restart or stop", t.OnMissing)
 	}
 	if t.Compact != nil && t.Compact.Warehouse != "" {
 		name = strings.ToLower(t.Location)
@@ -79,8 +90,8 @@ func IsHiveName(text string) bool { return hiveName.MatchString(text) }
 
 // CheckName refuses a name that is not a plain word.
 func CheckName(name string) error {
-	if notInName.MatchString(name) || len(name) > maxName {
-		return fmt.Errorf("%q cannot be a name: use up to %d letters, digits, dots, dashes and underscores", name, maxName)
+	if notInName.MatchString(name) || len(name) > maxName || len(url.PathEscape(name)) > maxEscapedName {
+		return fmt.Errorf("%q cannot be a name: use up to %d letters, digits, dots, dashes and underscores, or fewer if they are not ASCII", name, maxName)
 	}
 	return nil
 }
@@ -93,5 +104,9 @@ func OtherName(at string) string {
 
 func tidyName(name string, limit int) string {
 	name = notInName.ReplaceAllString(name, "_")
-	return strings.ToValidUTF8(name[:min(len(name), limit)], "")
+	for len(name) > limit || len(url.PathEscape(name)) > limit+maxEscapedName-maxName {
+		_, last := utf8.DecodeLastRuneInString(name)
+		name = name[:len(name)-last]
+	}
+	return name
 }

@@ -11,6 +11,8 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
+	"io"
 	"io/fs"
 	"path"
 	"strings"
@@ -37,6 +39,20 @@ type File struct {
 	Size     int64         `json:"size"`
 	Rows     int64         `json:"rows"`
 	Replaces []ledger.File `json:"replaces,omitempty"` // the files of its folder that it was merged from
+	Sums     []uint32      `json:"sums,omitempty"`     // the [Checksum] of each of those, if it was taken
+}
+
+// checkedEnd is how much of each end of a file goes into its checksum.
+const checkedEnd = 64 << 10
+
+// Checksum tells a copy of a merge's input from another file of its name and size. It reads only the ends of a large file.
+func Checksum(file io.ReaderAt, size int64) (uint32, error) {
+	head := min(size, checkedEnd)
+	tail := min(size-head, checkedEnd)
+	data := make([]byte, head+tail)
+	ends := io.MultiReader(io.NewSectionReader(file, 0, head), io.NewSectionReader(file, size-tail, tail))
+	_, err := io.ReadFull(ends, data)
+	return crc32.ChecksumIEEE(data), err
 }
 
 // NewID names an attempt's folder, and with it the commit that it may become.

@@ -41,3 +41,8 @@ func MergedBy(name string) string {
 	}
 	return ""
 }
+
+// IsOwn reports whether a name is that of a file that Millrace ingested or merged. No two files ever get the same.
+func IsOwn(name string) bool {
+	return strings.HasPrefix(name, "part-") && (IsIngested(name) || MergedBy(name) != "")
+}

@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"time"
@@ -16,6 +14,7 @@ import (
 	"github.com/millrace-io/millrace/internal/discover"
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/foreign"
+	"github.com/millrace-io/millrace/internal/ingest"
 	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/receipts"
@@ -26,30 +25,33 @@ import (
 type surveyor struct {
 	protocol.StatusInput
 	protocol.Survey
-	state ledger.State
-	pages ledger.PageReader
+	ledger ingest.Ledger
 }
 
-// Survey looks at a table, or at one file of its sources. What it cannot look at is in the result.
+// Survey looks at a table, or at some files of its sources. What it cannot look at is in the result.
 func Survey(ctx context.Context, in protocol.StatusInput) (protocol.Survey, error) {
 	s, log := &surveyor{StatusInput: in}, receipts.Log{Table: store.Open(in.Location)}
 	state, err := log.Load(ctx)
-	if s.Exists = !errors.Is(err, receipts.ErrNoTable); s.Exists && err != nil {
+	s.Exists = !errors.Is(err, receipts.ErrNoTable)
+	if s.Exists && err != nil {
 		s.note(err)
 		return s.Survey, ctx.Err()
 	}
-	s.state, s.pages = state, log.PageReader(ctx, state.Folded)
-	s.state.Controls = in.Controls
-	for _, job := range s.jobs() {
-		if in.File != "" {
-			s.note(s.find(ctx, job))
-		} else {
+	state.Controls = in.Controls
+	s.UUID = state.UUID
+	s.ledger = ingest.Ledger{State: state, Read: log.PageReader(ctx, state.Folded)}
+	jobs, err := Jobs(ctx, log.Table, in.Ingest, s.ledger)
+	s.note(err)
+	if in.File != "" || in.Files != nil {
+		s.findAll(ctx, jobs)
+		return s.Survey, ctx.Err()
+	}
+	for _, job := range jobs {
+		if !slices.Contains(state.Forgotten, job.Source.ID) {
 			s.note(s.count(ctx, job))
 		}
 	}
-	if in.File == "" {
-		s.note(s.measure(ctx, log.Table))
-	}
+	s.note(s.measure(ctx, log.Table))
 	return s.Survey, ctx.Err()
 }
 
@@ -59,58 +61,80 @@ func (s *surveyor) note(err error) {
 	}
 }
 
-// jobs has the table's last ingest, and one with the defaults for each other source.
-func (s *surveyor) jobs() (jobs []protocol.Job) {
-	if s.Ingest != nil {
-		jobs = append(jobs, *s.Ingest)
+// Jobs returns, for each of a table's sources, a job that lists it by its own settings. last is the table's last ingest, or nil.
+func Jobs(ctx context.Context, table store.Store, last *protocol.Job, l ingest.Ledger) (jobs []protocol.Job, _ error) {
+	sources := l.Sources
+	if last != nil && l.RootOf(last.Source.ID) == "" {
+		sources = append(slices.Clone(sources), last.Source)
 	}
-	for _, source := range s.state.Sources {
-		if s.Ingest == nil || s.Ingest.Source.ID != source.ID {
-			jobs = append(jobs, protocol.Job{Table: protocol.Table{Location: s.Location}, Source: source, MinAge: time.Duration(pipeline.DefaultMinAge)})
+	for _, source := range sources {
+		job, err := ingest.ListingOf(ctx, table, source, l)
+		if err != nil {
+			return jobs, err
 		}
+		if last != nil && last.Source.ID == source.ID && !last.Abridged && l.CheckSource(last.Source) == nil {
+			job = *last
+		}
+		job.Table.Location = table.Location()
+		jobs = append(jobs, job)
 	}
-	return jobs
+	return jobs, nil
 }
 
 func (s *surveyor) count(ctx context.Context, job protocol.Job) error {
 	source := store.Open(job.Source.Root)
-	index, err := discover.ReadIndex(job.Source, s.state, s.pages)
+	index, err := discover.ReadIndex(job.Source, s.ledger.State, s.ledger.Read)
 	if err != nil {
 		return err
 	}
-	letters, err := deadletter.Letters(s.state, s.pages, job.Source.ID)
+	letters, err := deadletter.Letters(s.ledger.State, s.ledger.Read, job.Source.ID)
 	if err != nil {
 		return err
 	}
-	sorter, listed := discover.Sorter{Index: index, Controls: s.state.Controls, Job: job, Now: time.Now()}, map[ledger.Path]ledger.File{}
-	other, listErr := discover.Walk(ctx, source, job, func(f discover.Found) error {
+	sorter := &discover.Sorter{Index: index, Controls: s.ledger.Controls, Job: job, Now: time.Now()}
+	listed := map[ledger.Path]ledger.File{}
+	census, listErr := discover.Walk(ctx, source, job, func(f discover.Found) error {
 		if _, dead := slices.BinarySearchFunc(letters, f.Path, func(e ledger.Entry, p ledger.Path) int { return cmp.Compare(e.Path, p) }); dead {
 			listed[f.Path] = f.File
 		}
 		return sorter.Add(f)
 	})
-	pending, census := sorter.Result()
-	if _, err = discover.HoldOpen(ctx, source, pending, &census); err != nil {
+	if listErr == nil {
+		listErr = deadletter.AddRetried(ctx, source, sorter)
+	}
+	pending, sorted := sorter.Result()
+	if _, err = discover.HoldOpen(ctx, source, pending, &sorted); err != nil {
 		return err
 	}
-	for _, e := range letters {
-		if now, present := listed[e.Path]; !s.state.Skipped(job.Source, e.Path) && (present && e.Settles(now) || !present && awaits(ctx, e)) {
-			s.Dead.Add(protocol.Trouble{Path: e.Path, Cause: e.Cause, Copy: string(e.Copy)})
-		}
-	}
-	census.Other, census.Dead = other, 0
+	census.Add(sorted)
+	census.Dead = s.countDead(ctx, job.Source, letters, listed)
 	s.Found.Add(census)
-	s.Found.Dead = s.Dead.Count
+	if len(s.Sources) < protocol.MaxListed {
+		s.Sources = append(s.Sources, protocol.SourceStatus{Source: job.Source, Found: census.Counts()})
+	}
 	return listErr
 }
 
-// awaits reports whether a file that is not in its source still needs someone: it was moved, and its copy is there.
-func awaits(ctx context.Context, e ledger.Entry) bool {
-	if !e.Moved() {
-		return false
+// countDead counts the dead letters that still need someone: those in their source, and the copies of those that Millrace
+// took from there. One that someone else has removed from its source is only named.
+func (s *surveyor) countDead(ctx context.Context, source ledger.Source, letters []ledger.Entry, listed map[ledger.Path]ledger.File) int {
+	before := s.Dead.Count
+	for _, e := range letters {
+		now, present := listed[e.Path]
+		switch {
+		case e.Status != ledger.Dead, s.ledger.Skipped(source, e.Path), present && !e.Settles(now), !present && !hasCopy(ctx, e):
+		case present, e.Moved(), e.How == ledger.HowExpired:
+			s.Dead.Add(protocol.Trouble{Path: e.Path, Cause: e.Cause, Copy: string(e.Copy)})
+		default:
+			s.Expired.Add(e.Path, e.Cause)
+		}
 	}
-	folder, name := deadletter.OpenCopy(e)
-	there, err := store.Exists(ctx, folder, name)
+	return s.Dead.Count - before
+}
+
+// hasCopy takes a copy that cannot be looked for to be there.
+func hasCopy(ctx context.Context, e ledger.Entry) bool {
+	_, there, err := deadletter.FindCopy(ctx, e)
 	return there || err != nil
 }
 
@@ -131,67 +155,4 @@ func (s *surveyor) measure(ctx context.Context, table store.Store) error {
 		}
 		return nil
 	})
-}
-
-// find adds the fates of the files that the question means, in one source.
-func (s *surveyor) find(ctx context.Context, job protocol.Job) error {
-	patterns, err := protocol.ParsePattern(string(s.File), []ledger.Source{job.Source})
-	if err != nil {
-		return nil // it lies in another source
-	}
-	meant, entries := patterns[0], map[ledger.Path]ledger.Entry{}
-	err = s.state.Scan(0, s.pages, func(e ledger.Entry) {
-		if e.Source == job.Source.ID && meant.Matches(job.Source, e.Path) {
-			entries[e.Path] = e
-		}
-	})
-	if err != nil {
-		return err
-	}
-	source, present := store.Open(job.Source.Root), map[ledger.Path]discover.Found{}
-	names := slices.Collect(maps.Keys(entries))
-	_, listErr := discover.Walk(ctx, source, job, func(f discover.Found) error {
-		if meant.Matches(job.Source, f.Path) {
-			present[f.Path], names = f, append(names, f.Path)
-		}
-		return nil
-	})
-	if len(names) == 0 && !meant.IsGlob() {
-		names = []ledger.Path{meant.Text}
-	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if !protocol.Fits(s.Fates) {
-			return fmt.Errorf("more files match than the %d shown", len(s.Fates))
-		}
-		e, now := entries[name], present[name]
-		fate := protocol.Fate{Source: job.Source.Root, Path: name, ModTime: now.ModTime, Rows: e.Rows, Commit: e.Commit}
-		info, err := source.Stat(ctx, string(name))
-		fate.Present = err == nil
-		if fate.State = s.stateOf(job, fate, e, now, info.Writing); e.Status == ledger.Dead {
-			fate.Cause, fate.Copy = e.Cause, string(e.Copy)
-		}
-		s.Fates = append(s.Fates, fate)
-	}
-	return listErr
-}
-
-func (s *surveyor) stateOf(job protocol.Job, fate protocol.Fate, e ledger.Entry, now discover.Found, open bool) string {
-	switch listed := now.Path != ""; {
-	case e.Status == ledger.Consumed && listed && now.File != e.File:
-		return "changed"
-	case e.Status == ledger.Consumed:
-		return "consumed"
-	case s.state.Skipped(job.Source, fate.Path):
-		return "skipped"
-	case e.Status == ledger.Dead && (!listed || now.File == e.File):
-		return "dead-lettered"
-	case !listed && fate.Present:
-		return "ignored"
-	case !listed:
-		return "unknown"
-	case open, job.MinAge > 0 && time.Since(now.ModTime) < job.MinAge:
-		return "too young"
-	}
-	return "pending"
 }

@@ -30,6 +30,7 @@ type walker struct {
 	filter Filter
 	visit  func(Info) error
 	seen   map[string]string // the names of what was reached through links, by its real path
+	unread Incomplete
 }
 
 func (l local) Walk(ctx context.Context, filter Filter, visit func(Info) error, folders ...string) error {
@@ -40,8 +41,11 @@ func (l local) Walk(ctx context.Context, filter Filter, visit func(Info) error, 
 		}
 		only[folder] = true
 	}
-	w := walker{l, only, filter, visit, map[string]string{}}
-	return w.folder(ctx, "", followLinks(l.root), false)
+	w := walker{local: l, only: only, filter: filter, visit: visit, seen: map[string]string{}}
+	if err := w.folder(ctx, "", followLinks(l.root), false); err != nil {
+		return err
+	}
+	return w.unread.orNil()
 }
 
 func (w *walker) folder(ctx context.Context, dir, actual string, linked bool) error {
@@ -64,7 +68,11 @@ func (w *walker) folder(ctx context.Context, dir, actual string, linked bool) er
 	if errors.Is(err, io.EOF) || os.IsNotExist(err) && dir != "" { // removed since its parent was read
 		return nil
 	}
-	return err
+	if dir == "" || ctx.Err() != nil {
+		return err
+	}
+	w.unread.add(dir, err)
+	return nil
 }
 
 func (w *walker) entries(ctx context.Context, dir, actual string, entries []fs.DirEntry, linked bool) (err error) {
@@ -101,12 +109,15 @@ func (w *walker) files(dir, actual string, pending *[]string) error {
 	names := *pending
 	*pending = names[:0]
 	infos := make([]Info, len(names))
-	err := parallel.For(len(names), min(1+len(names)/statsEach, runtime.GOMAXPROCS(0)), func(i int) (err error) {
-		infos[i], err = regular(dir+names[i], actual+names[i])
-		return err
+	failures := make([]error, len(names))
+	err := parallel.For(len(names), min(1+len(names)/statsEach, runtime.GOMAXPROCS(0)), func(i int) error {
+		infos[i], failures[i] = regular(dir+names[i], actual+names[i])
+		return nil
 	})
 	for i := 0; err == nil && i < len(infos); i++ {
-		if infos[i].Path != "" {
+		if failures[i] != nil {
+			w.unread.add(dir+names[i], failures[i])
+		} else if infos[i].Path != "" {
 			err = w.visit(infos[i])
 		}
 	}
@@ -137,7 +148,7 @@ func (w *walker) link(ctx context.Context, name, link string) error {
 	stat, err := os.Stat(link)
 	if err != nil {
 		if w.filter(name, true) {
-			return &fs.PathError{Op: "follow the link", Path: link, Err: errors.Unwrap(err)}
+			w.unread.add(name, &fs.PathError{Op: "follow the link", Path: link, Err: errors.Unwrap(err)})
 		}
 		return nil
 	}

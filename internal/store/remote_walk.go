@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"strings"
 	"sync"
 
@@ -23,6 +25,7 @@ type remoteWalker struct {
 	entered map[string]bool // what the filter has said of folders
 	queued  map[string]bool // a folder may be listed twice, the second time as its marker
 	next    []string        // the prefixes of the next level
+	unread  Incomplete
 }
 
 func (r remote) Walk(ctx context.Context, filter Filter, visit func(Info) error, folders ...string) error {
@@ -43,10 +46,22 @@ func (r remote) Walk(ctx context.Context, filter Filter, visit func(Info) error,
 	for len(w.next) > 0 {
 		level := w.next
 		w.next = nil
-		if err := parallel.For(len(level), r.traits.Width, func(i int) error { return w.folder(ctx, level[i]) }); err != nil {
+		if err := parallel.For(len(level), r.traits.Width, func(i int) error { return w.tryFolder(ctx, level[i]) }); err != nil {
 			return err
 		}
 	}
+	return w.unread.orNil()
+}
+
+// tryFolder goes on after a folder that may not be listed. Any other error is likely to concern them all.
+func (w *remoteWalker) tryFolder(ctx context.Context, prefix string) error {
+	err := w.folder(ctx, prefix)
+	if prefix == w.prefix || !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.unread.add(strings.TrimSuffix(strings.TrimPrefix(prefix, w.prefix), "/"), err)
 	return nil
 }
 

@@ -5,6 +5,8 @@
 package store
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/store/driver"
 )
 
@@ -54,6 +57,37 @@ func (i Info) Check(size int64, version string) error {
 
 // ErrPartial says that a walk in some folders cannot be trusted, and one in all is needed.
 var ErrPartial = errors.New("a link leads out of the folder, and another may lead to the same place")
+
+// Incomplete is the error of a walk that has visited all but what lies in some folders, or behind some links.
+type Incomplete struct {
+	Count int
+	First []Unread
+}
+
+// Unread is one of those.
+type Unread struct {
+	Path string
+	Err  error
+}
+
+const maxUnread = 20
+
+func (e *Incomplete) add(path string, err error) {
+	e.Count++
+	if len(e.First) < maxUnread {
+		e.First = append(e.First, Unread{path, err})
+	}
+}
+
+func (e *Incomplete) orNil() error {
+	if e.Count == 0 {
+		return nil
+	}
+	return e
+}
+
+func (e *Incomplete) Error() string { return e.Unwrap().Error() }
+func (e *Incomplete) Unwrap() error { return e.First[0].Err }
 
 // Access says who may use a file.
 type Access = driver.Access
@@ -103,7 +137,8 @@ type Store interface {
 	Location() string
 	Traits() Traits
 	// Walk visits the files that pass the filter, as do all their folders, in no order and one at a time. Given folders,
-	// none within another, it looks only in those. A folder that cannot be read is an error.
+	// none within another, it looks only in those. If a folder below the root cannot be read, it visits the rest and
+	// returns an [*Incomplete].
 	Walk(ctx context.Context, filter Filter, visit func(Info) error, folders ...string) error
 	// List returns what is directly in a folder, by name; nothing if the folder is absent.
 	List(ctx context.Context, dir string) ([]Info, error)
@@ -173,6 +208,41 @@ func Exists(ctx context.Context, s Store, path string) (bool, error) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// Ref is a file of some store.
+type Ref struct {
+	Store
+	Path string
+}
+
+// At returns the file at a whole location.
+func At(file string) Ref {
+	folder, _ := location.Parent(file)
+	return Ref{Open(folder), location.Base(file)}
+}
+
+// SameBytes reports whether two files hold the same.
+func SameBytes(ctx context.Context, a, b Ref) (bool, error) {
+	var readers [2]io.Reader
+	for i, file := range []Ref{a, b} {
+		in, err := file.Open(ctx, file.Path)
+		if err != nil {
+			return false, err
+		}
+		defer in.Close()
+		readers[i] = io.NewSectionReader(in, 0, 1<<62)
+	}
+	for step := int64(minChunk); ; step = min(2*step, maxChunk) {
+		first, firstErr := io.ReadAll(io.LimitReader(readers[0], step))
+		second, secondErr := io.ReadAll(io.LimitReader(readers[1], step))
+		if err := cmp.Or(firstErr, secondErr, ctx.Err()); err != nil || !bytes.Equal(first, second) {
+			return false, err
+		}
+		if int64(len(first)) < step {
+			return true, nil
+		}
+	}
 }
 
 // Hidden reports whether Hive's convention hides a name from readers.

@@ -41,7 +41,7 @@ type output struct {
 func newOutput(ctx context.Context, in protocol.SplitInput, chunks chan<- rows.Chunk) *output {
 	job, skips := in.Job, ledger.Controls{Skips: in.Skips}
 	o := &output{ctx: ctx, job: job, chunks: chunks, codecs: map[string]*record.Codec{}, table: schema.Of(schema.Struct)}
-	o.reading = &record.Reading{Records: *job.Records, Zone: cmp.Or(job.Timezone, in.Shape.Layout.Zone), Columns: job.Columns, Limits: job.Limits}
+	o.reading = &record.Reading{Records: *job.Records, Zone: cmp.Or(in.Shape.Zone, job.Timezone, in.Shape.Layout.Zone), Columns: job.Columns, Limits: job.Limits}
 	o.reading.Passes = func(id string) bool { return skips.Skipped(job.Source, ledger.Path(id)) }
 	o.keyed = slices.ContainsFunc(job.Columns, func(c protocol.Column) bool { return c.Holds == protocol.KeyColumn })
 	o.named = slices.DeleteFunc(slices.Clone(in.Named), func(id string) bool { return !o.reading.Passes(id) })

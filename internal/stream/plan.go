@@ -25,7 +25,7 @@ const (
 // Plan finds a stream's next range. It writes nothing.
 func Plan(ctx context.Context, table store.Store, in protocol.BatchInput, state ledger.State) (protocol.Batch, error) {
 	job, at := in.Job, state.Stream(in.Job.Source.ID)
-	batch := protocol.Batch{From: at.Offset, To: at.Offset, Stopped: at.Stopped, Named: at.Named}
+	batch := protocol.Batch{From: at.Offset, To: at.Offset, Stopped: at.Stopped, Named: at.Named, MostlyBad: at.MostlyBad}
 	if at.Offset != "" && at.Source != job.Name {
 		return batch, fault.Settingsf("the table's stream %q has offsets of the source %q, not %q: give it another source_id", at.ID, at.Source, job.Name)
 	}

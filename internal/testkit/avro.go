@@ -5,7 +5,10 @@ package testkit
 import (
 	"bytes"
 	"compress/flate"
+	"crypto/sha256"
 	"encoding/binary"
+	"errors"
+	"fmt"
 	"hash/crc32"
 	"math"
 	"os"
@@ -143,4 +146,24 @@ func Tree(t testing.TB, dir string) []string {
 	})
 	require.NoError(t, err)
 	return files
+}
+
+// Snapshot describes each file under a folder by its bytes and its time, and each folder, to show that nothing was written there.
+func Snapshot(t testing.TB, dir string) map[string]string {
+	t.Helper()
+	all := map[string]string{}
+	err := filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			all[path] = "no regular file"
+			return err
+		}
+		data, readErr := os.ReadFile(path)
+		info, err := entry.Info()
+		if err == nil {
+			all[path] = fmt.Sprintf("%x at %v", sha256.Sum256(data), info.ModTime())
+		}
+		return errors.Join(readErr, err)
+	})
+	require.NoError(t, err)
+	return all
 }

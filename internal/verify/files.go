@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"path"
@@ -28,24 +29,30 @@ type audit struct {
 	expected map[ledger.Path]stage.File
 }
 
-func (r *replay) checkFiles(ctx context.Context, log receipts.Log) error {
-	a := &audit{replay: r, table: log.Table, present: map[ledger.Path]store.Info{}, expected: map[ledger.Path]stage.File{}}
-	err := a.table.Walk(ctx, foreign.Visible, func(f store.Info) error {
+func (a *audit) list(ctx context.Context) error {
+	a.present = map[ledger.Path]store.Info{}
+	return a.table.Walk(ctx, foreign.Visible, func(f store.Info) error {
 		a.present[ledger.Path(f.Path)] = f
 		return nil
 	})
-	if err != nil {
+}
+
+func (r *replay) checkFiles(ctx context.Context, log receipts.Log) error {
+	a := &audit{replay: r, table: log.Table, expected: map[ledger.Path]stage.File{}}
+	if err := a.list(ctx); err != nil {
 		return err
 	}
 	known := r.Differences
 	r.Differences = nil
-	a.expect()
+	if err := a.expect(ctx); err != nil {
+		return err
+	}
 	if err := errors.Join(a.checkPresent(ctx), a.checkAbsent(ctx)); err != nil {
 		return err
 	}
 	// The receipts are read after the files, so all that was done to those meanwhile is known.
 	changing := map[ledger.Path]bool{}
-	err = log.Each(ctx, r.settled, func(receipt receipts.Receipt, _ bool) error {
+	err := log.Each(ctx, r.settled, func(receipt receipts.Receipt, _ bool) error {
 		for _, c := range receipt.Commits {
 			for _, f := range c.Files {
 				changing[f.Path] = true
@@ -57,56 +64,47 @@ func (r *replay) checkFiles(ctx context.Context, log receipts.Log) error {
 		return nil
 	})
 	r.Unsettled = len(changing)
+	r.Acceptable = slices.DeleteFunc(r.Acceptable, func(f Acceptable) bool { return changing[f.Path] })
 	r.Differences = append(known, slices.DeleteFunc(r.Differences, func(d Difference) bool { return changing[d.Path] })...)
 	return err
 }
 
-// expect works out which files should be there. No receipt says whether its merge stood, so that goes by what shows
-// next: the merged file, or one of its inputs, in the table or in a later merge that stood.
-func (a *audit) expect() {
-	rows, lived := map[ledger.Path]int64{}, map[ledger.Path]bool{}
-	mergedInto := map[ledger.Path]ledger.Path{}
-	for _, f := range a.added {
-		rows[f.Path] = f.Rows
+// isAccepted reports whether an operator has accepted a file as it is now, or that it is not there.
+func (a *audit) isAccepted(name ledger.Path) bool {
+	now, there := a.present[name]
+	return a.accepted[name] == ledger.Accepted{Path: name, Size: now.Size, Gone: !there}
+}
+
+// offer notes a file that an operator can accept.
+func (a *audit) offer(name ledger.Path, cause string) {
+	now, there := a.present[name]
+	a.Acceptable = append(a.Acceptable, Acceptable{ledger.Accepted{Path: name, Size: now.Size, Gone: !there}, cause})
+}
+
+// fileDiffers notes a difference that an operator can accept, unless one has.
+func (a *audit) fileDiffers(kind string, name ledger.Path, format string, args ...any) {
+	if a.isAccepted(name) {
+		return
 	}
-	shows := func(name ledger.Path) bool { return a.present[name].Path != "" || lived[name] }
-	for _, f := range slices.Backward(a.added) {
-		if !shows(f.Path) && slices.ContainsFunc(f.Replaces, func(in ledger.File) bool { return shows(in.Path) }) {
-			continue // it was void
-		}
-		if !lived[f.Path] {
-			a.expected[f.Path] = f
-		}
-		sum, known := int64(0), len(f.Replaces) > 0
-		for _, in := range f.Replaces {
-			if now := a.present[in.Path]; now.Size == in.Size && (now.Version == in.Version || stage.IsIngested(path.Base(now.Path))) && now.Path != "" {
-				mergedInto[in.Path] = f.Path
-			}
-			n, recorded := rows[in.Path]
-			sum, known, lived[in.Path] = sum+n, known && recorded, true
-		}
-		if known && sum != f.Rows {
-			a.differs(Receipts, f.Path, "it has %d rows, and the files that it was merged from had %d", f.Rows, sum)
-		}
-	}
-	for name, into := range mergedInto {
-		a.differs(Doubled, name, "its rows were merged into %s", path.Base(string(into)))
-		delete(a.present, name)
-	}
+	cause := fmt.Sprintf(format, args...)
+	a.Differences = append(a.Differences, Difference{Kind: kind, Path: name, Cause: cause, Acceptable: true})
+	a.offer(name, kind+": "+cause)
 }
 
 func (a *audit) checkPresent(ctx context.Context) error {
 	var own []store.Info
 	for name, info := range a.present {
 		switch f, expected := a.expected[name]; {
+		case (!expected || info.Size != f.Size) && a.isAccepted(name):
+			a.Others++
 		case expected && info.Size != f.Size:
-			a.differs(Changed, name, "it has %d bytes, and was written with %d", info.Size, f.Size)
+			a.fileDiffers(Changed, name, "it has %d bytes, and was written with %d", info.Size, f.Size)
 		case expected:
 			own, a.Files, a.Rows = append(own, info), a.Files+1, a.Rows+f.Rows
-		case stage.IsIngested(path.Base(info.Path)):
-			a.differs(Foreign, name, "it is named as Millrace's files are, and no receipt has it")
+		case stage.IsOwn(path.Base(info.Path)):
+			a.fileDiffers(Foreign, name, "it is named as Millrace's files are, and no receipt has it")
 		case info.Size > 0 && !a.filled.IsZero() && info.ModTime.After(a.filled):
-			a.differs(Foreign, name, "someone else has written it since Millrace began to fill the table")
+			a.fileDiffers(Foreign, name, "someone else has written it since Millrace began to fill the table")
 		default:
 			a.Others++
 		}
@@ -120,9 +118,9 @@ func (a *audit) checkPresent(ctx context.Context) error {
 		switch name := ledger.Path(info.Path); {
 		case err != nil:
 		case causes[i] != nil:
-			a.differs(Changed, name, "%v", causes[i])
+			a.fileDiffers(Changed, name, "%v", causes[i])
 		case rows[i] >= 0 && rows[i] != a.expected[name].Rows:
-			a.differs(Changed, name, "it has %d rows, and was written with %d", rows[i], a.expected[name].Rows)
+			a.fileDiffers(Changed, name, "it has %d rows, and was written with %d", rows[i], a.expected[name].Rows)
 		}
 	}
 	return err
@@ -153,7 +151,7 @@ func (a *audit) countRows(ctx context.Context, file store.Info) (rows int64, dam
 func (a *audit) checkAbsent(ctx context.Context) error {
 	byFolder := map[string][]stage.File{}
 	for name, f := range a.expected {
-		if a.present[name].Path == "" {
+		if a.present[name].Path == "" && !a.isAccepted(name) {
 			byFolder[path.Dir(string(name))] = append(byFolder[path.Dir(string(name))], f)
 		}
 	}
@@ -168,10 +166,13 @@ func (a *audit) checkAbsent(ctx context.Context) error {
 	for i, folder := range folders {
 		if !there[i] {
 			a.Dropped = append(a.Dropped, ledger.Path(folder))
-			continue
 		}
 		for _, f := range byFolder[folder] {
-			a.differs(Missing, f.Path, "it had %d rows", f.Rows)
+			if there[i] {
+				a.fileDiffers(Missing, f.Path, "it had %d rows", f.Rows)
+			} else {
+				a.offer(f.Path, "its partition was dropped")
+			}
 		}
 	}
 	return err

@@ -24,12 +24,14 @@ type replay struct {
 	settled int64                 // the last of those
 	filled  time.Time             // when Millrace first added rows of its own
 	broken  bool                  // the receipts cannot be followed to their end
+
+	accepted map[ledger.Path]ledger.Accepted
 }
 
 func newReplay(first receipts.Receipt) *replay {
 	return &replay{
 		Report: Report{Dropped: []ledger.Path{}, Differences: []Difference{}}, entries: map[ledger.Key]uint64{},
-		state: ledger.State{Position: ledger.Position{UUID: first.UUID, Tip: first.ID}},
+		state: ledger.State{Position: ledger.Position{UUID: first.UUID, Tip: first.ID}}, accepted: map[ledger.Path]ledger.Accepted{},
 	}
 }
 
@@ -94,6 +96,9 @@ func (r *replay) apply(receipt receipts.Receipt, complete bool) {
 		if c.Rows != nil && r.filled.IsZero() {
 			r.filled = receipt.Time
 		}
+		for _, a := range c.Accepts {
+			r.accepted[a.Path] = a
+		}
 		if complete {
 			r.added = append(r.added, c.Files...)
 		}
@@ -118,7 +123,7 @@ func (r *replay) compare(who string, view *View) {
 		r.differs(Ledger, "", "%s has another schema, partitioning, source, offset, pause or skip at receipt %d", who, ours.Head)
 	}
 	held := make(map[ledger.Key]uint64, len(r.entries))
-	if err := view.Scan(0, view.Read, func(e ledger.Entry) { held[e.Key()] = hashOf(e) }); err != nil {
+	if err := view.ScanStored(0, view.Read, func(e ledger.Entry) { held[e.Key()] = hashOf(e) }); err != nil {
 		r.differs(Ledger, "", "%s lacks a page of the ledger: %v", who, err)
 		return
 	}

@@ -29,6 +29,8 @@ type Difference struct {
 	Kind  string      `json:"kind"`
 	Path  ledger.Path `json:"path,omitempty"`
 	Cause string      `json:"cause"`
+
+	Acceptable bool `json:"acceptable,omitempty"` // by millrace accept
 }
 
 // Report is what an audit found.
@@ -41,10 +43,18 @@ type Report struct {
 	History     bool          `json:"historyChecked"`
 	Dropped     []ledger.Path `json:"droppedPartitions"`
 	Differences []Difference  `json:"differences"`
+
+	Acceptable []Acceptable `json:"-"`
+}
+
+// Acceptable is a data file that differs from the receipts in a way that an operator may have meant.
+type Acceptable struct {
+	ledger.Accepted
+	Cause string
 }
 
 func (r *Report) differs(kind string, name ledger.Path, format string, args ...any) {
-	r.Differences = append(r.Differences, Difference{kind, name, fmt.Sprintf(format, args...)})
+	r.Differences = append(r.Differences, Difference{Kind: kind, Path: name, Cause: fmt.Sprintf(format, args...)})
 }
 
 // View is a table's state as someone holds it, with the way to its pages.
@@ -80,4 +90,17 @@ func Audit(ctx context.Context, table store.Store, history *View) (Report, error
 	}
 	slices.SortStableFunc(r.Differences, func(a, b Difference) int { return cmp.Compare(a.Path, b.Path) })
 	return r.Report, err
+}
+
+// Unreceipted lists the files with names of Millrace's in a folder that has no receipts.
+func Unreceipted(ctx context.Context, table store.Store) (report Report, _ error) {
+	if there, err := store.Exists(ctx, table, ""); err != nil || !there {
+		return report, err
+	}
+	a := &audit{replay: newReplay(receipts.Receipt{}), table: table}
+	if err := a.list(ctx); err != nil {
+		return report, err
+	}
+	err := a.checkPresent(ctx)
+	return a.Report, err
 }

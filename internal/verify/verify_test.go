@@ -52,14 +52,14 @@ func TestWhatSomeoneDoesToATable(t *testing.T) {
 		input := l.files()[0]
 		require.NoError(t, errors.Join(os.Link(input, l.path("kept")), l.compact(), l.fold()))
 		require.NoError(t, change(l, l.files()[0], input))
-		before, report := kit.Tree(t, l.dir), l.audit()
+		before, report := kit.Snapshot(t, l.dir), l.audit()
 		if want == "" {
 			assert.Empty(t, report.Differences)
 			assert.EqualValues(t, []int{2, 4}, []int{report.Files, int(report.Rows)})
 		} else {
 			assert.Equal(t, []string{want}, kinds(report), report.Differences)
 		}
-		assert.Equal(t, before, kit.Tree(t, l.dir))
+		assert.Equal(t, before, kit.Snapshot(t, l.dir))
 	}
 }
 
