@@ -218,6 +218,7 @@ func (p *planner) add(partition ledger.Path, inputs []Candidate, files map[ledge
 	for _, in := range inputs {
 		traits := files[in.Path].traits
 		plan.Inputs, plan.Rows = append(plan.Inputs, in.File), plan.Rows+traits.Rows
+		plan.Indexes = plan.Indexes.Union(traits.Indexes)
 		if traits.Codec == "" {
 			continue
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/millrace-io/millrace/internal/discover"
 	"github.com/millrace-io/millrace/internal/fault"
 	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/pq"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/stage"
 	"github.com/millrace-io/millrace/internal/store"
@@ -35,6 +36,7 @@ type Traits struct {
 	Ending  string // of the name, less the codec's
 	Rows    int64  // if known
 	Columns []string
+	Indexes pq.Indexes
 
 	// FirstLine is set for a file that may have a header, unless the job says whether it has.
 	FirstLine *FirstLine
@@ -47,6 +49,8 @@ type Plan struct {
 	Ending string        `json:"ending"`
 	Rows   int64         `json:"rows"`
 	Access store.Access  `json:"access"`
+
+	Indexes pq.Indexes `json:"indexes,omitzero"` // those that any input has
 }
 
 // sum is rows, a checksum of their values, and what says how to read them.
@@ -104,14 +108,14 @@ func (m Merger) maxZstdWindow() int64 {
 // Stage merges a plan's inputs in the staging folder of an ID. Inputs that cannot be read, or have changed, are left out.
 func (m Merger) Stage(ctx context.Context, id string, plan Plan) (protocol.MergeResult, error) {
 	var result protocol.MergeResult
-	file, err := m.attempt(ctx, id, plan)
+	file, err := m.attemptCompatible(ctx, id, &plan, &result)
 	for isOfOneInput(err) {
 		// What was written cannot be taken back. To start again only once, all inputs are tried first.
 		before := len(plan.Inputs)
 		if plan.Inputs, err = m.sift(ctx, plan.Inputs, &result); err != nil || len(plan.Inputs) < 2 {
 			break
 		}
-		if file, err = m.attempt(ctx, id, plan); isOfOneInput(err) && len(plan.Inputs) == before {
+		if file, err = m.attemptCompatible(ctx, id, &plan, &result); isOfOneInput(err) && len(plan.Inputs) == before {
 			err = fmt.Errorf("each file can be read, but not with the others: %s", err.Error())
 		}
 	}

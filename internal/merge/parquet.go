@@ -41,10 +41,13 @@ func (p parquet) sniff(in source) (Traits, error) {
 	if err == nil {
 		err = unreadable(f.CheckCopy())
 	}
+	if err == nil && len(p.sortBy) > 0 {
+		err = unreadable(f.CheckSort())
+	}
 	if err != nil {
 		return Traits{}, err
 	}
-	t := Traits{Kind: f.Kind(), Codec: f.Codec(), Rows: f.Rows(), Ending: ".parquet"}
+	t := Traits{Kind: f.Kind(), Codec: f.Codec(), Rows: f.Rows(), Ending: ".parquet", Indexes: f.Indexes()}
 	if ending := path.Ext(in.name); slices.Contains([]string{".parq", ".pq", ".pqt"}, ending) {
 		t.Ending = ending // readers of such a table look for it
 	}
@@ -106,10 +109,13 @@ func (p parquet) write(ctx context.Context, out io.Writer, plan Plan, each eachI
 				if err != nil {
 					return err
 				}
-				if kind := f.Kind(); cmp.Or(total.kind, kind) != kind {
+				kind := f.Kind()
+				if cmp.Or(total.kind, kind) != kind {
 					return fmt.Errorf("%s is not of the kind that it was planned as", in.name)
-				} else if total.kind = kind; send(item{footer: f}) != nil {
-					return ctx.Err()
+				}
+				total.kind = kind
+				if err := send(item{footer: f}); err != nil {
+					return err
 				}
 				return p.eachBatch(ctx, f, in, func(b *pq.Batch) error {
 					checksum.Add(b)
@@ -140,7 +146,7 @@ func (p parquet) encode(ctx context.Context, out io.Writer, plan Plan, items <-c
 	if !more {
 		return ctx.Err()
 	}
-	options := pq.CopyOptions{Codec: cmp.Or(plan.Codec, "snappy"), Rows: plan.Rows, Memory: p.memory, Classic: p.classic}
+	options := pq.CopyOptions{Codec: cmp.Or(plan.Codec, "snappy"), Rows: plan.Rows, Memory: p.memory, Classic: p.classic, Indexes: plan.Indexes}
 	sorter := &extsort.Sorter{Memory: p.memory / 3, Scratch: p.scratch}
 	defer sorter.Close()
 	if len(p.sortBy) > 0 {
@@ -149,9 +155,13 @@ func (p parquet) encode(ctx context.Context, out io.Writer, plan Plan, items <-c
 	copier := first.footer.NewCopier(out, options)
 	var err error
 	for it := first; more && err == nil; it, more = next() {
+		if it.footer != nil {
+			err = copier.Include(it.footer)
+			continue
+		}
+		err = copier.Count(it.rows)
 		switch {
-		case it.footer != nil:
-			copier.Include(it.footer)
+		case err != nil:
 		case options.Order != nil:
 			err = options.Order.Split(it.rows, sorter.Add)
 		default:

@@ -1,6 +1,7 @@
 package pq
 
 import (
+	"bytes"
 	"errors"
 	"sync"
 )
@@ -15,6 +16,10 @@ type Batch struct {
 	Rows    int
 	footer  *Footer // of a file that the rows are from
 	columns []chunk
+
+	// declared has the dictionary of each categorical column, by its number, if the rows are the first of a row group.
+	// One that is too large is nil.
+	declared map[int]*chunk
 }
 
 var batches = sync.Pool{New: func() any { return new(Batch) }}
@@ -33,6 +38,11 @@ func (b *Batch) Size() (size int64) {
 	for i := range b.columns {
 		size += b.columns[i].size()
 	}
+	for _, values := range b.declared {
+		if values != nil {
+			size += values.size()
+		}
+	}
 	return size
 }
 
@@ -41,6 +51,7 @@ func (b *Batch) release() {
 		b.columns[i].reset()
 	}
 	b.footer = nil
+	b.declared = nil
 	batches.Put(b)
 }
 
@@ -75,6 +86,51 @@ func (p *place) skipRow(l *leaf, c *chunk) {
 	for p.step(l, c); l.maxRep > 0 && p.level < c.levels && c.rep[p.level] != 0; {
 		p.step(l, c)
 	}
+}
+
+// afterRows returns the place that is a number of rows on, or else the chunk's end.
+func (p place) afterRows(l *leaf, c *chunk, rows int) place {
+	if l.maxRep > 0 {
+		for ; rows > 0 && p.level < c.levels; rows-- {
+			p.skipRow(l, c)
+		}
+		return p
+	}
+	rows = min(rows, c.levels-p.level)
+	values := rows
+	if c.values < c.levels {
+		values = bytes.Count(c.def[p.level:p.level+rows], []byte{l.maxDef})
+	}
+	return place{p.level + rows, p.value + values}
+}
+
+// slice returns a stretch of a batch's chunk. It shares the chunk's memory, so it must not be flattened or reset.
+func (c *chunk) slice(l *leaf, from, to place) chunk {
+	part := chunk{levels: to.level - from.level, values: to.value - from.value}
+	if l.maxDef > 0 {
+		part.def = c.def[from.level:to.level]
+	}
+	if l.maxRep > 0 {
+		part.rep = c.rep[from.level:to.level]
+	}
+	switch {
+	case c.entries != nil:
+		part.entries = c.entries
+		part.indices = c.indices[from.value:to.value]
+	case l.width > 0:
+		part.data = c.data[from.value*l.width : to.value*l.width]
+	case part.values > 0:
+		start := uint32(0)
+		if from.value > 0 {
+			start = c.ends[from.value-1]
+		}
+		part.data = c.data[start:c.ends[to.value-1]]
+		part.ends = make([]uint32, part.values)
+		for i := range part.ends {
+			part.ends[i] = c.ends[from.value+i] - start
+		}
+	}
+	return part
 }
 
 func (c *chunk) appendValue(l *leaf, value []byte) {

@@ -20,8 +20,45 @@ type bounds struct {
 	spoilt    bool // by a NaN: they would leave it out, so a reader that prunes by them would miss its row
 }
 
+// hasOrder reports whether the format says how the column's values compare, without which it has no bounds.
+func (l *leaf) hasOrder() bool {
+	return l.order != pqschema.SortUNKNOWN && l.physical != parquet.Types.Int96
+}
+
+// compare takes two stored values of a column that has an order. Neither may be NaN.
+func (l *leaf) compare(x, y []byte) int {
+	signed := l.order == pqschema.SortSIGNED
+	switch {
+	case l.isFloat():
+		return bytes.Compare(spellFloat(nil, x, false), spellFloat(nil, y, false))
+	case l.isInteger() && signed:
+		return bytes.Compare(spellSigned(nil, x), spellSigned(nil, y))
+	case l.isInteger():
+		return bytes.Compare(spellUnsigned(nil, x), spellUnsigned(nil, y))
+	case signed:
+		return compareDecimals(x, y)
+	default:
+		return bytes.Compare(x, y)
+	}
+}
+
+// include widens the bounds to cover others.
+func (b *bounds) include(l *leaf, other bounds) {
+	b.spoilt = b.spoilt || other.spoilt
+	if b.spoilt || !other.set {
+		return
+	}
+	if !b.set || l.compare(other.low, b.low) < 0 {
+		b.low = other.low
+	}
+	if !b.set || l.compare(other.high, b.high) > 0 {
+		b.high = other.high
+	}
+	b.set = true
+}
+
 func (b *bounds) add(l *leaf, c *chunk) {
-	if c.values == 0 || b.spoilt || l.order == pqschema.SortUNKNOWN || l.physical == parquet.Types.Int96 {
+	if c.values == 0 || b.spoilt || !l.hasOrder() {
 		return
 	}
 	switch signed := l.order == pqschema.SortSIGNED; {

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/metadata"
 
 	"github.com/millrace-io/millrace/internal/parallel"
 )
@@ -23,14 +22,28 @@ type CopyOptions struct {
 	Memory int64
 	Order  *Order // if the rows come sorted
 
+	Indexes Indexes // those that the file gets
+
 	Classic bool // use no newer encoding even if the inputs do
 }
 
+// Conflict says that inputs which are each sound cannot be one file that their readers read as they read them.
+type Conflict struct {
+	Input  int // the first that cannot join those before it, counted from 0
+	Reason string
+}
+
+func (c *Conflict) Error() string { return c.Reason }
+
 // Copier writes batches of one kind as one file, with their schema and markers. It never closes its sink.
+// [Copier.Include] and [Copier.Count] return a [*Conflict] if the inputs cannot be one file.
 type Copier struct {
 	CopyOptions
-	file    file
-	sources []*Footer // those that came before the file began
+	file        file
+	sources     []*Footer // those that came before the file began
+	inputs      int
+	description *description
+	categories  []*categories
 
 	sample     []*Batch // the first rows, which choose the encodings
 	sampleSize int64
@@ -43,10 +56,16 @@ type Copier struct {
 // NewCopier starts a file of the footer's kind.
 func (f *Footer) NewCopier(out io.Writer, o CopyOptions) *Copier {
 	perColumn := int(o.Memory / 16 / int64(len(f.leaves)))
-	c := &Copier{CopyOptions: o, file: file{out: out, leaves: f.leaves, schema: f.schema, keys: f.meta.KeyValueMetadata(), style: style{
+	c := &Copier{CopyOptions: o, file: file{out: out, leaves: f.leaves, schema: f.schema, style: style{
 		codec: Codecs[o.Codec], indices: parquet.Encodings.PlainDict,
 		pageSize: min(max(perColumn/2, minPageSize), maxPageSize), dictionarySize: min(max(perColumn, minPageSize), 2*maxPageSize),
 	}}}
+	c.description = newDescription(f)
+	fields := f.categoricalFields(c.description.dictionaries)
+	for _, field := range fields {
+		maxSize := min(max(int(o.Memory/64)/len(fields), c.file.dictionarySize), maxDeclaredSize)
+		c.categories = append(c.categories, newCategories(&f.leaves[field.leaf], field, maxSize))
+	}
 	if f.hasInt96() {
 		c.file.createdBy = new(f.meta.GetCreatedBy())
 	}
@@ -56,18 +75,31 @@ func (f *Footer) NewCopier(out io.Writer, o CopyOptions) *Copier {
 	return c
 }
 
-// Include notes a file whose rows go into this one. A footer key that is no marker stays only if all agree on it.
-func (c *Copier) Include(f *Footer) {
-	var agreed metadata.KeyValueMetadata
-	for _, pair := range c.file.keys {
-		if other := f.meta.KeyValueMetadata().FindValue(pair.Key); isMarker(pair.Key) || other != nil && *other == pair.GetValue() {
-			agreed = append(agreed, pair)
+// Include notes a file whose rows come next. The first must be the one that the copier was started from.
+func (c *Copier) Include(f *Footer) error {
+	if c.inputs > 0 {
+		err := c.description.add(f)
+		if err != nil {
+			return &Conflict{Input: c.inputs, Reason: err.Error()}
 		}
 	}
+	c.inputs++
 	const enough = 16
-	if c.file.keys = agreed; c.encodings == nil && len(c.sources) < enough {
+	if c.encodings == nil && len(c.sources) < enough {
 		c.sources = append(c.sources, f)
 	}
+	return nil
+}
+
+// Count notes the categories in a batch of the input that was included last. Each batch must be counted before it is
+// written or sorted.
+func (c *Copier) Count(b *Batch) error {
+	for _, column := range c.categories {
+		if err := column.gather(b); err != nil {
+			return &Conflict{Input: c.inputs - 1, Reason: err.Error()}
+		}
+	}
+	return nil
 }
 
 // Write takes a batch, which the caller must not use again.
@@ -76,7 +108,9 @@ func (c *Copier) Write(b *Batch) error {
 		return c.write(b)
 	}
 	b.flatten()
-	if c.sample, c.sampleSize = append(c.sample, b), c.sampleSize+b.Size(); c.sampleSize < c.Memory/64 {
+	c.sample = append(c.sample, b)
+	c.sampleSize += b.Size()
+	if c.sampleSize < c.Memory/64 {
 		return nil
 	}
 	return c.begin()
@@ -104,6 +138,9 @@ func (c *Copier) begin() (err error) {
 		}
 		c.encodings = append(c.encodings, c.file.choose(&c.file.leaves[i], chunks, int(max(c.Rows/sampled, 1)), used(i, parquet.Encodings.DeltaBinaryPacked)))
 	}
+	for _, column := range c.categories {
+		c.encodings[column.leaf] = c.file.indices // readers find the categories in the dictionary
+	}
 	for i := 0; err == nil && i < len(c.sample); i++ {
 		err = c.write(c.sample[i])
 	}
@@ -111,9 +148,32 @@ func (c *Copier) begin() (err error) {
 	return err
 }
 
+func (c *Copier) beginGroup() {
+	for i, encoding := range c.encodings {
+		e := newEncoder(&c.file.leaves[i], &c.file.style, encoding)
+		if c.Indexes.Pages {
+			e.index = &pageIndexer{}
+		}
+		if slices.Contains(c.Indexes.Blooms, i) {
+			e.filter = &bloomBuilder{}
+		}
+		c.group = append(c.group, e)
+	}
+	for _, column := range c.categories {
+		own := c.file.style
+		own.dictionarySize = column.maxSize
+		c.group[column.leaf].style = &own
+		c.group[column.leaf].categorical = true
+	}
+}
+
 func (c *Copier) write(b *Batch) error {
-	for i := len(c.group); i < len(c.encodings); i++ {
-		c.group = append(c.group, newEncoder(&c.file.leaves[i], &c.file.style, c.encodings[i]))
+	defer b.release()
+	if c.group == nil {
+		c.beginGroup()
+	}
+	for _, column := range c.categories {
+		column.fillDictionary(c.group[column.leaf])
 	}
 	workers := runtime.GOMAXPROCS(0)
 	if b.Size() < 1<<20 {
@@ -123,15 +183,20 @@ func (c *Copier) write(b *Batch) error {
 		c.group[i].add(&b.columns[i])
 		return nil
 	})
-	size, most := int64(0), 0
-	for i, e := range c.group {
-		size, most = size+e.stored, max(most, b.columns[i].levels)
+	if err != nil {
+		return err
 	}
-	b.release()
-	if c.levels += most; err == nil && (size >= min(maxGroupSize, c.Memory/3) || c.levels >= maxGroupLevels) {
+	var held int64
+	var most int
+	for i, e := range c.group {
+		held += e.held()
+		most = max(most, b.columns[i].levels)
+	}
+	c.levels += most
+	if held >= min(maxGroupSize, c.Memory/3) || c.levels >= maxGroupLevels {
 		return c.endGroup()
 	}
-	return err
+	return nil
 }
 
 func (c *Copier) endGroup() error {
@@ -142,8 +207,16 @@ func (c *Copier) endGroup() error {
 	for i, e := range c.group {
 		columns[i] = e.finish()
 	}
-	c.group, c.levels = nil, 0
-	return c.file.writeGroup(columns)
+	c.group = nil
+	c.levels = 0
+	if err := c.file.writeGroup(columns); err != nil {
+		return err
+	}
+	// Readers fetch page indexes fastest if all lie before the footer, so they wait for as long as memory allows.
+	if c.Indexes.Pages && c.file.pendingIndexSize() > c.Memory/16 {
+		c.file.writePageIndexes()
+	}
+	return c.file.err
 }
 
 // Close writes the footer.
@@ -156,5 +229,6 @@ func (c *Copier) Close() error {
 	if err := c.endGroup(); err != nil {
 		return err
 	}
+	c.file.keys = c.description.footerKeys(c.categories)
 	return c.file.Close()
 }

@@ -43,6 +43,17 @@ func (d *dictionary) reset(l *leaf) {
 // size is about that of its page, but never less than a third of its memory.
 func (d *dictionary) size() int { return max(len(d.data)+4*len(d.ends), 8*d.values) }
 
+// subset copies the values whose indices are marked.
+func (d *dictionary) subset(marked []bool) *chunk {
+	var values chunk
+	for i, wanted := range marked {
+		if wanted {
+			values.appendValue(d.leaf, d.value(d.leaf, i))
+		}
+	}
+	return &values
+}
+
 func (d *dictionary) resize(slotBits uint) {
 	d.slots, _ = extend(d.slots[:0], 1<<slotBits)
 	clear(d.slots)

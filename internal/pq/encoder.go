@@ -36,6 +36,10 @@ type encoded struct {
 	levels       int64
 	nulls        int64
 	bounds       bounds
+
+	bloom       []byte // with its header
+	columnIndex []byte
+	locations   []pageLocation
 }
 
 // encoder makes a column chunk of version 1 pages. It gives up a dictionary that grows too large.
@@ -46,6 +50,11 @@ type encoder struct {
 	encoding parquet.Encoding
 	known    dictionary
 	strided  bool
+
+	categorical bool          // its dictionary may have values that no row has, and is kept even if it is empty
+	inUse       []bool        // which values of such a dictionary some row has
+	index       *pageIndexer  // nil if the chunk gets no page index
+	filter      *bloomBuilder // nil if it gets no Bloom filter
 
 	page    chunk // its definition levels are left out until there is a null, and its data is as plain values are stored
 	indexed []uint32
@@ -59,20 +68,39 @@ var (
 func newEncoder(l *leaf, s *style, encoding parquet.Encoding) *encoder {
 	e := encoders.Get().(*encoder)
 	e.leaf, e.style, e.encoding, e.encoded = l, s, encoding, encoded{counts: map[parquet.Encoding]int{}}
+	e.categorical = false
+	e.inUse = nil
 	if e.strided = false; encoding == s.indices {
 		e.known.reset(l)
 	}
 	return e
 }
 
-// add takes a chunk whole, since a page must end between rows.
+// add takes some whole rows.
 func (e *encoder) add(c *chunk) {
+	if e.index == nil {
+		e.addToPage(c)
+		return
+	}
+	for at := (place{}); at.level < c.levels; {
+		if e.encoding != e.indices {
+			c.flatten() // a slice cannot be
+		}
+		end := at.afterRows(e.leaf, c, e.rowsToBoundary())
+		part := c.slice(e.leaf, at, end)
+		e.addToPage(&part)
+		at = end
+	}
+}
+
+// addToPage takes a chunk whole, since a page must end between rows.
+func (e *encoder) addToPage(c *chunk) {
 	e.addLevels(c)
 	if e.encoding == e.indices {
 		e.indexed = e.known.add(e.indexed, c)
 	} else {
 		c.flatten()
-		e.bounds.add(e.leaf, c)
+		e.notePlain(c)
 		e.page.data = appendPlain(e.page.data, e.leaf, c)
 	}
 	switch {
@@ -81,7 +109,39 @@ func (e *encoder) add(c *chunk) {
 		e.endDictionary()
 	case len(e.page.data) >= e.pageSize || e.page.levels >= e.pageSize/4:
 		e.endPage()
+	case e.encoding == e.indices && e.known.values == 0: // ending a page of nulls now would give the dictionary up
+	case e.index != nil && e.rowsToBoundary() == maxIndexedPageRows:
+		e.endPage()
 	}
+}
+
+// rowsToBoundary is the number of rows until the open page has a multiple of maxIndexedPageRows.
+func (e *encoder) rowsToBoundary() int {
+	return maxIndexedPageRows - int(e.rows-e.index.firstRow)%maxIndexedPageRows
+}
+
+// notePlain adds values that are in no dictionary to the bounds and the Bloom filter.
+func (e *encoder) notePlain(c *chunk) {
+	if e.index == nil {
+		e.bounds.add(e.leaf, c)
+	} else {
+		e.index.bounds.add(e.leaf, c) // the chunk's take these in at the page's end
+	}
+	if e.filter != nil {
+		e.filter.add(e.leaf, c)
+	}
+}
+
+// held is about the memory that the chunk takes until it is written, besides its open page and its dictionary.
+func (e *encoder) held() int64 {
+	size := e.stored
+	if e.index != nil {
+		size += e.index.size
+	}
+	if e.filter != nil {
+		size += e.filter.size()
+	}
+	return size
 }
 
 func (e *encoder) addLevels(c *chunk) {
@@ -128,7 +188,7 @@ func (e *encoder) endPage() {
 	if p.levels == 0 {
 		return
 	}
-	if e.encoding == e.indices && e.known.values == 0 { // some readers trip on an empty dictionary
+	if e.encoding == e.indices && e.known.values == 0 && !e.categorical { // some readers trip on an empty dictionary
 		e.encoding = parquet.Encodings.Plain
 	}
 	room := buffers.Get().(*[2][]byte)
@@ -136,10 +196,31 @@ func (e *encoder) endPage() {
 	room[0] = e.appendValues(e.appendLevels(room[0][:0]))
 	e.compressPage(room)
 	e.pages = append(e.pages, e.seal(room, dataPage, p.levels, e.encoding))
+	if e.index != nil {
+		e.indexPage()
+	}
+	if e.categorical {
+		e.markInUse()
+	}
 	e.counts[e.encoding]++
 	e.levels, e.nulls = e.levels+int64(p.levels), e.nulls+int64(p.levels-p.values)
 	p.reset()
 	e.indexed = e.indexed[:0]
+}
+
+func (e *encoder) markInUse() {
+	e.inUse = append(e.inUse, make([]bool, e.known.values-len(e.inUse))...)
+	for _, index := range e.indexed {
+		e.inUse[index] = true
+	}
+}
+
+// dictionaryInUse returns the dictionary's values that some row has. Readers answer min and max from the bounds alone.
+func (e *encoder) dictionaryInUse() *chunk {
+	if !e.categorical {
+		return &e.known.chunk
+	}
+	return e.known.subset(e.inUse)
 }
 
 // compressPage tries both ways on the first page of numbers: the general encoder is slower, but finds long repeats.
@@ -209,7 +290,11 @@ func (s *style) dictionaryEncoding() parquet.Encoding {
 func (e *encoder) endDictionary() {
 	room := buffers.Get().(*[2][]byte)
 	defer buffers.Put(room)
-	e.bounds.add(e.leaf, &e.known.chunk)
+	values := e.dictionaryInUse()
+	e.bounds.add(e.leaf, values)
+	if e.filter != nil {
+		e.filter.add(e.leaf, values)
+	}
 	room[0] = appendPlain(room[0][:0], e.leaf, &e.known.chunk)
 	room[1] = compressed(e.codec, room[1], room[0])
 	e.dictionary, e.encoding = e.seal(room, dictionaryPage, e.known.values, e.dictionaryEncoding()), parquet.Encodings.Plain
@@ -219,6 +304,14 @@ func (e *encoder) endDictionary() {
 func (e *encoder) finish() encoded {
 	if e.endPage(); e.encoding == e.indices {
 		e.endDictionary()
+	}
+	if e.index != nil {
+		e.columnIndex = e.index.columnIndex(e.leaf)
+		e.index = nil
+	}
+	if e.filter != nil {
+		e.bloom = e.filter.build(e.leaf)
+		e.filter = nil
 	}
 	result := e.encoded
 	e.encoded = encoded{}

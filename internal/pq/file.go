@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/metadata"
 	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
 )
 
@@ -21,12 +20,13 @@ type file struct {
 	out       io.Writer
 	leaves    []leaf
 	schema    []byte
-	keys      metadata.KeyValueMetadata
+	keys      []keyValue
 	createdBy *string // if not this package
 	sorted    []sortKey
 
 	written int64
 	groups  [][]placed
+	indexed int // the row groups whose page indexes are written
 	err     error
 }
 
@@ -34,6 +34,14 @@ type file struct {
 type placed struct {
 	encoded
 	start, dataStart int64
+
+	bloomAt, columnIndexAt, offsetIndexAt extent
+}
+
+// extent is a stretch of the file, which is empty for something that the file does not have.
+type extent struct {
+	offset int64
+	length int
 }
 
 // Size is the number of bytes written so far.
@@ -44,6 +52,12 @@ func (f *file) write(data []byte) {
 		_, f.err = f.out.Write(data)
 		f.written += int64(len(data))
 	}
+}
+
+func (f *file) place(data []byte) extent {
+	at := extent{f.written, len(data)}
+	f.write(data)
+	return at
 }
 
 func (f *file) begin() {
@@ -63,15 +77,20 @@ func (f *file) writeGroup(columns []encoded) error {
 			f.write(page)
 		}
 		c.dictionary, c.pages = nil, nil
-		group[i] = placed{c, start, dataStart}
+		group[i] = placed{encoded: c, start: start, dataStart: dataStart}
+	}
+	for i := range group {
+		group[i].bloomAt = f.place(group[i].bloom)
+		group[i].bloom = nil
 	}
 	f.groups = append(f.groups, group)
 	return f.err
 }
 
-// Close writes the footer.
+// Close writes the page indexes and the footer.
 func (f *file) Close() error {
 	f.begin()
+	f.writePageIndexes()
 	var t thrift
 	t.item(func() { f.footer(&t) })
 	f.write(append(binary.LittleEndian.AppendUint32(t.data, uint32(len(t.data))), magic...))
@@ -104,8 +123,9 @@ func (f *file) footer(t *thrift) {
 	}
 	for _, pair := range f.keys {
 		t.item(func() {
-			if t.binary(1, pair.Key); pair.Value != nil {
-				t.binary(2, *pair.Value)
+			t.binary(1, pair.key)
+			if pair.value != nil {
+				t.binary(2, *pair.value)
 			}
 		})
 	}
@@ -128,6 +148,8 @@ func (f *file) group(t *thrift, columns []placed, unbounded []bool) {
 		t.item(func() {
 			t.i64(2, c.start)
 			t.nested(3, func() { f.column(t, &f.leaves[i], c, !unbounded[i]) })
+			t.extent(4, c.offsetIndexAt)
+			t.extent(6, c.columnIndexAt)
 		})
 		size, stored = size+c.size, stored+c.stored
 	}
@@ -171,7 +193,7 @@ func (f *file) column(t *thrift, l *leaf, c *placed, bounded bool) {
 	if t.i64(9, c.dataStart); dictionaries > 0 {
 		t.i64(11, c.start)
 	}
-	if l.order != pqschema.SortUNKNOWN && l.physical != parquet.Types.Int96 {
+	if l.hasOrder() {
 		t.nested(12, func() { statistics(t, l, c, bounded && c.bounds.set) })
 	}
 	counted := func(kind int, encoding parquet.Encoding, count int) {
@@ -186,6 +208,15 @@ func (f *file) column(t *thrift, l *leaf, c *placed, bounded bool) {
 	}
 	for _, encoding := range ofPages {
 		counted(dataPage, encoding, c.counts[encoding])
+	}
+	t.extent(14, c.bloomAt)
+}
+
+// extent writes an offset, and a length as the next field.
+func (t *thrift) extent(id int, at extent) {
+	if at.length > 0 {
+		t.i64(id, at.offset)
+		t.i32(id+1, at.length)
 	}
 }
 

@@ -12,20 +12,24 @@ const (
 	messageHeader, messageBodyLength = 2, 3
 	schemaFields, schemaMetadata     = 1, 2
 
-	fieldName, fieldKind, fieldType, fieldChildren, fieldMetadata = 0, 2, 3, 5, 6
+	fieldName, fieldKind, fieldType, fieldDictionary, fieldChildren, fieldMetadata = 0, 2, 3, 4, 5, 6
+
+	dictionaryIndexType, dictionaryOrdered = 1, 2
+	intBitWidth, intSigned                 = 0, 1
 
 	timestampKind, timestampZone = 10, 1
 )
+
+// continuation starts a message, except in the oldest files. The length of its FlatBuffer follows.
+const continuation = "\xff\xff\xff\xff"
 
 // soundSchema reports whether an Arrow schema holds no more than its bytes can. The library allocates what a count
 // claims, and follows offsets that may lead to one field any number of times.
 func soundSchema(data []byte) bool {
 	return parallel.Catch(func() error { // an offset that is out of range panics
-		data = bytes.TrimPrefix(data, []byte("\xff\xff\xff\xff"))
-		data = data[4:len(data):len(data)][:binary.LittleEndian.Uint32(data)]
-		w := &flatWalk{data: data, room: 16 * len(data)} // a writer may share equal strings
+		w := newFlatWalk(data)
 		message := w.follow(0)
-		if at := w.slot(message, messageBodyLength); at != 0 && binary.LittleEndian.Uint64(data[at:]) != 0 {
+		if at := w.slot(message, messageBodyLength); at != 0 && binary.LittleEndian.Uint64(w.data[at:]) != 0 {
 			panic("a schema has no body")
 		}
 		root := w.follow(w.slot(message, messageHeader))
@@ -40,6 +44,14 @@ type flatWalk struct {
 	data []byte
 	room int
 }
+
+func newFlatWalk(message []byte) *flatWalk {
+	message = bytes.TrimPrefix(message, []byte(continuation))
+	data := message[4:len(message):len(message)][:binary.LittleEndian.Uint32(message)]
+	return &flatWalk{data: data, room: 16 * len(data)} // a writer may share equal strings
+}
+
+func (w *flatWalk) flag(at int) bool { return at != 0 && w.data[at] != 0 }
 
 func (w *flatWalk) word(at int) uint32 { return binary.LittleEndian.Uint32(w.data[at:]) }
 
@@ -67,6 +79,29 @@ func (w *flatWalk) vector(at, cost int) (first, count int) {
 
 // tableCost is what an item is charged, which leaves room for one in each 8 bytes.
 const tableCost = 128
+
+func (w *flatWalk) text(at int) string {
+	first, count := w.vector(at, 1)
+	return string(w.data[first : first+count])
+}
+
+// tables returns the positions of a vector's items.
+func (w *flatWalk) tables(at int) []int {
+	first, count := w.vector(at, tableCost)
+	tables := make([]int, count)
+	for i := range tables {
+		tables[i] = w.follow(first + 4*i)
+	}
+	return tables
+}
+
+func (w *flatWalk) keyValues(at int) []keyValue {
+	var pairs []keyValue
+	for _, pair := range w.tables(at) {
+		pairs = append(pairs, keyValue{w.text(w.slot(pair, 0)), new(w.text(w.slot(pair, 1)))})
+	}
+	return pairs
+}
 
 func (w *flatWalk) metadata(at int) {
 	first, count := w.vector(at, tableCost)

@@ -2,20 +2,16 @@ package pq
 
 import (
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/hex"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet"
-	lru "github.com/hashicorp/golang-lru/v2"
-
-	"github.com/millrace-io/millrace/internal/parallel"
 )
+
+const sparkVersionKey = "org.apache.spark.version"
 
 // Markers are the footer keys that change how values are read: calendars, time zones, and types that Parquet lacks.
 var (
@@ -23,24 +19,30 @@ var (
 		"org.apache.", "com.databricks.", "ARROW:", "parquet.", "avro.", "thrift.", "pig.", "hive.", "writer.", "drill.",
 		"parquet-writer.", "iceberg.",
 	}
-	markerKeys = []string{"pandas", "geo", "r", "huggingface", "is.date.correct"}
+	markerKeys = []string{pandasKey, "PANDAS_ATTRS", geoKey, "r", "huggingface", "is.date.correct"}
+
+	// provenanceKeys have a marker's prefix, but say only which job wrote the file.
+	provenanceKeys = []string{"com.databricks.spark.jobGroupId", "com.databricks.spark.clusterId"}
 )
 
 func isMarker(key string) bool {
-	return slices.Contains(markerKeys, key) ||
-		slices.ContainsFunc(markerPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	if slices.Contains(markerKeys, key) {
+		return true
+	}
+	hasPrefix := slices.ContainsFunc(markerPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	return hasPrefix && !slices.Contains(provenanceKeys, key) && !isRowCountKey(key)
 }
 
-// Kind is the same for files that may be merged: those with the same stored schema and the same markers.
+// Kind is the same for files that may be merged: those with the same stored schema, and markers that mean the same.
 func (f *Footer) Kind() string {
-	var markers []string
-	for _, pair := range f.meta.KeyValueMetadata() {
-		markers = appendMarker(markers, pair.Key, pair.GetValue())
-	}
+	markers := canonicalMarkers(keyValues(f.meta.KeyValueMetadata()))
 	if f.hasInt96() {
-		markers = append(markers, strings.SplitN(f.meta.GetCreatedBy(), " ", 2)[0])
+		writer, _, _ := strings.Cut(f.meta.GetCreatedBy(), " ")
+		markers = append(markers, writer)
 	}
-	slices.Sort(markers)
+	for _, index := range f.pandas().labelRanges(f.Rows()) {
+		markers = append(markers, fmt.Sprintf("range %d %s", index.level, index.Name))
+	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%x %q", f.schema, markers))
 	return hex.EncodeToString(sum[:16])
 }
@@ -50,85 +52,71 @@ func (f *Footer) hasInt96() bool {
 	return slices.ContainsFunc(f.leaves, func(l leaf) bool { return l.physical == parquet.Types.Int96 })
 }
 
-func appendMarker(markers []string, key, value string) []string {
-	switch {
-	case !isMarker(key):
-		return markers
-	case key == "pandas":
-		value = withoutRowNumbers(value)
-	case key == hintsKey:
-		value = hintsOf(value).reduced
-	}
-	return append(markers, key+"="+value)
-}
-
-// withoutRowNumbers drops what differs between any two of pandas' files: the length of an index that has no name.
-// Readers ignore such an index if it does not fit the file.
-func withoutRowNumbers(text string) string {
-	var pandas map[string]any
-	if json.Unmarshal([]byte(text), &pandas) != nil || pandas == nil {
-		return text
-	}
-	indexes, _ := pandas["index_columns"].([]any)
-	pandas["index_columns"] = slices.DeleteFunc(indexes, func(index any) bool {
-		fields, _ := index.(map[string]any)
-		return fields["kind"] == "range" && fields["name"] == nil
-	})
-	delete(pandas, "creator")
-	delete(pandas, "pandas_version")
-	return fmt.Sprintf("%#v", pandas)
-}
-
-// hints is what a merge needs to know of Arrow's schema.
-type hints struct {
-	reduced string // its fields and the markers among its keys, which repeat the footer's
-	ordered string // a column that has ordered categories
-}
-
-// knownHints spares decoding the same text for each of a table's files.
-var knownHints, _ = lru.New[[sha256.Size]byte, hints](64) // the size is valid
-
-func hintsOf(text string) hints {
-	key := sha256.Sum256([]byte(text))
-	h, known := knownHints.Get(key)
-	if known {
-		return h
-	}
-	data, _ := base64.StdEncoding.DecodeString(text)
-	_ = parallel.Catch(func() error { // what cannot be decoded is compared as it is, and readers ignore it
-		if s := decodeSchema(data); s != nil {
-			var markers []string
-			for i, key := range s.Metadata().Keys() {
-				markers = appendMarker(markers, key, s.Metadata().Values()[i])
-			}
-			slices.Sort(markers)
-			if i := slices.IndexFunc(s.Fields(), hasOrderedCategories); i >= 0 {
-				h.ordered = strconv.Quote(s.Field(i).Name)
-			}
-			text = fmt.Sprintf("%x %q", encodeFields(s.Fields()...), markers)
+// canonicalMarkers lists the markers among some keys, less what describes one file's rows or names its writer's version.
+func canonicalMarkers(pairs []keyValue) []string {
+	var markers []string
+	for _, pair := range pairs {
+		if !isMarker(pair.key) {
+			continue
 		}
-		return nil
-	})
-	h.reduced = fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
-	knownHints.Add(key, h)
-	return h
+		value := pair.text()
+		switch pair.key {
+		case sparkVersionKey:
+			value = sparkRebaseClass(value)
+		case pandasKey:
+			value = parsePandas(value).canonical
+		case geoKey:
+			value = canonicalGeo(value)
+		case hintsKey:
+			value = parseArrowSchema(value).canonical
+		}
+		markers = append(markers, pair.key+"="+value)
+	}
+	slices.Sort(markers)
+	return markers
 }
 
-// CheckCopy refuses a file that a [Copier] would change. The order of an Arrow or pandas column's categories is that of
-// its dictionary pages, and a merge makes new ones.
+// sparkRebaseClass names the calendars that Spark reads a version's files in, unless a legacy marker says otherwise.
+// The versions are compared as text because Spark compares them so.
+func sparkRebaseClass(version string) string {
+	switch {
+	case version < "3.0.0":
+		return "Julian"
+	case version < "3.1.0":
+		return "Julian in INT96"
+	default:
+		return "Gregorian"
+	}
+}
+
+// CheckCopy refuses a file that a [Copier] would change.
 func (f *Footer) CheckCopy() error {
-	if text := f.meta.KeyValueMetadata().FindValue(hintsKey); text != nil && hintsOf(*text).ordered != "" {
-		return fmt.Errorf("the column %s has ordered categories, whose order a merge would lose", hintsOf(*text).ordered)
+	hints, pandas := f.arrowSchema(), f.pandas()
+	// Only the dictionary pages give the order of categories, and those of two files need not agree.
+	const ordered = "the column %q has ordered categories, whose order a merge could change"
+	for _, d := range hints.dictionaries {
+		if d.ordered {
+			return fmt.Errorf(ordered, d.column)
+		}
+		if d.limit() < unlimited && hints.leaves != len(f.leaves) {
+			return fmt.Errorf("its Arrow schema does not fit its columns, so the categories of %q cannot be counted", d.column)
+		}
+	}
+	for _, c := range pandas.categoricals {
+		if c.ordered {
+			return fmt.Errorf(ordered, c.column)
+		}
+	}
+	if pandas.hidesLabels {
+		return errors.New("its pandas metadata has a named range index, and is no valid JSON, so a merge would lose the index")
 	}
 	return nil
 }
 
-func hasOrderedCategories(f arrow.Field) bool {
-	switch t := f.Type.(type) {
-	case *arrow.DictionaryType: // Polars keeps its own list of them
-		return t.Ordered && !slices.ContainsFunc(f.Metadata.Keys(), func(key string) bool { return strings.HasPrefix(key, "_PL_ENUM") })
-	case arrow.NestedType:
-		return slices.ContainsFunc(t.Fields(), hasOrderedCategories)
+// CheckSort refuses a file whose rows cannot be put in another order.
+func (f *Footer) CheckSort() error {
+	if ranges := f.pandas().labelRanges(f.Rows()); len(ranges) > 0 {
+		return fmt.Errorf("its pandas index %s is stored as a range, which sorting would lose; compact without --sort-by", ranges[0].Name)
 	}
-	return false
+	return nil
 }

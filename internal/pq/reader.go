@@ -35,6 +35,7 @@ func (f *Footer) Read(in io.ReaderAt, batchSize int64, take func(*Batch) error) 
 	r.Footer, r.in, r.batchSize, r.take = f, io.NewSectionReader(in, 0, f.meta.GetSourceFileSize()), batchSize, take
 	r.batch, r.step = f.NewBatch(), firstStep
 	r.columns, _ = extend(r.columns[:0], len(f.leaves))
+	r.categoricals = f.categoricalFields(f.arrowSchema().dictionaries)
 	defer func() {
 		*r.in, r.Footer, r.take, r.batch = io.SectionReader{}, nil, nil, nil
 		readers.Put(r)
@@ -58,6 +59,8 @@ type reader struct {
 	batch     *Batch
 	step      int
 	columns   []columnReader
+
+	categoricals []*dictionaryField
 }
 
 func (r *reader) each(do func(i int, c *columnReader) error) error {
@@ -75,6 +78,9 @@ func (r *reader) readGroup(group int) error {
 		return nil
 	}
 	widest, err := r.open(group)
+	if err == nil && len(r.categoricals) > 0 {
+		err = r.declareCategories()
+	}
 	for err == nil && left > 0 {
 		rows := int(min(int64(r.step), left, r.batchSize/widest+1))
 		left -= int64(rows)
@@ -86,6 +92,21 @@ func (r *reader) readGroup(group int) error {
 		return err
 	}
 	return r.each(func(_ int, c *columnReader) error { return c.close() })
+}
+
+// declareCategories starts a batch with the dictionaries of the row group that was just opened.
+func (r *reader) declareCategories() error {
+	if r.batch.Rows > 0 {
+		if err := r.handOn(); err != nil {
+			return err
+		}
+	}
+	r.batch.declared = map[int]*chunk{}
+	for _, field := range r.categoricals {
+		c := &r.columns[field.leaf]
+		r.batch.declared[field.leaf] = declaredValues(c.leaf, c.values.dictionary)
+	}
+	return nil
 }
 
 func (r *reader) room() int64 { return max(freeRoom, expansion*r.in.Size()) }
@@ -143,6 +164,10 @@ func (r *reader) added(rows int) error {
 	if size < r.batchSize {
 		return nil
 	}
+	return r.handOn()
+}
+
+func (r *reader) handOn() error {
 	full := r.batch
 	r.batch = r.NewBatch()
 	return r.take(full)

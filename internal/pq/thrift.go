@@ -182,6 +182,15 @@ func (t *thrift) binary(id int, v string) {
 
 func (t *thrift) number(v int64) { t.data = binary.AppendVarint(t.data, v) }
 
+// boolean writes an item of a list.
+func (t *thrift) boolean(v bool) {
+	if v {
+		t.data = append(t.data, kindTrue)
+	} else {
+		t.data = append(t.data, kindFalse)
+	}
+}
+
 func (t *thrift) text(v string) { t.data = append(binary.AppendUvarint(t.data, uint64(len(v))), v...) }
 
 func (t *thrift) list(id int, kind byte, count int) {

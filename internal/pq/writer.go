@@ -26,7 +26,7 @@ func (l *Layout) NewWriter(out io.Writer) *Writer {
 	if l.Classic {
 		s.codec, s.indices = compress.Codecs.Snappy, parquet.Encodings.PlainDict
 	}
-	return &Writer{file: file{out: out, style: s, leaves: l.leaves, schema: l.schema, keys: l.footer}, deltas: !l.Classic}
+	return &Writer{file: file{out: out, style: s, leaves: l.leaves, schema: l.schema, keys: keyValues(l.footer)}, deltas: !l.Classic}
 }
 
 // WriteRowGroup writes fragments, at least one, as a row group.
