@@ -88,6 +88,17 @@ def stored(path):
     return str(footer.schema).split("\n", 1)[1], [repr(footer.schema.column(i)) for i in range(footer.num_columns)], footer.metadata
 
 
+def lasting_keys(path: Path) -> dict[bytes, object]:
+    """The footer's keys, less the length of pandas' range index and the copy of that in the Arrow schema."""
+    keys = dict(pq.read_metadata(path).metadata or {})
+    if b"pandas" in keys:
+        pandas = json.loads(keys[b"pandas"])
+        pandas["index_columns"] = [level | {"stop": None} if isinstance(level, dict) else level for level in pandas["index_columns"]]
+        keys[b"pandas"] = pandas
+        keys[b"ARROW:schema"] = b"ARROW:schema" in keys
+    return keys
+
+
 def check_bounds(path):
     footer, table = pq.read_metadata(path), pq.ParquetFile(path).read()
     for i in range(footer.num_columns if footer.num_row_groups == 1 else 0):
@@ -116,9 +127,10 @@ def test_each_public_file_is_merged_unchanged_or_left_with_a_reason(tmp_path, co
             print(path.name, reasons[f"file={path.stem}/0.parquet"])
             continue
         (output,) = left
-        assert stored(output) == stored(path), path.name
+        assert stored(output)[:2] == stored(path)[:2], path.name
+        assert lasting_keys(output) == lasting_keys(path), path.name
         got, want = (pq.ParquetFile(p, coerce_int96_timestamp_unit="us").read() for p in (output, path))
-        assert got.schema.equals(want.schema, check_metadata=True), path.name
+        assert got.schema.remove_metadata().equals(want.schema.remove_metadata(), check_metadata=True), path.name
         assert rows_of(got) == rows_of(want) * 3, path.name
         check_bounds(output)
         merged += 1
