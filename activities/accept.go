@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/millrace-io/millrace/internal/accept"
-	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/job/accept"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
 // acceptTable commits for itself, since all that it has found would not fit in a history. A second attempt finds what is left.

@@ -10,12 +10,12 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/millrace-io/millrace/internal/fault"
-	"github.com/millrace-io/millrace/internal/ingest"
+	"github.com/millrace-io/millrace/internal/base/fault"
+	"github.com/millrace-io/millrace/internal/job/ingest"
+	"github.com/millrace-io/millrace/internal/job/status"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/receipts"
-	"github.com/millrace-io/millrace/internal/stage"
-	"github.com/millrace-io/millrace/internal/status"
+	"github.com/millrace-io/millrace/internal/table/receipts"
+	"github.com/millrace-io/millrace/internal/table/stage"
 )
 
 // Registry is the part of a worker that takes activities.

@@ -12,12 +12,12 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/millrace-io/millrace/internal/ingest"
-	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/app/tableclient"
+	"github.com/millrace-io/millrace/internal/job/ingest"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/reach"
-	"github.com/millrace-io/millrace/internal/receipts"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/ledger"
+	"github.com/millrace-io/millrace/internal/table/receipts"
 )
 
 // errRebuild says that Temporal has lost a part of a table's state, which the receipts still have.
@@ -36,7 +36,7 @@ func ask[Result any](ctx context.Context, name, update string, in any) (Result, 
 	c := activity.GetClient(ctx)
 	for {
 		var result Result
-		options, first := reach.Start(name)
+		options, first := tableclient.Start(name)
 		start := c.NewWithStartWorkflowOperation(options, protocol.TableWorkflow, first)
 		handle, err := c.UpdateWithStartWorkflow(ctx, client.UpdateWithStartWorkflowOptions{
 			StartWorkflowOperation: start,

@@ -3,7 +3,7 @@ package activities
 import (
 	"context"
 
-	"github.com/millrace-io/millrace/internal/compact"
+	"github.com/millrace-io/millrace/internal/job/compact"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
 )

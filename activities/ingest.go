@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/millrace-io/millrace/internal/deadletter"
-	"github.com/millrace-io/millrace/internal/discover"
-	"github.com/millrace-io/millrace/internal/ingest"
-	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/job/ingest"
+	"github.com/millrace-io/millrace/internal/job/ingest/deadletter"
+	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/receipts"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/ledger"
+	"github.com/millrace-io/millrace/internal/table/receipts"
 )
 
 func listPending(ctx context.Context, in protocol.ListInput) (result protocol.ListResult, err error) {

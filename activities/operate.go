@@ -5,17 +5,17 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
-	"github.com/millrace-io/millrace/internal/deadletter"
-	"github.com/millrace-io/millrace/internal/ingest"
-	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/app/tableclient"
+	"github.com/millrace-io/millrace/internal/job/ingest"
+	"github.com/millrace-io/millrace/internal/job/ingest/deadletter"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/reach"
-	"github.com/millrace-io/millrace/internal/receipts"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/ledger"
+	"github.com/millrace-io/millrace/internal/table/receipts"
 )
 
 func relay(ctx context.Context, in protocol.RelayInput) (struct{}, error) {
-	return struct{}{}, reach.Signal(ctx, activity.GetClient(ctx), in.Table.Name, protocol.RelaySignal, in.Signal)
+	return struct{}{}, tableclient.Signal(ctx, activity.GetClient(ctx), in.Table.Name, protocol.RelaySignal, in.Signal)
 }
 
 // revive reads the receipts, since the Table workflow that waits for it could not rebuild a page meanwhile.

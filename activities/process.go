@@ -11,9 +11,9 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/millrace-io/millrace/internal/fault"
-	"github.com/millrace-io/millrace/internal/ingest"
-	"github.com/millrace-io/millrace/internal/parallel"
+	"github.com/millrace-io/millrace/internal/base/fault"
+	"github.com/millrace-io/millrace/internal/base/parallel"
+	"github.com/millrace-io/millrace/internal/job/ingest"
 	"github.com/millrace-io/millrace/internal/protocol"
 )
 

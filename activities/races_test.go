@@ -18,11 +18,11 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"github.com/millrace-io/millrace/activities"
-	"github.com/millrace-io/millrace/internal/discover"
-	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/receipts"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/ledger"
+	"github.com/millrace-io/millrace/internal/table/receipts"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 

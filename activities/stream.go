@@ -3,10 +3,10 @@ package activities
 import (
 	"context"
 
-	"github.com/millrace-io/millrace/internal/ingest"
+	"github.com/millrace-io/millrace/internal/job/ingest"
+	"github.com/millrace-io/millrace/internal/job/stream"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
-	"github.com/millrace-io/millrace/internal/stream"
 )
 
 func planBatch(ctx context.Context, in protocol.BatchInput) (batch protocol.Batch, err error) {

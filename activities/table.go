@@ -10,12 +10,12 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 
-	"github.com/millrace-io/millrace/internal/foreign"
-	"github.com/millrace-io/millrace/internal/ledger"
-	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/receipts"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/store/location"
+	"github.com/millrace-io/millrace/internal/table/foreign"
+	"github.com/millrace-io/millrace/internal/table/ledger"
+	"github.com/millrace-io/millrace/internal/table/receipts"
 )
 
 var errNameTaken = errors.New("the name is taken")

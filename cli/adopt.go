@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/millrace-io/millrace/internal/adopt"
-	"github.com/millrace-io/millrace/internal/fault"
-	"github.com/millrace-io/millrace/internal/ingest"
-	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/app/settings"
+	"github.com/millrace-io/millrace/internal/base/fault"
+	"github.com/millrace-io/millrace/internal/data/partition"
+	"github.com/millrace-io/millrace/internal/job/ingest"
+	"github.com/millrace-io/millrace/internal/job/ingest/adopt"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/settings"
 	"github.com/millrace-io/millrace/pipeline"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/millrace-io/millrace/internal/devserver"
-	"github.com/millrace-io/millrace/internal/settings"
+	"github.com/millrace-io/millrace/internal/app/devserver"
+	"github.com/millrace-io/millrace/internal/app/settings"
 	"github.com/millrace-io/millrace/starter"
 )
 

@@ -17,7 +17,7 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 
-	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/pipeline"
 )
 

@@ -18,8 +18,8 @@ import (
 	sdkworker "go.temporal.io/sdk/worker"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/millrace-io/millrace/internal/devserver"
-	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/app/devserver"
+	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/worker"
 )
 

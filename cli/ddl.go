@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/millrace-io/millrace/internal/compact"
-	"github.com/millrace-io/millrace/internal/ddl"
-	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/app/settings"
+	"github.com/millrace-io/millrace/internal/base/fault"
+	"github.com/millrace-io/millrace/internal/job/compact"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/settings"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/ddl"
 	"github.com/millrace-io/millrace/pipeline"
 )
 

@@ -3,11 +3,11 @@ package cli
 import (
 	"context"
 
-	"github.com/millrace-io/millrace/internal/ingest"
-	"github.com/millrace-io/millrace/internal/ledger"
-	"github.com/millrace-io/millrace/internal/location"
+	"github.com/millrace-io/millrace/internal/data/schema"
+	"github.com/millrace-io/millrace/internal/job/ingest"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/schema"
+	"github.com/millrace-io/millrace/internal/store/location"
+	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
 // maxShown is how many pending files a dry run lists for people. With --json it lists all.

@@ -9,14 +9,14 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/millrace-io/millrace/internal/compact"
-	"github.com/millrace-io/millrace/internal/devserver"
-	"github.com/millrace-io/millrace/internal/fault"
-	"github.com/millrace-io/millrace/internal/location"
+	"github.com/millrace-io/millrace/internal/app/devserver"
+	"github.com/millrace-io/millrace/internal/app/settings"
+	"github.com/millrace-io/millrace/internal/app/tableclient"
+	"github.com/millrace-io/millrace/internal/base/fault"
+	"github.com/millrace-io/millrace/internal/job/compact"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/reach"
-	"github.com/millrace-io/millrace/internal/settings"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/store/location"
 	"github.com/millrace-io/millrace/pipeline"
 )
 
@@ -63,11 +63,11 @@ func (c *connection) ask(ctx context.Context, name string) (protocol.TableInput,
 	asking, cancel := context.WithTimeout(ctx, answerWithin)
 	defer cancel()
 	for {
-		state, err := reach.State(asking, c.Client, name)
-		if err == nil || errors.Is(err, reach.ErrUnknown) || ctx.Err() != nil {
+		state, err := tableclient.State(asking, c.Client, name)
+		if err == nil || errors.Is(err, tableclient.ErrUnknown) || ctx.Err() != nil {
 			return state, err
 		}
-		switch pollers, pollErr := reach.Pollers(ctx, c.Client, protocol.TableID(name), pollEvery); {
+		switch pollers, pollErr := tableclient.Pollers(ctx, c.Client, protocol.TableID(name), pollEvery); {
 		case pollErr != nil:
 			return state, pollErr
 		case pollers == nil && c.server == nil:
@@ -92,7 +92,7 @@ func (c *connection) find(ctx context.Context, given string) (protocol.TableInpu
 // lookUp starts no workflow. Of a table that Temporal has not met, it returns the folder and a name that is free.
 func (c *connection) lookUp(ctx context.Context, given string) (_ protocol.TableInput, unmet bool, _ error) {
 	if settings.CheckName(given) == nil && given != "" {
-		if state, err := c.ask(ctx, given); !errors.Is(err, reach.ErrUnknown) {
+		if state, err := c.ask(ctx, given); !errors.Is(err, tableclient.ErrUnknown) {
 			state.Name = given
 			return state, false, err
 		}
@@ -104,7 +104,7 @@ func (c *connection) lookUp(ctx context.Context, given string) (_ protocol.Table
 	var free []string
 	for _, name := range []string{table.Name, settings.OtherName(table.Location)} {
 		switch state, err := c.ask(ctx, name); {
-		case errors.Is(err, reach.ErrUnknown), err == nil && state.Location == "":
+		case errors.Is(err, tableclient.ErrUnknown), err == nil && state.Location == "":
 			free = append(free, name)
 		case err != nil, location.Same(state.Location, table.Location):
 			state.Name = name
@@ -112,7 +112,7 @@ func (c *connection) lookUp(ctx context.Context, given string) (_ protocol.Table
 		}
 	}
 	if err := compact.CheckFolder(ctx, store.Open(table.Location)); err != nil || free == nil {
-		known, _ := reach.Tables(ctx, c.Client)
+		known, _ := tableclient.Tables(ctx, c.Client)
 		return protocol.TableInput{}, false, fault.Settingsf("there is no folder %s, and Temporal knows no table of that name; it knows: [%s]",
 			table.Location, strings.Join(known, ", "))
 	}
@@ -121,7 +121,7 @@ func (c *connection) lookUp(ctx context.Context, given string) (_ protocol.Table
 
 // introduce starts the workflow of a table that this Temporal has not met, which then reads the receipts.
 func (c *connection) introduce(ctx context.Context, table protocol.Table) (protocol.TableInput, error) {
-	if err := reach.Signal(ctx, c.Client, table.Name, protocol.RegisterSignal, protocol.Registration{Location: table.Location}); err != nil {
+	if err := tableclient.Signal(ctx, c.Client, table.Name, protocol.RegisterSignal, protocol.Registration{Location: table.Location}); err != nil {
 		return protocol.TableInput{}, err
 	}
 	state, err := c.settled(ctx, table.Name)

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"go.temporal.io/api/serviceerror"
 
-	"github.com/millrace-io/millrace/internal/fault"
-	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/app/tableclient"
+	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/reach"
+	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
 func (a *app) forgetCommand() *cobra.Command {
@@ -52,7 +52,7 @@ func (a *app) forgetSource(ctx context.Context, c *connection, given, source str
 	if known := sourceIDs(state); !slices.Contains(known, source) {
 		return fault.Settingsf("%s has no source %q; it has: [%s]", state.Name, source, strings.Join(known, ", "))
 	}
-	if err := reach.Signal(ctx, c.Client, state.Name, protocol.ForgetSignal, source); err != nil {
+	if err := tableclient.Signal(ctx, c.Client, state.Name, protocol.ForgetSignal, source); err != nil {
 		return err
 	}
 	if _, err := c.settled(ctx, state.Name); err != nil {
@@ -97,11 +97,11 @@ func (a *app) forgetTable(ctx context.Context, c *connection, given string) erro
 	if err := c.removeSchedules(ctx, schedules); err != nil {
 		return err
 	}
-	others, err := reach.Running(ctx, c.Client, state.Name)
+	others, err := tableclient.Running(ctx, c.Client, state.Name)
 	if err != nil {
 		return err
 	}
-	if err := reach.Forget(ctx, c.Client, state.Name, others); err != nil {
+	if err := tableclient.Forget(ctx, c.Client, state.Name, others); err != nil {
 		return err
 	}
 	if a.json {
@@ -113,7 +113,7 @@ func (a *app) forgetTable(ctx context.Context, c *connection, given string) erro
 
 // idleSchedules lists a table's schedules, and refuses one that a worker still polls.
 func (c *connection) idleSchedules(ctx context.Context, name string) (ids []string, _ error) {
-	listed, err := reach.Schedules(ctx, c.Client)
+	listed, err := tableclient.Schedules(ctx, c.Client)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +121,7 @@ func (c *connection) idleSchedules(ctx context.Context, name string) (ids []stri
 		if listed[id] == nil {
 			continue
 		}
-		workers, err := reach.Pollers(ctx, c.Client, protocol.QueueOf(name, id), pollEvery)
+		workers, err := tableclient.Pollers(ctx, c.Client, protocol.QueueOf(name, id), pollEvery)
 		if err != nil {
 			return nil, err
 		}

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/pflag"
 
-	"github.com/millrace-io/millrace/internal/limits"
+	"github.com/millrace-io/millrace/internal/base/limits"
 	"github.com/millrace-io/millrace/pipeline"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"go.temporal.io/sdk/client"
 
-	"github.com/millrace-io/millrace/internal/ports"
+	"github.com/millrace-io/millrace/internal/app/ports"
+	"github.com/millrace-io/millrace/internal/app/tableclient"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/reach"
 )
 
 // monitor serves /metrics and /healthz until stop is called. The process is healthy while it can reach Temporal, its
@@ -125,7 +125,7 @@ func (a *app) watchWorkers(c *connection, served []string) {
 
 // unserved says of each table with a schedule whether that is on, and has no worker.
 func (c *connection) unserved(ctx context.Context, served []string) (map[string]bool, error) {
-	schedules, err := reach.Schedules(ctx, c.Client)
+	schedules, err := tableclient.Schedules(ctx, c.Client)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +134,7 @@ func (c *connection) unserved(ctx context.Context, served []string) (map[string]
 		name := protocol.TableOf(id)
 		polled := schedule.Paused || slices.Contains(served, name)
 		if !polled {
-			workers, err := reach.Pollers(ctx, c.Client, protocol.QueueOf(name, id), pollEvery)
+			workers, err := tableclient.Pollers(ctx, c.Client, protocol.QueueOf(name, id), pollEvery)
 			if err != nil {
 				return nil, err
 			}

@@ -11,11 +11,11 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/millrace-io/millrace/internal/devserver"
-	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/app/devserver"
+	"github.com/millrace-io/millrace/internal/app/settings"
+	"github.com/millrace-io/millrace/internal/app/tableclient"
+	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/reach"
-	"github.com/millrace-io/millrace/internal/settings"
 )
 
 // orphanAfter is how long a one-off run must have had no worker to be given up. A live one polls every minute.
@@ -113,6 +113,6 @@ func (c *connection) orphaned(ctx context.Context, run *workflowpb.WorkflowExecu
 	if c.server != nil && began.Before(c.server.Started) {
 		return true
 	}
-	pollers, err := reach.Pollers(ctx, c.Client, run.GetTaskQueue(), orphanAfter)
+	pollers, err := tableclient.Pollers(ctx, c.Client, run.GetTaskQueue(), orphanAfter)
 	return err == nil && pollers == nil && time.Since(began) >= orphanAfter
 }

@@ -14,13 +14,13 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/millrace-io/millrace/internal/devserver"
-	"github.com/millrace-io/millrace/internal/fault"
-	"github.com/millrace-io/millrace/internal/ingest"
-	"github.com/millrace-io/millrace/internal/metrics"
+	"github.com/millrace-io/millrace/internal/app/devserver"
+	"github.com/millrace-io/millrace/internal/app/metrics"
+	"github.com/millrace-io/millrace/internal/app/settings"
+	"github.com/millrace-io/millrace/internal/base/fault"
+	"github.com/millrace-io/millrace/internal/job/ingest"
+	"github.com/millrace-io/millrace/internal/job/stream"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/settings"
-	"github.com/millrace-io/millrace/internal/stream"
 	"github.com/millrace-io/millrace/pipeline"
 	_ "github.com/millrace-io/millrace/source/kafka" // built in
 	_ "github.com/millrace-io/millrace/source/list"  // likewise

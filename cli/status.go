@@ -12,11 +12,11 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/millrace-io/millrace/internal/fault"
-	"github.com/millrace-io/millrace/internal/ledger"
-	"github.com/millrace-io/millrace/internal/parallel"
+	"github.com/millrace-io/millrace/internal/app/tableclient"
+	"github.com/millrace-io/millrace/internal/base/fault"
+	"github.com/millrace-io/millrace/internal/base/parallel"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/reach"
+	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/pipeline"
 )
 
@@ -92,14 +92,14 @@ type scheduleStatus struct {
 }
 
 func (c *connection) statuses(ctx context.Context, given []string, stale time.Duration) ([]tableStatus, error) {
-	schedules, err := reach.Schedules(ctx, c.Client)
+	schedules, err := tableclient.Schedules(ctx, c.Client)
 	if err == nil && len(given) == 0 {
-		given, err = reach.Tables(ctx, c.Client)
+		given, err = tableclient.Tables(ctx, c.Client)
 		for id := range schedules {
 			given = append(given, protocol.TableOf(id))
 		}
 		given = slices.Compact(slices.Sorted(slices.Values(given)))
-		given = slices.DeleteFunc(given, func(name string) bool { return reach.IsForgotten(ctx, c.Client, name) }) // the lists lag
+		given = slices.DeleteFunc(given, func(name string) bool { return tableclient.IsForgotten(ctx, c.Client, name) }) // the lists lag
 	} else if err == nil {
 		state, findErr := c.find(ctx, given[0])
 		if given = []string{state.Name}; !errors.Is(findErr, errNoWorker) {
@@ -129,14 +129,14 @@ func (c *connection) status(ctx context.Context, name string, schedules map[stri
 			continue
 		}
 		schedule := c.scheduleStatus(ctx, listed)
-		workers, err := reach.Pollers(ctx, c.Client, protocol.QueueOf(name, id), pollEvery)
+		workers, err := tableclient.Pollers(ctx, c.Client, protocol.QueueOf(name, id), pollEvery)
 		if err != nil {
 			return s, err
 		}
 		schedule.NoWorker = workers == nil
 		s.Schedules = append(s.Schedules, schedule)
 	}
-	workers, err := reach.Pollers(ctx, c.Client, protocol.IngestScheduleID(name), pollEvery)
+	workers, err := tableclient.Pollers(ctx, c.Client, protocol.IngestScheduleID(name), pollEvery)
 	if err != nil {
 		return s, err
 	}

@@ -11,12 +11,12 @@ import (
 	"github.com/spf13/cobra"
 	"go.temporal.io/api/serviceerror"
 
-	"github.com/millrace-io/millrace/internal/fault"
-	"github.com/millrace-io/millrace/internal/ledger"
-	"github.com/millrace-io/millrace/internal/location"
+	"github.com/millrace-io/millrace/internal/app/tableclient"
+	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/reach"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/store/location"
+	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/starter"
 )
 
@@ -123,7 +123,7 @@ func deliver(ctx context.Context, c *connection, signal string, state protocol.T
 	if _, ended := errors.AsType[*serviceerror.NotFound](err); !ended {
 		return err
 	}
-	if err := reach.Signal(ctx, c.Client, state.Name, protocol.RegisterSignal, state.Registration); err != nil {
+	if err := tableclient.Signal(ctx, c.Client, state.Name, protocol.RegisterSignal, state.Registration); err != nil {
 		return err
 	}
 	return send(ctx, c, signal, state.Name, slices.Clone(args))

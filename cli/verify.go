@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/millrace-io/millrace/internal/app/tableclient"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/reach"
 	"github.com/millrace-io/millrace/internal/store"
-	"github.com/millrace-io/millrace/internal/verify"
+	"github.com/millrace-io/millrace/internal/table/verify"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -43,7 +43,7 @@ func (a *app) verify(ctx context.Context, c *connection, given string) error {
 	}
 	var history *verify.View
 	if state.State != nil {
-		history = &verify.View{State: *state.State, Read: func(id string) ([]byte, error) { return reach.Page(ctx, c.Client, state.Name, id) }}
+		history = &verify.View{State: *state.State, Read: func(id string) ([]byte, error) { return tableclient.Page(ctx, c.Client, state.Name, id) }}
 	}
 	report, err := verify.Audit(ctx, store.Open(state.Location), history)
 	if err != nil {

@@ -21,10 +21,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/internal/store/azure"
 	"github.com/millrace-io/millrace/internal/store/driver"
+	"github.com/millrace-io/millrace/internal/store/location"
 	"github.com/millrace-io/millrace/internal/store/s3"
 	"github.com/millrace-io/millrace/internal/store/storetest"
 	kit "github.com/millrace-io/millrace/internal/testkit"

@@ -25,8 +25,8 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/receipts"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/receipts"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/millrace-io/millrace/internal/location"
+	"github.com/millrace-io/millrace/internal/store/location"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 

@@ -12,9 +12,9 @@ import (
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/sdk/client"
 
+	"github.com/millrace-io/millrace/internal/app/tableclient"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/reach"
-	"github.com/millrace-io/millrace/internal/stage"
+	"github.com/millrace-io/millrace/internal/table/stage"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 
@@ -42,7 +42,7 @@ func TestAOneOffRunSharesNoQueueWithOtherRuns(t *testing.T) {
 	w.awaitDataFiles(1)
 	p.kill()
 	pollers := func(queue string) []string {
-		all, err := reach.Pollers(t.Context(), c, queue, patience)
+		all, err := tableclient.Pollers(t.Context(), c, queue, patience)
 		require.NoError(t, err)
 		return all
 	}

@@ -24,7 +24,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
 
-	"github.com/millrace-io/millrace/internal/ports"
+	"github.com/millrace-io/millrace/internal/app/ports"
 	"github.com/millrace-io/millrace/internal/store"
 )
 

@@ -15,11 +15,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/millrace-io/millrace/internal/foreign"
-	"github.com/millrace-io/millrace/internal/location"
-	"github.com/millrace-io/millrace/internal/parallel"
+	"github.com/millrace-io/millrace/internal/base/parallel"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/store/location"
 	"github.com/millrace-io/millrace/internal/store/storetest"
+	"github.com/millrace-io/millrace/internal/table/foreign"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 

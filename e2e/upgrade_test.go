@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/millrace-io/millrace/internal/reach"
+	"github.com/millrace-io/millrace/internal/app/tableclient"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 	"github.com/millrace-io/millrace/pipeline"
 	"github.com/millrace-io/millrace/starter"
@@ -51,10 +51,10 @@ func TestWhatEachReleaseLeftBehindOpens(t *testing.T) {
 			c := w.host()
 			w.start("worker", "-c", "worker.yaml").awaitSaying("Ctrl-C")
 
-			held, err := reach.State(t.Context(), c, "out") // by a replay of its history
+			held, err := tableclient.State(t.Context(), c, "out") // by a replay of its history
 			require.NoError(t, err)
 			assert.True(t, held.State.CompactPaused)
-			_, err = reach.Page(t.Context(), c, "out", held.State.Pages[0].ID)
+			_, err = tableclient.Page(t.Context(), c, "out", held.State.Pages[0].ID)
 			require.NoError(t, err)
 			// Its finished runs go once they are older than the retention. The open workflows stay for ever.
 			assert.Len(t, listWorkflows(t, c, "WorkflowId STARTS_WITH 'millrace/out' AND ExecutionStatus = 'Running'"), 1+len(held.State.Pages))

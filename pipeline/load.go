@@ -15,7 +15,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/millrace-io/millrace/internal/schema"
+	"github.com/millrace-io/millrace/internal/data/schema"
 )
 
 // Load reads a settings file. An error names the line. Relative paths are taken from the file's own folder.

@@ -8,7 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/base/fault"
 )
 
 // Options are a stream's "options". Each ${NAME} in them has been replaced by that variable of the worker's environment.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/millrace-io/millrace/internal/hooks"
+	"github.com/millrace-io/millrace/internal/job/hooks"
 )
 
 // Offset is a point between two records: UTF-8 text of at most 32 KB, not empty, that only its source understands. It

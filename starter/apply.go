@@ -17,10 +17,10 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/app/settings"
+	"github.com/millrace-io/millrace/internal/app/tableclient"
+	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/reach"
-	"github.com/millrace-io/millrace/internal/settings"
 	"github.com/millrace-io/millrace/pipeline"
 )
 
@@ -99,7 +99,7 @@ func (a applier) survey(ctx context.Context, wanted []settings.Scheduled) (map[s
 		ids = append(ids, protocol.ScheduleIDs(s.Table.Name)...)
 	}
 	if !a.KeepOthers {
-		listed, err := reach.Schedules(ctx, a.Client)
+		listed, err := tableclient.Schedules(ctx, a.Client)
 		if err != nil {
 			return nil, err
 		}
@@ -156,7 +156,7 @@ func (a applier) set(ctx context.Context, s settings.Scheduled, before *client.S
 	if a.DryRun {
 		return change, nil
 	}
-	if err := reach.Signal(ctx, a.Client, s.Table.Name, protocol.RegisterSignal, s.Jobs); err != nil {
+	if err := tableclient.Signal(ctx, a.Client, s.Table.Name, protocol.RegisterSignal, s.Jobs); err != nil {
 		return change, err
 	}
 	if before == nil {

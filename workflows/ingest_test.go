@@ -14,9 +14,9 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/testsuite"
 
-	"github.com/millrace-io/millrace/internal/fault"
-	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/workflows"
 )
 

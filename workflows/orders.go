@@ -8,9 +8,9 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/millrace-io/millrace/internal/fault"
-	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
 // This file is the Table workflow's side of signals. An order takes effect when it arrives, and waits in the inbox

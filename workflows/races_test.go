@@ -20,11 +20,11 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/millrace-io/millrace/activities"
-	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/receipts"
-	"github.com/millrace-io/millrace/internal/stage"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/ledger"
+	"github.com/millrace-io/millrace/internal/table/receipts"
+	"github.com/millrace-io/millrace/internal/table/stage"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 	"github.com/millrace-io/millrace/workflows"
 )

@@ -9,9 +9,9 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/data/schema"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/schema"
+	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
 // streaming takes a source a batch at a time, for as long as it has a backlog.

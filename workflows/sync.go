@@ -6,9 +6,9 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/millrace-io/millrace/internal/ledger"
-	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/store/location"
+	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
 // This file is how the Table workflow follows the receipts, also when its table has gone, moved or been restored.

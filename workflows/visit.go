@@ -10,9 +10,9 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/millrace-io/millrace/internal/fault"
-	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
 // visit is any run's dealings with its table: opening it, commits, and tidying up at the end.

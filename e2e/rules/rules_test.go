@@ -1,11 +1,11 @@
-// Package rules lists the rules that close Millrace's races, each with an edit that takes it away and a test that then
-// fails. To make the edits, which leaves the checkout as it is, and see each test fail:
-//
-//	go test -tags mutants -timeout 1h ./e2e/rules
+//go:build mutants
+
 package rules
 
 import (
+	"encoding/json"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,42 +17,59 @@ import (
 
 const root = "../.."
 
-type race struct {
-	name  string
-	rules []rule
-}
-
-// rule's paths start at the module's root.
 type rule struct {
-	name          string
-	file          string
-	text, without string
-	pkg, test     string
+	race    string   // what it guards against
+	name    string   // as its marker has it
+	without mutation // takes it away
+	pkg     string   // of its test, from the module's root
+	test    string
+
+	file, text, legacy string
 }
 
-func read(t *testing.T, name string) string {
-	t.Helper()
-	data, err := os.ReadFile(name)
-	require.NoError(t, err)
-	return string(data)
+var rules = slices.Concat(storeRules, tableRules, ingestRules, compactRules, activitiesRules, workflowsRules, commandsRules)
+
+func TestEachMarkerIsListedOnce(t *testing.T) {
+	var listed, marked []string
+	for _, r := range rules {
+		listed = append(listed, r.name)
+	}
+	for _, m := range findMarkers(t) {
+		marked = append(marked, m.name)
+	}
+	assert.ElementsMatch(t, listed, marked)
+	assert.Len(t, slices.Compact(slices.Sorted(slices.Values(listed))), len(listed), "two rules have one name")
 }
 
-func eachRule(t *testing.T, check func(*testing.T, rule)) {
-	for _, race := range races {
-		t.Run(race.name, func(t *testing.T) {
-			for _, r := range race.rules {
-				t.Run(r.name, func(t *testing.T) { check(t, r) })
-			}
+// Only a failure of the named test counts. A build that fails, or a hang that the timeout ends, prints no such line.
+func TestEachTestFailsWithoutItsRule(t *testing.T) {
+	markers := findMarkers(t)
+	for _, r := range rules {
+		t.Run(r.pkg[strings.LastIndex(r.pkg, "/")+1:]+"/"+r.name, func(t *testing.T) {
+			i := slices.IndexFunc(markers, func(m marker) bool { return m.name == r.name })
+			require.GreaterOrEqual(t, i, 0, "no source file has the comment // Rule: %s.", r.name)
+			overlay := writeOverlay(t, markers[i].file, r.without(t, markers[i]))
+
+			cmd := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-count=1", "-timeout=90s",
+				"-overlay", overlay, "-run", "^"+r.test+"$", "./"+r.pkg)
+			cmd.Dir = root
+			output, err := cmd.CombinedOutput()
+			t.Logf("%.1500s", output)
+			require.Error(t, err, "%s passes without the rule", r.test)
+			require.True(t, strings.Contains(string(output), "--- FAIL: "+r.test+" ("), "%s did not run to a failure", r.test)
 		})
 	}
 }
 
-func TestEachRuleIsInTheCodeAndHasItsTest(t *testing.T) {
-	eachRule(t, func(t *testing.T, r rule) {
-		assert.Equal(t, 1, strings.Count(read(t, filepath.Join(root, r.file)), r.text), "times that %s has %q", r.file, r.text)
-		files, err := filepath.Glob(filepath.Join(root, r.pkg, "*_test.go"))
-		require.NoError(t, err)
-		declares := func(file string) bool { return strings.Contains(read(t, file), "\nfunc "+r.test+"(") }
-		assert.True(t, slices.ContainsFunc(files, declares), "%s has no %s", r.pkg, r.test)
-	})
+// writeOverlay returns the name of a file that has the compiler read a mutant in the place of a source file.
+func writeOverlay(t *testing.T, file, mutant string) string {
+	file, err := filepath.Abs(file)
+	require.NoError(t, err)
+	mutantFile := filepath.Join(t.TempDir(), "mutant.go")
+	require.NoError(t, os.WriteFile(mutantFile, []byte(mutant), 0o666))
+	replacements, err := json.Marshal(map[string]any{"Replace": map[string]string{file: mutantFile}})
+	require.NoError(t, err)
+	overlay := filepath.Join(t.TempDir(), "overlay.json")
+	require.NoError(t, os.WriteFile(overlay, replacements, 0o666))
+	return overlay
 }

@@ -4,10 +4,10 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/millrace-io/millrace/internal/fault"
-	"github.com/millrace-io/millrace/internal/ledger"
-	"github.com/millrace-io/millrace/internal/limits"
-	"github.com/millrace-io/millrace/internal/schema"
+	"github.com/millrace-io/millrace/internal/base/fault"
+	"github.com/millrace-io/millrace/internal/base/limits"
+	"github.com/millrace-io/millrace/internal/data/schema"
+	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
 // Job is an ingest's settings, checked, with every default filled in and every location resolved.

@@ -1,11 +1,10 @@
 package protocol
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
 
-	"github.com/millrace-io/millrace/internal/fault"
+	"github.com/millrace-io/millrace/internal/base/fault"
 )
 
 // Label makes text safe as a summary in the Web UI, which renders Markdown and allows 400 bytes.
@@ -29,13 +28,3 @@ func RunSummary(job Job) string {
 
 // CompactSummary is what the Web UI shows for a compaction.
 func CompactSummary(job CompactJob) string { return "Compacts " + Label(job.Table.Name) }
-
-var plainWord = regexp.MustCompile(`^[\w./=%:-]+$`)
-
-// ShellWord quotes text for a command that is shown to the user.
-func ShellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}

@@ -3,7 +3,7 @@ package protocol
 import (
 	"slices"
 
-	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
 // This file keeps a compaction's "files after" true while others add files to a partition, or remove some. Each time

@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/data/schema"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/schema"
+	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
 func text(size int) string { return strings.Repeat("x", size) }

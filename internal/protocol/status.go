@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
 // StatusInput starts a Status workflow, which has a worker look at a table's folders.

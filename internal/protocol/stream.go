@@ -3,7 +3,9 @@ package protocol
 import (
 	"encoding/json"
 
-	"github.com/millrace-io/millrace/internal/ledger"
+	"github.com/millrace-io/millrace/internal/base/fault"
+
+	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
 // What a column can hold of a stream's record, besides its value.
@@ -127,5 +129,5 @@ func StopWords(table string, why ledger.Stop) string {
 		return "the stream has stopped: " + why.Cause
 	}
 	return "the stream has stopped at the record " + why.Record + ": " + why.Cause +
-		"; to go on without it: millrace skip " + table + " " + ShellWord(ledger.Escape(why.Record))
+		"; to go on without it: millrace skip " + table + " " + fault.ShellWord(ledger.Escape(why.Record))
 }

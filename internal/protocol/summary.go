@@ -3,6 +3,8 @@ package protocol
 import (
 	"strings"
 
+	"github.com/millrace-io/millrace/internal/base/fault"
+
 	"github.com/dustin/go-humanize"
 )
 
@@ -71,7 +73,7 @@ func (r CompactResult) Rest() (rest Tally) {
 	rest.Add(r.Changed, "left for the next run because someone else changed or removed files")
 	rest.Add(r.Mixed, "of the partitions have files that are kept apart by their schema, markers, header or permissions")
 	for _, term := range r.Unmatched {
-		rest = append(rest, "--where "+ShellWord(term)+" matches no partition in this run")
+		rest = append(rest, "--where "+fault.ShellWord(term)+" matches no partition in this run")
 	}
 	return rest
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/millrace-io/millrace/internal/ledger"
-	"github.com/millrace-io/millrace/internal/schema"
+	"github.com/millrace-io/millrace/internal/data/schema"
+	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
 // MaxGroupSize is the size of commits, as JSON, past which no more join a request or a receipt.

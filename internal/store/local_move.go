@@ -13,7 +13,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/millrace-io/millrace/internal/parallel"
+	"github.com/millrace-io/millrace/internal/base/parallel"
 )
 
 // syncers is how many folders are synced at once; the file system joins their flushes.

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/millrace-io/millrace/internal/location"
-	"github.com/millrace-io/millrace/internal/parallel"
+	"github.com/millrace-io/millrace/internal/base/parallel"
+	"github.com/millrace-io/millrace/internal/store/location"
 )
 
 const (

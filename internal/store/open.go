@@ -10,11 +10,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/store/azure"
 	"github.com/millrace-io/millrace/internal/store/driver"
 	"github.com/millrace-io/millrace/internal/store/gcs"
 	"github.com/millrace-io/millrace/internal/store/hdfs"
+	"github.com/millrace-io/millrace/internal/store/location"
 	"github.com/millrace-io/millrace/internal/store/s3"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/millrace-io/millrace/internal/parallel"
+	"github.com/millrace-io/millrace/internal/base/parallel"
 )
 
 // Watched remembers a read that failed, so that a store's fault is not taken for a fault of the file's format.

@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/millrace-io/millrace/internal/location"
-	"github.com/millrace-io/millrace/internal/parallel"
+	"github.com/millrace-io/millrace/internal/base/parallel"
 	"github.com/millrace-io/millrace/internal/store/driver"
+	"github.com/millrace-io/millrace/internal/store/location"
 )
 
 // pageSize is the most that S3 and GCS list at once.

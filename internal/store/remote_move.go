@@ -8,7 +8,7 @@ import (
 	"path"
 	"unicode/utf8"
 
-	"github.com/millrace-io/millrace/internal/parallel"
+	"github.com/millrace-io/millrace/internal/base/parallel"
 	"github.com/millrace-io/millrace/internal/store/driver"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/millrace-io/millrace/internal/parallel"
+	"github.com/millrace-io/millrace/internal/base/parallel"
 	"github.com/millrace-io/millrace/internal/store/driver"
 )
 

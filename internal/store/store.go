@@ -17,8 +17,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/store/driver"
+	"github.com/millrace-io/millrace/internal/store/location"
 )
 
 var (

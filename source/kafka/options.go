@@ -18,7 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/millrace-io/millrace/internal/isotime"
+	"github.com/millrace-io/millrace/internal/data/isotime"
 	"github.com/millrace-io/millrace/source"
 )
 

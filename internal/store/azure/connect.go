@@ -16,8 +16,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 	"gocloud.dev/blob/azureblob"
 
-	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/store/driver"
+	"github.com/millrace-io/millrace/internal/store/location"
 )
 
 // Open finds a container's account and credentials in the environment, as the Go CDK does.

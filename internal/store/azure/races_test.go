@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/store/azure"
+	"github.com/millrace-io/millrace/internal/store/location"
 )
 
 // Azure empties a blob as a copy onto it begins, and that copy fails if another mover then deletes the source.

@@ -18,8 +18,8 @@ import (
 	"google.golang.org/api/googleapi"
 	"google.golang.org/api/option"
 
-	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/store/driver"
+	"github.com/millrace-io/millrace/internal/store/location"
 )
 
 // Bucket is a [driver.Bucket].

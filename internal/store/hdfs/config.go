@@ -20,7 +20,7 @@ import (
 	krbconfig "github.com/jcmturner/gokrb5/v8/config"
 	"github.com/jcmturner/gokrb5/v8/credentials"
 
-	"github.com/millrace-io/millrace/internal/location"
+	"github.com/millrace-io/millrace/internal/store/location"
 )
 
 // callTimeout is how long a namenode has to answer.

@@ -22,8 +22,8 @@ import (
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/s3blob"
 
-	"github.com/millrace-io/millrace/internal/location"
 	"github.com/millrace-io/millrace/internal/store/driver"
+	"github.com/millrace-io/millrace/internal/store/location"
 )
 
 // Bucket is a [driver.Bucket].

@@ -1,0 +1,130 @@
+package settings
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/millrace-io/millrace/internal/base/fault"
+	"github.com/millrace-io/millrace/internal/data/partition"
+	"github.com/millrace-io/millrace/internal/format/parquet"
+	"github.com/millrace-io/millrace/internal/job/compact"
+	"github.com/millrace-io/millrace/internal/job/compact/merge"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/pipeline"
+)
+
+// mergeShare is the memory that a merge has by default. A third of it bounds a row group.
+const mergeShare = 256 << 20
+
+// NoHeader is the [pipeline.Compact.HeaderLines] of files that are known to have no header.
+const NoHeader = -1
+
+// CompactJob checks a table's compaction settings and fills in the defaults.
+func CompactJob(ctx context.Context, t pipeline.Table) (protocol.CompactJob, error) {
+	job, err := newCompactJob(ctx, t)
+	if err != nil {
+		return job, fault.Settingsf("%v", err)
+	}
+	return job, nil
+}
+
+func newCompactJob(ctx context.Context, t pipeline.Table) (job protocol.CompactJob, err error) {
+	in := t.Compact
+	job = protocol.CompactJob{
+		From: in.From, To: in.To, LastDays: in.LastDays, Timezone: t.Timezone, Files: in.Files, HeaderLines: in.HeaderLines, Listeners: t.OnCommit,
+		Format:     cmp.Or(strings.ToLower(in.Format), protocol.Parquet),
+		TargetSize: int64(cmp.Or(in.TargetSize, pipeline.DefaultTargetSize)), Memory: int64(cmp.Or(in.Memory, pipeline.DefaultMemory)),
+		MinAge: time.Duration(*cmp.Or(in.MinAge, new(pipeline.DefaultCompactMinAge))), Compression: strings.ToLower(in.Compression),
+	}
+	if in.HeaderLines == NoHeader {
+		job.HeaderLines = 0
+		job.NoHeader = true
+	}
+	if job.Compression == "uncompressed" {
+		job.Compression = "none"
+	}
+	job.Concurrency = cmp.Or(in.Concurrency, int(min(max(job.Memory/mergeShare, 1), usualConcurrency)))
+	if job.Table, err = Table(ctx, t); err != nil {
+		return job, err
+	}
+	if job.Where, err = parseWhere(in.Where); err != nil {
+		return job, err
+	}
+	if job.SortBy, err = parseSortBy(in.SortBy); err != nil {
+		return job, err
+	}
+	_, err = partition.LoadZone(cmp.Or(t.Timezone, "UTC"))
+	return job, cmp.Or(err, checkChoice(job, *in), checkFormat(job), checkShares(job.Memory, job.Concurrency))
+}
+
+func checkChoice(job protocol.CompactJob, in pipeline.Compact) error {
+	switch {
+	case job.MinAge < 0, job.LastDays < 0, job.Files < 0, job.HeaderLines < 0:
+		return fmt.Errorf("min-age, last-days, files and header-lines cannot be negative")
+	case job.LastDays > 0 && job.From != "":
+		return fmt.Errorf("give from or last-days, not both")
+	case job.Files > 0 && in.TargetSize != 0:
+		return fmt.Errorf("give target-size or files, not both")
+	case job.TargetSize < minFileSize:
+		return fmt.Errorf("target-size must be at least 1KB: give a unit, as in 256MB")
+	}
+	return compact.CheckBounds(job.From, job.To)
+}
+
+func checkFormat(job protocol.CompactJob) error {
+	codecs := slices.Sorted(maps.Keys(pq.Codecs))
+	switch {
+	case job.Format == protocol.Text && len(job.SortBy) > 0:
+		return fmt.Errorf("sort-by needs Parquet: the lines of text files are not parsed")
+	case job.Format == protocol.Text:
+		codecs = merge.TextCodecs()
+	case job.Format != protocol.Parquet:
+		return fmt.Errorf("format %q cannot be compacted: it can be parquet or text", job.Format)
+	case job.HeaderLines > 0:
+		return fmt.Errorf("header-lines needs the format text")
+	}
+	if job.Compression != "" && !slices.Contains(codecs, job.Compression) {
+		return fmt.Errorf("compression %q is unknown: for %s it can be %s", job.Compression, job.Format, strings.Join(codecs, ", "))
+	}
+	return nil
+}
+
+// parseWhere splits at commas and slashes only if each piece has a key, since a value may hold one too.
+func parseWhere(texts []string) (terms []string, _ error) {
+	lacksKey := func(term string) bool { return strings.Index(term, "=") < 1 }
+	for _, text := range texts {
+		pieces := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == '/' })
+		if len(pieces) < 2 || slices.ContainsFunc(pieces, lacksKey) {
+			pieces = []string{text}
+		}
+		for _, piece := range pieces {
+			key, value, _ := strings.Cut(piece, "=")
+			if key, value = strings.TrimSpace(key), strings.TrimSpace(value); key == "" || value == "" || strings.ContainsAny(key, "<>!") {
+				return nil, fmt.Errorf("where %q is not a term such as hour=10; from and to give a range", text)
+			}
+			terms = append(terms, key+"="+value)
+		}
+	}
+	return terms, nil
+}
+
+var sortTerm = regexp.MustCompile(`(?i)^\s*(\S.*?)(?:[\s:]+(asc|desc))?\s*$`)
+
+func parseSortBy(texts []string) (terms []protocol.SortTerm, _ error) {
+	for _, text := range texts {
+		for piece := range strings.SplitSeq(text, ",") {
+			m := sortTerm.FindStringSubmatch(piece)
+			if m == nil {
+				return nil, fmt.Errorf("sort-by %q is not a list such as 'user_id, ts desc'", text)
+			}
+			terms = append(terms, protocol.SortTerm{Column: m[1], Descending: strings.EqualFold(m[2], "desc")})
+		}
+	}
+	return terms, nil
+}

@@ -1,0 +1,92 @@
+package partition
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/millrace-io/millrace/internal/base/fault"
+	"github.com/millrace-io/millrace/internal/data/schema"
+)
+
+// Binding is a spec applied to the schemas of a file and of its table.
+//
+// A plain key is read from the rows once they are cast, so that its column keeps one type like any other. A time is
+// read from the file's own rows, since a cast to a plain number would lose its unit.
+type Binding struct {
+	spec    Spec
+	columns []boundColumn
+}
+
+type boundColumn struct {
+	route []int // field indexes from the row down to the column
+	typ   schema.Type
+}
+
+var timeKinds = []schema.Kind{
+	schema.Timestamp, schema.Date, schema.String, schema.Int, schema.Long, schema.Double, schema.Null,
+}
+
+// Mark checks that a file's schema has each term's column, and marks the columns that have a key's very name.
+func (s Spec) Mark(row schema.Type) (schema.Type, error) {
+	row.Fields = slices.Clone(row.Fields)
+	for _, t := range s.Terms {
+		route, typ := resolve(row, t.Column)
+		var err *fault.File
+		switch {
+		case route == nil:
+			err = fault.Filef(fault.Partition, "there is no column %q to partition by; the columns are: %s",
+				t.Column, strings.Join(row.Paths(), ", "))
+		case typ.Nested():
+			err = fault.Filef(fault.Partition, "the partition column %q is %s, not a single value", t.Column, typ)
+		case t.function != "" && !slices.Contains(timeKinds, typ.Kind):
+			err = fault.Filef(fault.Partition, "%s needs a time, but the column %q is %s", t, t.Column, typ)
+		case t.IsColumn():
+			row.Fields[route[0]].InFolder = true
+		case row.Find(t.Key) >= 0:
+			err = fault.Filef(fault.Partition,
+				"the key of %s would hide the column %q, whose values would be lost; give the key another name", t, t.Key)
+		}
+		if err != nil {
+			return row, err.In(t.Column, 0)
+		}
+	}
+	return row, nil
+}
+
+// Bind finds the terms' columns in a schema that [Spec.Mark] accepted, and in the table's once it has taken that.
+func (s Spec) Bind(file, table schema.Type) (*Binding, error) {
+	b := &Binding{spec: s}
+	for _, t := range s.Terms {
+		route, typ := resolve(file, t.Column)
+		if t.function == "" {
+			own := typ
+			if route, typ = resolve(table, t.Column); route == nil || typ.Nested() {
+				return nil, fault.Filef(fault.Schema, "the partition column %q is %s in the file, but no single value in the table",
+					t.Column, own).In(t.Column, 0)
+			}
+		}
+		b.columns = append(b.columns, boundColumn{route, typ})
+	}
+	return b, nil
+}
+
+// resolve follows a dotted path. A field's own name may hold dots too.
+func resolve(t schema.Type, path string) ([]int, schema.Type) {
+	if t.Kind != schema.Struct {
+		return nil, t
+	}
+	if i := t.Find(path); i >= 0 {
+		return []int{i}, t.Fields[i]
+	}
+	for dot, c := range path {
+		if c != '.' {
+			continue
+		}
+		if i := t.Find(path[:dot]); i >= 0 {
+			if route, typ := resolve(t.Fields[i], path[dot+1:]); route != nil {
+				return append([]int{i}, route...), typ
+			}
+		}
+	}
+	return nil, t
+}

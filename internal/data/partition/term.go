@@ -1,0 +1,225 @@
+// Package partition parses partition terms and gives each row its Hive folder.
+package partition
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	_ "time/tzdata" // for machines that have no zone files
+
+	"github.com/millrace-io/millrace/internal/data/schema"
+)
+
+// Term makes one level of folders.
+type Term struct {
+	Key    string
+	Column string // a column's name, or a dotted path into structs
+
+	function string // empty for the column's own value
+	argument string
+	unit     schema.Unit // of plain epoch numbers
+	pattern  pattern
+	minutes  int64
+}
+
+// Spec is how a table is partitioned.
+type Spec struct {
+	Terms []Term
+	Zone  *time.Location
+}
+
+var calendarPatterns = map[string]string{
+	"year": "yyyy", "month": "yyyy-MM", "day": "yyyy-MM-dd", "hour": "yyyy-MM-dd-HH", "minutes": "yyyy-MM-dd-HH-mm",
+}
+
+var units = map[string]schema.Unit{
+	"s": schema.Seconds, "seconds": schema.Seconds,
+	"ms": schema.Millis, "millis": schema.Millis, "milliseconds": schema.Millis,
+	"us": schema.Micros, "micros": schema.Micros, "microseconds": schema.Micros,
+	"ns": schema.Nanos, "nanos": schema.Nanos, "nanoseconds": schema.Nanos,
+}
+
+// Parse reads terms, each of which may be a comma-separated list, and a time zone's name (UTC if empty).
+func Parse(terms []string, zone string) (Spec, error) {
+	location, err := LoadZone(zone)
+	if err != nil {
+		return Spec{}, err
+	}
+	spec := Spec{Zone: location}
+	if len(terms) == 0 {
+		return spec, nil
+	}
+	// Joining first mends a term that a YAML list in brackets cut at its comma.
+	for _, text := range split(strings.Join(terms, ",")) {
+		term, err := parseTerm(text)
+		if err != nil {
+			return Spec{}, fmt.Errorf("partition term %q: %w", text, err)
+		}
+		if slices.ContainsFunc(spec.Terms, func(t Term) bool { return strings.EqualFold(t.Key, term.Key) }) {
+			return Spec{}, fmt.Errorf("the partition key %q is given twice", term.Key)
+		}
+		spec.Terms = append(spec.Terms, term)
+	}
+	return spec, nil
+}
+
+// LoadZone finds a time zone by its IANA name. "Local" is refused, since it differs from worker to worker.
+func LoadZone(name string) (*time.Location, error) {
+	location, err := time.LoadLocation(name)
+	if err != nil || name == "Local" {
+		return nil, fmt.Errorf("unknown time zone %q: use a name such as UTC or Europe/Berlin", name)
+	}
+	return location, nil
+}
+
+// Keys lists the partition keys, outermost first.
+func (s Spec) Keys() []string {
+	keys := make([]string, len(s.Terms))
+	for i, t := range s.Terms {
+		keys[i] = t.Key
+	}
+	return keys
+}
+
+// Strings spells the terms in one fixed way, so that equal specs compare equal.
+func (s Spec) Strings() []string {
+	terms := make([]string, len(s.Terms))
+	for i, t := range s.Terms {
+		terms[i] = t.String()
+	}
+	return terms
+}
+
+// UsesZone reports whether the time zone can change a folder's name.
+func (s Spec) UsesZone() bool {
+	return slices.ContainsFunc(s.Terms, func(t Term) bool { return t.function != "" })
+}
+
+// IsColumn reports whether the key is a column of that very name.
+func (t Term) IsColumn() bool { return t.function == "" && strings.EqualFold(t.Key, t.Column) }
+
+// Suits reports whether a folder's value, as it is on disk, looks like those that the term makes.
+func (t Term) Suits(value string) bool {
+	if t.function == "" || value == NullValue {
+		return true
+	}
+	expression := "^"
+	for _, part := range t.pattern.parts {
+		switch {
+		case part.value == nil:
+			expression += regexp.QuoteMeta(string(appendEscaped(nil, []byte(part.literal))))
+		case part.width == 1:
+			expression += `([0-9]|[1-9][0-9]+)`
+		default:
+			expression += fmt.Sprintf(`[0-9]{%d}`, part.width)
+		}
+	}
+	matched, _ := regexp.MatchString(expression+"$", value) // a literal that is no text matches nothing
+	return matched
+}
+
+func (t Term) String() string {
+	switch {
+	case t.function == "" && t.Key == t.Column:
+		return t.Key
+	case t.function == "":
+		return t.Key + "=" + t.Column
+	}
+	args := t.Column
+	if t.argument != "" {
+		args += ", " + t.argument
+	}
+	if t.unit != schema.Millis {
+		args += ", " + string(t.unit)
+	}
+	return fmt.Sprintf("%s=%s(%s)", t.Key, t.function, args)
+}
+
+// split cuts at commas that are outside brackets and quotes.
+func split(text string) []string {
+	var parts []string
+	depth, quoted, start := 0, false, 0
+	for i, c := range text {
+		switch {
+		case c == '\'':
+			quoted = !quoted
+		case quoted:
+		case c == '(':
+			depth++
+		case c == ')':
+			depth--
+		case c == ',' && depth == 0:
+			parts, start = append(parts, strings.TrimSpace(text[start:i])), i+1
+		}
+	}
+	return append(parts, strings.TrimSpace(text[start:]))
+}
+
+func parseTerm(text string) (Term, error) {
+	key, value, named := strings.Cut(text, "=")
+	if !named {
+		if strings.Contains(text, "(") {
+			return Term{}, fmt.Errorf("it needs a key, as in key=%s", text)
+		}
+		value = key
+	}
+	t := Term{Key: strings.TrimSpace(key), Column: strings.TrimSpace(value), unit: schema.Millis}
+	if function, rest, isCall := strings.Cut(t.Column, "("); isCall {
+		args, closed := strings.CutSuffix(rest, ")")
+		if !closed {
+			return Term{}, fmt.Errorf(`it lacks its ")"`)
+		}
+		if err := t.parseCall(strings.ToLower(strings.TrimSpace(function)), split(args)); err != nil {
+			return Term{}, err
+		}
+	}
+	switch {
+	case t.Key == "" || t.Column == "":
+		return Term{}, fmt.Errorf("write column, key=column or key=function(column)")
+	case t.Key[0] == '_' || t.Key[0] == '.':
+		return Term{}, fmt.Errorf("readers ignore a folder that starts with %q: name another key, as in key=%s", t.Key[0], value)
+	case strings.ContainsAny(t.Key, ".() ") || string(appendEscaped(nil, []byte(t.Key))) != t.Key:
+		return Term{}, fmt.Errorf("%q cannot be a folder's key: name a plain one, as in key=%s", t.Key, value)
+	}
+	return t, nil
+}
+
+func (t *Term) parseCall(function string, args []string) (err error) {
+	t.function, t.Column, args = function, args[0], args[1:]
+	layout, known := calendarPatterns[function]
+	if !known && function != "format" {
+		return fmt.Errorf("unknown function %q: there are year, month, day, hour, minutes and format", function)
+	}
+	if function == "format" || function == "minutes" {
+		if len(args) == 0 || args[0] == "" {
+			return fmt.Errorf("write minutes(column, 15) or format(column, yyyyMMdd)")
+		}
+		t.argument, args = args[0], args[1:]
+	}
+	switch function {
+	case "format":
+		layout = t.argument
+	case "minutes":
+		if t.minutes, err = strconv.ParseInt(t.argument, 10, 32); err != nil || t.minutes < 1 || 24*60%t.minutes != 0 {
+			return fmt.Errorf("%q is not a number of minutes that divides a day", t.argument)
+		}
+	}
+	if len(args) > 0 {
+		if t.unit, known = units[strings.ToLower(args[0])]; !known || len(args) > 1 {
+			return fmt.Errorf("%q is not a unit: there are s, ms, us and ns", strings.Join(args, ", "))
+		}
+	}
+	t.pattern, err = parsePattern(layout)
+	return err
+}
+
+// step is the number of seconds within which the term's value cannot change.
+func (t Term) step() int64 {
+	if t.minutes > 0 {
+		return 60 * t.minutes
+	}
+	return t.pattern.step
+}

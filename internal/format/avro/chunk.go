@@ -1,0 +1,64 @@
+package avro
+
+import (
+	"github.com/millrace-io/millrace/internal/base/fault"
+	"github.com/millrace-io/millrace/internal/data/rows"
+	"github.com/millrace-io/millrace/internal/data/schema"
+)
+
+// blockOverhead is what a block costs besides its bytes.
+const blockOverhead = 128
+
+// chunk is some blocks in a row.
+type chunk struct {
+	program *Program
+	blocks  []Block
+	size    int64
+}
+
+// Schema implements [rows.Input].
+func (r *Reader) Schema() *schema.Type { return &r.Program.root.typ }
+
+// Chunk implements [rows.Input].
+func (r *Reader) Chunk() (rows.Chunk, error) {
+	c := &chunk{program: r.Program}
+	for c.size < rows.ChunkSize {
+		block, err := r.Next()
+		if err != nil {
+			return c, err
+		}
+		c.blocks, c.size = append(c.blocks, block), c.size+block.Size+blockOverhead
+	}
+	return c, nil
+}
+
+func (c *chunk) Schema() *schema.Type { return &c.program.root.typ }
+
+func (c *chunk) Size() int64 { return c.size }
+
+func (*chunk) Blame(err error) error { return err }
+
+func (c *chunk) Decode(batchSize int, emit func(rows.Batch) error) error {
+	d := c.program.Decoder()
+	defer d.Release()
+	return d.Decode(c.blocks, batchSize, emit)
+}
+
+// Root holds the rows that [Decoder.Append] has read.
+func (d *Decoder) Root() *rows.Builder { return &d.root.Builder }
+
+// Append reads one row that is not in a container, and returns about the memory that it takes. After an error, the
+// caller truncates the root.
+func (d *Decoder) Append(value []byte) (int64, error) {
+	window := d.buf
+	d.open(value, nil)
+	d.size, d.row = 0, -1
+	err := d.guard(func() {
+		d.readRows(0, 1)
+		if d.at = nil; d.pos < len(value) {
+			fail(fault.Corrupt, "%d bytes are left over after the value", len(value)-d.pos)
+		}
+	})
+	d.buf, d.largest = window, max(d.largest, d.size)
+	return d.size, err
+}

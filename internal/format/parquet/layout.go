@@ -1,0 +1,247 @@
+// Package pq reads and writes Parquet files as columns with their levels, below Arrow.
+//
+// For ingest, a [Shredder] turns chosen rows of a batch into a [Fragment]: their columns and levels as one flat run of
+// bytes, which can wait in memory or on disk. A [Writer] makes a row group of any number of fragments.
+//
+// For compaction, a [Footer] reads any tool's file as a series of [Batch], and a [Copier] writes those as they are.
+package pq
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
+
+	"github.com/millrace-io/millrace/internal/data/schema"
+)
+
+// Placeholder is the one column of a struct that has no fields, which Parquet cannot store. It is always null.
+const Placeholder = "_empty"
+
+// Layout is a schema as Parquet stores it. Every column is optional, so that a later file may drop it.
+type Layout struct {
+	root   *pqschema.GroupNode
+	leaves []leaf
+	footer metadata.KeyValueMetadata
+	schema []byte // as a footer has it
+
+	Classic bool // write only what Spark 2 and Hive 2 read
+}
+
+// leaf is one stored column.
+type leaf struct {
+	typ      schema.Type
+	way      []hop // from a row down to the column
+	physical parquet.Type
+	width    int  // of a stored value; 0 for byte arrays
+	half     bool // it holds 16-bit floats
+	path     []string
+	order    pqschema.SortOrder
+	maxDef   uint8
+	maxRep   uint8
+}
+
+// hop leads from a struct, list or map to one of its children.
+type hop struct {
+	child    int // -1 for the placeholder
+	repeated bool
+	required bool // the child is a map's key
+}
+
+// NewLayout lays out a table's schema.
+func NewLayout(row schema.Type) (*Layout, error) {
+	l := &Layout{}
+	fields, err := l.children(row, nil)
+	if err == nil {
+		l.root, err = pqschema.NewGroupNode("schema", parquet.Repetitions.Required, fields, -1)
+	}
+	if err == nil {
+		l.footer, err = writeHints(row, l.root)
+	}
+	if err == nil {
+		err = l.spell()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("lay out the Parquet schema: %w", err)
+	}
+	return l, nil
+}
+
+// spell has the library serialise the schema.
+func (l *Layout) spell() error {
+	stored := pqschema.NewSchema(l.root)
+	for i, c := range stored.Columns() {
+		l.leaves[i].path, l.leaves[i].order = c.ColumnPath(), c.SortOrder()
+	}
+	empty, err := metadata.NewFileMetadataBuilder(stored, parquet.NewWriterProperties(), nil).Finish()
+	if err != nil {
+		return err
+	}
+	footer, err := empty.Serialize(context.Background())
+	if err != nil {
+		return err
+	}
+	from, to, err := schemaSpan(footer)
+	l.schema = footer[from:to]
+	return err
+}
+
+func (l *Layout) children(t schema.Type, way []hop) (pqschema.FieldList, error) {
+	way = way[:len(way):len(way)]
+	var nodes pqschema.FieldList
+	for i, f := range t.Fields {
+		name := f.Name
+		switch {
+		case f.InFolder:
+			continue
+		case t.Kind == schema.List:
+			name = "element"
+		case t.Kind == schema.Map:
+			name = [...]string{"key", "value"}[i]
+		}
+		h := hop{child: i, repeated: t.Kind != schema.Struct, required: t.Kind == schema.Map && i == 0}
+		n, err := l.node(f, name, append(way, h))
+		if err != nil {
+			return nil, err
+		}
+		nodes = append(nodes, n)
+	}
+	if len(nodes) > 0 {
+		return nodes, nil
+	}
+	n, err := l.node(schema.Of(schema.Null), Placeholder, append(way, hop{child: -1}))
+	return pqschema.FieldList{n}, err
+}
+
+func (l *Layout) node(t schema.Type, name string, way []hop) (pqschema.Node, error) {
+	repetition := parquet.Repetitions.Optional
+	if way[len(way)-1].required {
+		repetition = parquet.Repetitions.Required
+	}
+	if !t.Nested() {
+		physical, logical, length := storedType(t)
+		l.addLeaf(t, way, physical, length)
+		return pqschema.NewPrimitiveNodeLogical(name, repetition, logical, physical, length, -1)
+	}
+	fields, err := l.children(t, way)
+	if err != nil {
+		return nil, err
+	}
+	if t.Kind == schema.Struct {
+		return pqschema.NewGroupNode(name, repetition, fields, -1)
+	}
+	inner, logical := "list", pqschema.NewListLogicalType()
+	if t.Kind == schema.Map {
+		inner, logical = "key_value", pqschema.MapLogicalType{}
+	}
+	items, err := pqschema.NewGroupNode(inner, parquet.Repetitions.Repeated, fields, -1)
+	if err != nil {
+		return nil, err
+	}
+	return pqschema.NewGroupNodeLogical(name, repetition, pqschema.FieldList{items}, logical, -1)
+}
+
+func (l *Layout) addLeaf(t schema.Type, way []hop, physical parquet.Type, length int) {
+	c := leaf{typ: t, way: way, physical: physical}
+	c.setWidth(length)
+	for _, h := range way {
+		if h.repeated {
+			c.maxDef++
+			c.maxRep++
+		}
+		if !h.required {
+			c.maxDef++
+		}
+	}
+	l.leaves = append(l.leaves, c)
+}
+
+var timeUnits = map[schema.Unit]pqschema.TimeUnitType{
+	schema.Millis: pqschema.TimeUnitMillis, schema.Micros: pqschema.TimeUnitMicros, schema.Nanos: pqschema.TimeUnitNanos,
+}
+
+// storedType is the mapping that docs/avro.md describes. Times and nanosecond timestamps are plain numbers, because
+// Spark refuses or rounds their logical types.
+func storedType(t schema.Type) (physical parquet.Type, logical pqschema.LogicalType, length int) {
+	types := parquet.Types
+	physical, logical, length = types.Int32, pqschema.NoLogicalType{}, -1
+	if t.Width() == 8 {
+		physical = types.Int64
+	}
+	switch t.Kind {
+	case schema.Null:
+		logical = pqschema.NullLogicalType{}
+	case schema.Boolean:
+		physical = types.Boolean
+	case schema.Int:
+		if t.Size > 0 {
+			logical = pqschema.NewIntLogicalType(int8(8*t.Size), t.Storage == schema.Narrow)
+		}
+	case schema.Float:
+		physical = types.Float
+	case schema.Double:
+		physical = types.Double
+	case schema.String:
+		physical, logical = types.ByteArray, pqschema.StringLogicalType{}
+		if t.Storage == schema.Enum {
+			logical = pqschema.EnumLogicalType{}
+		}
+	case schema.Bytes:
+		physical = types.ByteArray
+		if t.Storage == schema.Fixed {
+			physical, length = types.FixedLenByteArray, t.Size
+		}
+	case schema.Decimal:
+		logical = pqschema.NewDecimalLogicalType(int32(t.Precision), int32(t.Scale))
+		physical, length = storedDecimal(t)
+	case schema.Date:
+		logical = pqschema.DateLogicalType{}
+	case schema.Time:
+		if t.Storage == schema.Annotated {
+			logical = pqschema.NewTimeLogicalType(!t.Local, timeUnits[t.Unit])
+		}
+	case schema.Timestamp:
+		if t.Storage == schema.Int96 {
+			physical = types.Int96
+		} else if t.Unit != schema.Nanos || t.Storage == schema.Annotated {
+			logical = pqschema.NewTimestampLogicalType(!t.Local, timeUnits[t.Unit])
+		}
+	}
+	return physical, logical, length
+}
+
+func storedDecimal(t schema.Type) (parquet.Type, int) {
+	switch {
+	case t.Storage == schema.Variable:
+		return parquet.Types.ByteArray, -1
+	case t.Storage == schema.Fixed:
+		return parquet.Types.FixedLenByteArray, t.Size
+	case t.Precision <= 9 && t.Storage != schema.Int64:
+		return parquet.Types.Int32, -1
+	case t.Precision <= 18:
+		return parquet.Types.Int64, -1
+	default:
+		return parquet.Types.FixedLenByteArray, int(math.Ceil((float64(t.Precision)*math.Log2(10) + 1) / 8))
+	}
+}
+
+func (l *leaf) isInteger() bool {
+	return l.physical == parquet.Types.Int32 || l.physical == parquet.Types.Int64
+}
+
+func (l *leaf) isFloat() bool {
+	return l.half || l.physical == parquet.Types.Float || l.physical == parquet.Types.Double
+}
+
+func (l *leaf) setWidth(length int) {
+	switch l.physical {
+	case parquet.Types.ByteArray:
+	case parquet.Types.FixedLenByteArray:
+		l.width = length
+	default:
+		l.width = l.physical.ByteSize()
+	}
+}

@@ -1,0 +1,243 @@
+// Package merge makes one file of many, in Parquet or as lines of text, and stages it only if it reads back as its
+// inputs did.
+package merge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/millrace-io/millrace/internal/base/fault"
+	"github.com/millrace-io/millrace/internal/format/parquet"
+	"github.com/millrace-io/millrace/internal/job/ingest/discover"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/ledger"
+	"github.com/millrace-io/millrace/internal/table/stage"
+)
+
+const (
+	stagedName = ".merged"
+	maxCause   = 400
+)
+
+// ErrMismatch says that a merged file did not read back as its inputs did. It is never staged.
+var ErrMismatch = errors.New("the merged file does not read back as its inputs did, so they stay")
+
+// Traits is what a look at a file's ends tells.
+type Traits struct {
+	Kind    string // the same for files that may be merged
+	Codec   string // empty if it makes no difference
+	Ending  string // of the name, less the codec's
+	Rows    int64  // if known
+	Columns []string
+	Indexes pq.Indexes
+
+	// FirstLine is set for a file that may have a header, unless the job says whether it has.
+	FirstLine *FirstLine
+}
+
+// Plan is the inputs of one merge, all of one kind and in one folder.
+type Plan struct {
+	Inputs []ledger.File `json:"inputs"`
+	Codec  string        `json:"codec"`
+	Ending string        `json:"ending"`
+	Rows   int64         `json:"rows"`
+	Access store.Access  `json:"access"`
+
+	Indexes pq.Indexes `json:"indexes,omitzero"` // those that any input has
+}
+
+// sum is rows, a checksum of their values, and what says how to read them.
+type sum struct {
+	rows  int64
+	value uint64
+	kind  string
+}
+
+// format is a kind of table. An error from the bytes of a file, and no other, is a [*fault.File].
+type format interface {
+	sniff(in source) (Traits, error)
+	read(ctx context.Context, in source) (sum, error)
+	write(ctx context.Context, out io.Writer, plan Plan, each eachInput) (sum, error)
+	ending(plan Plan) string
+}
+
+// eachInput calls use for each input of a merge in turn.
+type eachInput func(use func(source) error) error
+
+// source is an open file.
+type source struct {
+	io.ReaderAt
+	name   string
+	size   int64
+	merged bool // it is being read back
+}
+
+// Merger works on one table.
+type Merger struct {
+	Table  store.Store
+	Job    protocol.CompactJob
+	Memory int64
+}
+
+func (m Merger) format(id string) format {
+	if m.Job.Format == protocol.Text {
+		return text{
+			headerLines: m.Job.HeaderLines,
+			headerKnown: m.Job.HeaderLines > 0 || m.Job.NoHeader,
+			recode:      m.Job.Compression != "",
+			maxWindow:   m.maxZstdWindow(),
+		}
+	}
+	return parquet{m.Job.SortBy, m.Job.Table.Classic, m.Memory - m.aheadSize(), func() (*os.File, error) { return m.Table.Scratch(stage.Path(id, "")) }}
+}
+
+// maxZstdWindow shares the job's memory among the files that can be open at once. It does not go by one merge's share,
+// so that the plan and the merge refuse the same files.
+func (m Merger) maxZstdWindow() int64 {
+	share := m.Job.Memory / int64(max(maxSniffing, m.Job.Concurrency))
+	return min(max(share, usualZstdWindow), largestZstdWindow)
+}
+
+// Stage merges a plan's inputs in the staging folder of an ID. Inputs that cannot be read, or have changed, are left out.
+func (m Merger) Stage(ctx context.Context, id string, plan Plan) (protocol.MergeResult, error) {
+	var result protocol.MergeResult
+	file, err := m.attemptCompatible(ctx, id, &plan, &result)
+	for isOfOneInput(err) {
+		// What was written cannot be taken back. To start again only once, all inputs are tried first.
+		before := len(plan.Inputs)
+		if plan.Inputs, err = m.sift(ctx, plan.Inputs, &result); err != nil || len(plan.Inputs) < 2 {
+			break
+		}
+		if file, err = m.attemptCompatible(ctx, id, &plan, &result); isOfOneInput(err) && len(plan.Inputs) == before {
+			err = fmt.Errorf("each file can be read, but not with the others: %s", err.Error())
+		}
+	}
+	if err == nil && len(plan.Inputs) >= 2 {
+		if err = stage.WriteManifest(ctx, m.Table, id, []stage.File{file}); err == nil {
+			result.ID, result.Merged, result.Size = id, file.Path, file.Size
+			for _, in := range plan.Inputs {
+				result.Inputs.Add(1, in.Size)
+			}
+			return result, nil
+		}
+	}
+	_ = m.Table.RemoveAll(context.WithoutCancel(ctx), stage.Path(id, "")) // what stays is swept later
+	return result, err
+}
+
+func isOfOneInput(err error) bool {
+	return fault.AsFile(err) != nil || errors.Is(err, discover.ErrChanged)
+}
+
+// sift returns the inputs that can be read to their end, and notes the others.
+func (m Merger) sift(ctx context.Context, inputs []ledger.File, result *protocol.MergeResult) (good []ledger.File, _ error) {
+	err := m.each(ctx, inputs, func(in input) error {
+		switch _, err := m.read(ctx, in); {
+		case err == nil:
+			good = append(good, in.File)
+		case errors.Is(err, discover.ErrChanged):
+			result.Changed++
+		case fault.AsFile(err) != nil:
+			result.Left.Add(Trouble(in.Path, err))
+		default:
+			return err
+		}
+		return nil
+	})
+	return good, err
+}
+
+// Trouble names a file or a folder with the reason that it was not merged.
+func Trouble(name ledger.Path, cause error) protocol.Trouble {
+	return protocol.Trouble{Path: name, Cause: fault.Clip(cause.Error(), maxCause)}
+}
+
+func (m Merger) read(ctx context.Context, file input) (total sum, err error) {
+	err = m.use(ctx, file, func(in source) (err error) {
+		total, err = m.format("").read(ctx, in)
+		return err
+	})
+	return total, err
+}
+
+func (m Merger) attempt(ctx context.Context, id string, plan Plan) (stage.File, error) {
+	format := m.format(id)
+	ingested := slices.ContainsFunc(plan.Inputs, func(f ledger.File) bool { return stage.IsIngested(path.Base(string(f.Path))) })
+	name := stage.MergedName(id, time.Now(), ingested) + format.ending(plan)
+	out, err := m.Table.Create(ctx, stage.Path(id, stagedName))
+	if err != nil {
+		return stage.File{}, err
+	}
+	defer out.Abort()
+	if err := out.Allow(plan.Access); err != nil {
+		return stage.File{}, err
+	}
+	var sums []uint32
+	written, err := format.write(ctx, out, plan, func(use func(source) error) (err error) {
+		sums, err = m.useAll(ctx, plan.Inputs, use)
+		return err
+	})
+	if err == nil {
+		err = out.Commit()
+	}
+	if err != nil {
+		return stage.File{}, err
+	}
+	size, err := m.readBack(ctx, id, name, written)
+	target := path.Join(path.Dir(string(plan.Inputs[0].Path)), name)
+	return stage.File{Path: ledger.Path(target), Staged: stagedName, Size: size, Rows: written.rows, Replaces: plan.Inputs, Sums: sums}, err
+}
+
+// useAll has use read each of some files in turn, and returns their checksums.
+func (m Merger) useAll(ctx context.Context, files []ledger.File, use func(source) error) (sums []uint32, _ error) {
+	err := m.each(ctx, files, func(file input) error {
+		return m.use(ctx, file, func(in source) error {
+			if err := use(in); err != nil {
+				return err
+			}
+			sum, err := stage.Checksum(in, in.size)
+			sums = append(sums, sum)
+			return err
+		})
+	})
+	return sums, err
+}
+
+// readBack reads the staged file as a reader would under its final name, and returns its size.
+func (m Merger) readBack(ctx context.Context, id, name string, want sum) (int64, error) {
+	info, err := m.Table.Stat(ctx, stage.Path(id, stagedName))
+	if err != nil {
+		return 0, err
+	}
+	var got sum
+	err = m.use(ctx, m.open(ctx, discover.FileOf(info)), func(in source) (err error) {
+		in.name, in.merged = name, true
+		got, err = m.format(id).read(ctx, in)
+		return err
+	})
+	switch {
+	case isOfOneInput(err):
+		return 0, fmt.Errorf("%w: %s", ErrMismatch, err.Error())
+	case err == nil && got.kind != want.kind:
+		return 0, fmt.Errorf("%w: its schema, markers or header differ", ErrMismatch)
+	case err == nil && got != want:
+		return 0, fmt.Errorf("%w: it has %d rows with the checksum %x, and they have %d with %x",
+			ErrMismatch, got.rows, got.value, want.rows, want.value)
+	}
+	return info.Size, err
+}
+
+// unreadable makes a fault of a file from what a decoder says.
+func unreadable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.Filef(fault.Corrupt, "%v", err)
+}

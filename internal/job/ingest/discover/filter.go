@@ -1,0 +1,191 @@
+package discover
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/millrace-io/millrace/internal/base/fault"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/store/location"
+	"github.com/millrace-io/millrace/internal/table/ledger"
+)
+
+// reason is why a listing ignores a file or a folder.
+type reason int
+
+const (
+	taken reason = iota
+	otherEnding
+	notIncluded
+	excluded
+	hidden
+	unfinished
+	reasons
+)
+
+var reasonWords = [reasons]string{
+	otherEnding: "for their ending", notIncluded: "by --include", excluded: "by --exclude", hidden: "as hidden", unfinished: "as unfinished",
+}
+
+// filter decides which files a job takes, and counts the others.
+type filter struct {
+	job     protocol.Job
+	own     []string // the table and the dead-letter folder, if they lie in the source
+	ignored [reasons]ignored
+}
+
+type ignored struct {
+	count   int
+	example string
+	dir     bool
+}
+
+func newFilter(source store.Store, job protocol.Job) *filter {
+	f := &filter{job: job}
+	for _, place := range []string{job.Table.Location, job.DeadLetter} {
+		if inside, ok := location.Within(source.Location(), place); ok {
+			f.own = append(f.own, inside)
+		}
+	}
+	return f
+}
+
+// takes is a [store.Filter].
+func (f *filter) takes(name string, dir bool) bool {
+	if slices.Contains(f.own, name) {
+		return false
+	}
+	why := f.judge(name, dir)
+	if why == taken {
+		return true
+	}
+	known := &f.ignored[why]
+	known.count++
+	if known.count == 1 || f.betterExample(name, known.example) {
+		known.example = name
+		known.dir = dir
+	}
+	return false
+}
+
+// betterExample prefers a file that looks like data to a marker, and is the same whatever the order of the listing.
+func (f *filter) betterExample(name, than string) bool {
+	if usual := f.hasUsualEnding(name); usual != f.hasUsualEnding(than) {
+		return usual
+	}
+	return name < than
+}
+
+func (f *filter) judge(name string, dir bool) reason {
+	base := path.Base(name)
+	switch {
+	case store.Unfinished(base):
+		return unfinished
+	case matchesAny(f.job.Exclude, name):
+		return excluded
+	case store.Hidden(base) && !f.namesHidden(base, dir):
+		return hidden
+	case dir:
+		return taken
+	}
+	usual := f.hasUsualEnding(name)
+	if usual && len(f.job.Include) == 0 {
+		return taken
+	}
+	// A glob also takes files with no ending, and with the ending that it names.
+	ending := path.Ext(name)
+	lowered := strings.TrimSuffix(name, ending) + strings.ToLower(ending)
+	why := otherEnding
+	if usual || ending == "" && len(f.job.Include) > 0 {
+		why = notIncluded
+	}
+	for _, pattern := range f.job.Include {
+		if (why == notIncluded || strings.Contains(path.Base(pattern), ".")) && (matches(pattern, name) || matches(pattern, lowered)) {
+			return taken
+		}
+	}
+	return why
+}
+
+// namesHidden reports whether a glob spells out the "." or "_" that a name starts with, as one must in a shell.
+func (f *filter) namesHidden(base string, dir bool) bool {
+	for _, pattern := range f.job.Include {
+		levels := strings.Split(pattern, "/")
+		if dir {
+			levels = levels[:len(levels)-1]
+		} else {
+			levels = levels[len(levels)-1:]
+		}
+		if slices.ContainsFunc(levels, func(level string) bool { return store.Hidden(level) && doublestar.MatchUnvalidated(level, base) }) {
+			return true
+		}
+	}
+	return false
+}
+
+var jsonEnding = regexp.MustCompile(`(?i)\.(json|jsonl|ndjson)(\.gz|\.gzip)?$`)
+
+// IsJSON reports whether a name ends as those of JSON files do.
+func IsJSON(name string) bool { return jsonEnding.MatchString(name) }
+
+func isAvro(name string) bool { return strings.EqualFold(path.Ext(name), ".avro") }
+
+func (f *filter) hasUsualEnding(name string) bool {
+	if f.job.Records != nil {
+		return IsJSON(name)
+	}
+	return isAvro(name)
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, name) })
+}
+
+// matches tries a pattern with a "/" on the path under the source, and one without on the name alone.
+func matches(pattern, name string) bool {
+	if !strings.Contains(pattern, "/") {
+		name = path.Base(name)
+	}
+	return doublestar.MatchUnvalidated(strings.Trim(pattern, "/"), name)
+}
+
+func (f *filter) census() (c protocol.Census) {
+	c.Other = f.ignored[otherEnding].count + f.ignored[notIncluded].count
+	for why, known := range f.ignored {
+		if known.count > 0 {
+			c.Ignore(protocol.Ignored{
+				Reason: reasonWords[why], Count: known.count, Example: ledger.Path(known.example), Remedy: f.remedy(reason(why), known),
+			})
+		}
+	}
+	return c
+}
+
+// remedy says what would take an ignored file.
+func (f *filter) remedy(why reason, known ignored) string {
+	base := path.Base(known.example)
+	glob := "*" + ledger.Escape(path.Ext(base))
+	switch {
+	case why == unfinished:
+		return "its writer must rename it"
+	case why == excluded:
+		return "drop the --exclude that matches it"
+	case why == hidden && known.dir:
+		glob = "**/" + ledger.Escape(base) + "/**"
+	case why == hidden:
+		glob = base[:1] + "*" + ledger.Escape(path.Ext(base[1:]))
+	case why == otherEnding && IsJSON(base):
+		return "--format jsonl takes it"
+	case why == otherEnding && isAvro(base):
+		return "--format avro takes it"
+	case len(glob) > 2 && strings.Trim(glob[2:], "0123456789") == "": // a counter or a time, as Flume's files end
+		glob = "*.[0-9]*"
+	}
+	return protocol.Label("--include "+fault.ShellWord(glob)) + " takes it"
+}

@@ -1,0 +1,147 @@
+// Package ingest is the work of an ingest run, apart from Temporal: it decides what is pending and what shape the rows
+// take, and stages one file. The activities and --dry-run both go through it.
+package ingest
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/millrace-io/millrace/internal/base/fault"
+	"github.com/millrace-io/millrace/internal/job/ingest/adopt"
+	"github.com/millrace-io/millrace/internal/job/ingest/deadletter"
+	"github.com/millrace-io/millrace/internal/job/ingest/discover"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/ledger"
+)
+
+// Stores are the places that a job touches.
+type Stores struct{ Source, Table store.Store }
+
+// StoresOf opens a job's stores.
+func StoresOf(job protocol.Job) Stores {
+	return Stores{store.Open(job.Source.Root), store.Open(job.Table.Location)}
+}
+
+// Ledger is a table's state, with the way to its pages.
+type Ledger struct {
+	ledger.State
+	Read ledger.PageReader
+}
+
+// Plan is what a run would do.
+type Plan struct {
+	Pending   []discover.Found
+	Census    protocol.Census
+	Shape     protocol.Shape
+	Moved     bool
+	Shift     *ledger.Shift
+	Unmatched []adopt.Line
+
+	swept *sweep // if the whole of a dated source was listed, and nothing waits outside its recent folders
+}
+
+// MakePlan lists a job's source and compares it with the ledger. It writes nothing.
+func MakePlan(ctx context.Context, s Stores, in protocol.ListInput, l Ledger) (Plan, error) {
+	var plan Plan
+	job := in.Job
+	if err := CheckHooks(job.Transforms, job.Handler, nil); err != nil {
+		return plan, err
+	}
+	if err := l.CheckRoomFor(job.Source); err != nil {
+		return plan, fault.Settingsf("%v", err)
+	}
+	l, err := plan.followSource(ctx, s.Source, job, l)
+	if err != nil {
+		return plan, err
+	}
+	index, err := discover.ReadIndex(job.Source, l.State, l.Read)
+	if err != nil {
+		return plan, err
+	}
+	if in.Adoption != nil {
+		err = plan.adopt(ctx, s.Source, index, job, *in.Adoption)
+		return plan, err
+	}
+	if err := plan.list(ctx, s, job, l, index); err != nil {
+		return plan, err
+	}
+	plan.Shape, err = shapeOf(ctx, s, job, l.State, plan.Pending)
+	return plan, err
+}
+
+// followSource returns the ledger as it will be once it has the job's root for the source.
+func (p *Plan) followSource(ctx context.Context, source store.Store, job protocol.Job, l Ledger) (Ledger, error) {
+	mismatch := l.CheckSource(job.Source)
+	if mismatch == nil {
+		return l, nil
+	}
+	if !job.SourceMoved {
+		return l, fault.Settingsf("%v", mismatch)
+	}
+	shift, err := discover.FindShift(ctx, source, job, l.State, l.Read)
+	p.Moved = true
+	p.Shift = shift
+	l.State = l.Shifted(job.Source, shift)
+	return l, err
+}
+
+func (p *Plan) list(ctx context.Context, s Stores, job protocol.Job, l Ledger, index *discover.Index) error {
+	now := time.Now()
+	scope, err := scopeOf(ctx, s, job, l, now)
+	if err != nil {
+		return err
+	}
+	sorted, passed, err := scope.list(ctx, s.Source, discover.Sorter{Index: index, Controls: l.Controls, Job: job, Now: now})
+	if err != nil {
+		return err
+	}
+	if err := deadletter.AddRetried(ctx, s.Source, sorted); err != nil {
+		return err
+	}
+	due, census := sorted.Result()
+	if err := discover.CheckNewSource(ctx, s.Source, job.Source.ID, slices.Concat(due, sorted.Young), l.State, l.Read); err != nil {
+		return err
+	}
+	p.Census = census
+	p.Census.Add(passed)
+	if p.Pending, err = discover.HoldOpen(ctx, s.Source, due, &p.Census); err != nil {
+		return err
+	}
+	scope.conclude(p, sorted.Young, due)
+	return nil
+}
+
+// spare is how many files past --max-files are queued, to stand in for those that change or that another run takes.
+const spare = 100
+
+// Portion returns the pending files that a listing queues, and where it was cut short if it was.
+func (p Plan) Portion(in protocol.ListInput) ([]discover.Found, *protocol.Cut) {
+	if in.After != nil {
+		last := discover.Found{File: ledger.File{Path: in.After.Path}, ModTime: in.After.ModTime}
+		return slices.DeleteFunc(p.Pending, func(f discover.Found) bool { return discover.Compare(in.Job.ByPath, f, last) <= 0 }), nil
+	}
+	limit := in.Job.MaxFiles
+	if limit == 0 || len(p.Pending)-spare <= limit {
+		return p.Pending, nil
+	}
+	last := p.Pending[limit+spare-1]
+	return p.Pending[:limit+spare], &protocol.Cut{Path: last.Path, ModTime: last.ModTime.UTC()}
+}
+
+// adopt heeds neither age nor skips, or a retry would load what the earlier job has.
+func (p *Plan) adopt(ctx context.Context, source store.Store, index *discover.Index, job protocol.Job, a protocol.Adoption) error {
+	files, passed, err := discover.WalkAll(ctx, source, job)
+	if err == nil {
+		files, p.Unmatched, err = adopt.Pick(files, job.Source.Root, a)
+	}
+	job.MinAge = 0
+	sorter := discover.Sorter{Index: index, Job: job, Now: time.Now()}
+	for i := 0; err == nil && i < len(files); i++ {
+		err = sorter.Add(files[i])
+	}
+	p.Pending, p.Census = sorter.Result()
+	p.Census.Add(passed)
+	return err
+}

@@ -1,0 +1,142 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/millrace-io/millrace/internal/job/ingest/discover"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/ledger"
+)
+
+// This file says what became of single files.
+
+// sighting is all that is known of one path.
+type sighting struct {
+	name   ledger.Path
+	entry  ledger.Entry
+	listed discover.Found
+}
+
+// findAll answers the question about one pattern with the fates of its files. For several patterns it counts the files in each
+// state, and has the fates only of the first that no signal can change.
+func (s *surveyor) findAll(ctx context.Context, jobs []protocol.Job) {
+	asked := s.Files
+	if s.File != "" {
+		asked = []ledger.Path{s.File}
+	}
+	s.States = map[string]int{}
+	matched := map[ledger.Path]bool{}
+	for _, job := range jobs {
+		sightings, err := s.search(ctx, job, asked, matched)
+		s.note(err)
+		for _, seen := range sightings {
+			if s.File == "" {
+				s.tally(ctx, job, seen)
+				continue
+			}
+			if !protocol.Fits(s.Fates) {
+				s.note(fmt.Errorf("more files match than the %d shown", len(s.Fates)))
+				return
+			}
+			s.Fates = append(s.Fates, s.fateOf(ctx, job, seen))
+		}
+	}
+	s.Unmatched = slices.DeleteFunc(slices.Clone(asked), func(text ledger.Path) bool { return matched[text] })
+}
+
+// search returns the files of one source that some patterns mean, by path, and notes which of the patterns have any.
+func (s *surveyor) search(ctx context.Context, job protocol.Job, asked []ledger.Path, matched map[ledger.Path]bool) ([]sighting, error) {
+	patterns := map[ledger.Path]ledger.Pattern{}
+	for _, text := range asked {
+		if parsed, err := protocol.ParsePattern(string(text), []ledger.Source{job.Source}); err == nil { // or it lies in another source
+			patterns[text] = parsed[0]
+		}
+	}
+	if len(patterns) == 0 {
+		return nil, nil
+	}
+	found := map[ledger.Path]sighting{}
+	meant := func(name ledger.Path) (isMeant bool) {
+		for text, p := range patterns {
+			if p.Matches(job.Source, name) {
+				matched[text] = true
+				isMeant = true
+			}
+		}
+		return isMeant
+	}
+	err := s.ledger.Scan(0, s.ledger.Read, func(e ledger.Entry) {
+		if e.Source == job.Source.ID && meant(e.Path) {
+			found[e.Path] = sighting{name: e.Path, entry: e}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	_, err = discover.Walk(ctx, store.Open(job.Source.Root), job, func(f discover.Found) error {
+		if meant(f.Path) {
+			found[f.Path] = sighting{name: f.Path, entry: found[f.Path].entry, listed: f}
+		}
+		return nil
+	})
+	if p := patterns[s.File]; s.File != "" && len(found) == 0 && !p.IsGlob() {
+		found[p.Text] = sighting{name: p.Text}
+	}
+	return slices.SortedFunc(maps.Values(found), func(a, b sighting) int { return cmp.Compare(a.name, b.name) }), err
+}
+
+func (s *surveyor) tally(ctx context.Context, job protocol.Job, seen sighting) {
+	state := s.stateOf(job, seen, store.Info{})
+	if state == protocol.FateDead && seen.listed.Path == "" && !hasCopy(ctx, seen.entry) {
+		state = protocol.FateLost
+	}
+	s.States[state]++
+	if (seen.entry.Status == ledger.Consumed || state == protocol.FateLost) && len(s.Fates) < protocol.MaxListed {
+		s.Fates = append(s.Fates, protocol.Fate{Source: job.Source.Root, Path: seen.name, State: state, Present: seen.listed.Path != ""})
+	}
+}
+
+func (s *surveyor) fateOf(ctx context.Context, job protocol.Job, seen sighting) protocol.Fate {
+	e := seen.entry
+	fate := protocol.Fate{Source: job.Source.Root, Path: seen.name, ModTime: seen.listed.ModTime, Rows: e.Rows, Commit: e.Commit}
+	info, err := store.Open(job.Source.Root).Stat(ctx, string(seen.name))
+	fate.Present = err == nil
+	fate.State = s.stateOf(job, seen, info)
+	if fate.State == protocol.FateUnknown && e.Status == ledger.Retried && hasCopy(ctx, e) {
+		fate.State = protocol.FatePending
+		fate.Copy = string(e.Copy)
+	}
+	fate.Cause = e.Cause
+	if e.Status == ledger.Dead {
+		fate.Copy = string(e.Copy)
+	}
+	return fate
+}
+
+// stateOf also goes by what the store has said of the file itself, if it was asked.
+func (s *surveyor) stateOf(job protocol.Job, seen sighting, info store.Info) string {
+	e, now := seen.entry, seen.listed
+	switch listed := now.Path != ""; {
+	case e.Status == ledger.Consumed && listed && now.File != e.File:
+		return protocol.FateChanged
+	case e.Status == ledger.Consumed:
+		return protocol.FateConsumed
+	case s.ledger.Skipped(job.Source, seen.name):
+		return protocol.FateSkipped
+	case e.Status == ledger.Dead && (!listed || now.File == e.File):
+		return protocol.FateDead
+	case !listed && info.Path != "":
+		return protocol.FateIgnored
+	case !listed:
+		return protocol.FateUnknown
+	case info.Writing, job.MinAge > 0 && time.Since(now.ModTime) < job.MinAge:
+		return protocol.FateTooYoung
+	}
+	return protocol.FatePending
+}

@@ -1,0 +1,140 @@
+package ddl
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/millrace-io/millrace/internal/data/schema"
+	"github.com/millrace-io/millrace/internal/store/location"
+)
+
+const duckDB = "duckdb"
+
+// Reader is how one tool reads all of a table's columns, including those that only some files have.
+type Reader struct {
+	Name  string `json:"name"`
+	Lines string `json:"lines"`
+}
+
+// Readers returns a query for DuckDB, and Python for the others. The Python leaves the rows in "table".
+func (t Table) Readers() []Reader {
+	all := slices.Concat(t.Columns, t.Keys)
+	return []Reader{
+		{"spark", fmt.Sprintf("table = spark.read.schema(%s).parquet(%s)",
+			pythonString(sqlFields(all, " ", ", ")), pythonString(hadoopGlob.Replace(t.forHadoop(""))))},
+		{duckDB, t.duckDB()},
+		{"datafusion", fmt.Sprintf("import datafusion, pyarrow as pa\n"+
+			"table = datafusion.SessionContext().read_parquet(%s, schema=pa.schema(%s), table_partition_cols=%s, file_extension=%s)",
+			pythonString(t.forDataFusion()), arrowFields(t.Columns), arrowFields(t.Keys), pythonString(t.Ending))},
+		{"pyarrow", fmt.Sprintf("import pyarrow as pa, pyarrow.dataset as ds\n"+
+			"table = ds.dataset(%s, schema=pa.schema(%s), partitioning=ds.partitioning(pa.schema(%s), flavor=\"hive\"))",
+			pythonString(t.forOthers("abfs")), arrowFields(all), arrowFields(t.Keys))},
+	}
+}
+
+var (
+	hadoopGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
+	duckGlob   = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
+)
+
+// forHadoop spells the location for Hive and Spark. A local one gets a prefix.
+func (t Table) forHadoop(local string) string {
+	p := location.Split(t.Location)
+	switch p.Scheme {
+	case "":
+		return local + p.Path
+	case location.S3:
+		p.Scheme = "s3a"
+	case location.Azure:
+		p.Scheme, p.Host = "abfss", p.Host+"@"+cmp.Or(p.Option(location.Account), os.Getenv("AZURE_STORAGE_ACCOUNT"), "ACCOUNT")+".dfs.core.windows.net"
+	}
+	p.Path = cmp.Or(p.Path, "/")
+	return p.Bare()
+}
+
+// forOthers spells the location for a reader that has its own scheme for Azure.
+func (t Table) forOthers(azure string) string {
+	p := location.Split(t.Location)
+	if p.Scheme == location.Azure {
+		p.Scheme = azure
+	}
+	return p.Bare()
+}
+
+// visible matches the names that Hive's convention does not hide.
+const visible = "/[!._]*"
+
+// forDataFusion is a pattern, which it matches at any depth of partitions, unless the location would pass for one too.
+func (t Table) forDataFusion() string {
+	if location.IsURL(t.Location) {
+		return t.forOthers("az") + "/" // it takes patterns only on a local disk
+	}
+	if strings.ContainsAny(t.Location, "*?[") {
+		return (&url.URL{Scheme: "file", Path: t.Location + "/"}).String()
+	}
+	return t.Location + visible
+}
+
+func (t Table) duckDB() string {
+	quote := func(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+	pattern, types := duckGlob.Replace(t.forOthers("az")), make([]string, len(t.Keys))
+	for i, key := range t.Keys {
+		pattern += "/" + duckGlob.Replace(key.Name) + "=*"
+		types[i] = quote(key.Name) + ": " + quote(sqlType(key))
+	}
+	options := "hive_partitioning = false"
+	if len(types) > 0 {
+		options = "hive_partitioning = true, hive_types = {" + strings.Join(types, ", ") + "}"
+	}
+	return fmt.Sprintf("SELECT * FROM read_parquet(%s, union_by_name = true, %s);", quote(pattern+visible+t.Ending), options)
+}
+
+// pythonString relies on Go's escapes being Python's too.
+func pythonString(text string) string { return strconv.Quote(text) }
+
+func arrowFields(fields []schema.Type) string {
+	parts := make([]string, len(fields))
+	for i, f := range fields {
+		parts[i] = fmt.Sprintf("(%s, pa.%s)", pythonString(f.Name), arrowType(f))
+	}
+	return "[" + strings.Join(parts, ", ") + "]"
+}
+
+var (
+	arrowTypes = map[schema.Kind]string{
+		schema.Null: "null()", schema.Boolean: "bool_()", schema.Int: "int32()", schema.Long: "int64()", schema.Float: "float32()",
+		schema.Double: "float64()", schema.String: "string()", schema.Bytes: "binary()", schema.Date: "date32()",
+	}
+	arrowUnits = map[schema.Unit]string{schema.Millis: `"ms"`, schema.Micros: `"us"`, schema.Nanos: `"ns"`}
+)
+
+func arrowType(t schema.Type) string {
+	switch {
+	case t.Kind == schema.Struct:
+		return "struct(" + arrowFields(fieldsOf(t)) + ")"
+	case t.Kind == schema.List:
+		return "list_(pa." + arrowType(t.Fields[0]) + ")"
+	case t.Kind == schema.Map:
+		return "map_(pa." + arrowType(t.Fields[0]) + ", pa." + arrowType(t.Fields[1]) + ")"
+	case t.Kind == schema.Decimal:
+		return fmt.Sprintf("decimal128(%d, %d)", t.Precision, t.Scale)
+	case t.Storage == schema.Narrow:
+		return fmt.Sprintf("int%d()", 8*t.Size)
+	case t.Storage == schema.Unsigned:
+		return fmt.Sprintf("uint%d()", 8*t.Size)
+	case t.Kind == schema.Time:
+		return fmt.Sprintf("time%d(%s)", 8*t.Width(), arrowUnits[t.Unit])
+	case t.Storage == schema.Int96:
+		return `timestamp("ns")` // as both readers decode it
+	case t.Kind == schema.Timestamp && t.Local:
+		return "timestamp(" + arrowUnits[t.Unit] + ")"
+	case t.Kind == schema.Timestamp:
+		return "timestamp(" + arrowUnits[t.Unit] + `, "UTC")`
+	}
+	return arrowTypes[t.Kind]
+}

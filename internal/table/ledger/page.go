@@ -1,0 +1,180 @@
+package ledger
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/millrace-io/millrace/internal/base/parallel"
+)
+
+// MaxPageSize bounds a packed page, which travels as one Temporal payload, in base64.
+const MaxPageSize = 256 << 10
+
+// maxPageEntries keeps a page of very regular names cheap to read, and to add to.
+const maxPageEntries = 20_000
+
+// PageRef names a page of archived entries. A page never changes: its ID is a hash of its bytes.
+type PageRef struct {
+	ID   string `json:"id"`
+	Last int64  `json:"last"` // no entry in it is from a later receipt
+}
+
+// PageID returns the ID of a packed page.
+func PageID(page []byte) string {
+	sum := sha256.Sum256(page)
+	return hex.EncodeToString(sum[:12])
+}
+
+// A page is a format byte, then gzip of: the number of entries; each text field as a column, every value as the length
+// that it shares with the one before, the length of the rest, and the rest; then each number field as a column.
+var (
+	textFields = []func(*Entry) *string{
+		func(e *Entry) *string { return &e.Source },
+		func(e *Entry) *string { return (*string)(&e.Path) },
+		func(e *Entry) *string { return (*string)(&e.Status) },
+		func(e *Entry) *string { return &e.Version },
+		func(e *Entry) *string { return &e.Commit },
+		func(e *Entry) *string { return &e.Cause },
+		func(e *Entry) *string { return (*string)(&e.Copy) },
+		func(e *Entry) *string { return &e.How },
+	}
+	numberFields = []func(*Entry) *int64{
+		func(e *Entry) *int64 { return &e.Size },
+		func(e *Entry) *int64 { return &e.Rows },
+	}
+)
+
+// Pack makes pages of entries, oldest first, keeping the last entry of each file.
+func Pack(entries []Entry) [][]byte {
+	entries = slices.Clone(entries)
+	slices.Reverse(entries)
+	slices.SortStableFunc(entries, func(a, b Entry) int {
+		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Path, b.Path))
+	})
+	return packSorted(slices.CompactFunc(entries, func(a, b Entry) bool { return a.Key() == b.Key() }))
+}
+
+func packSorted(entries []Entry) [][]byte {
+	raw := binary.AppendUvarint(nil, uint64(len(entries)))
+	for _, field := range textFields {
+		before := ""
+		for i := range entries {
+			text, shared := *field(&entries[i]), 0
+			for shared < min(len(text), len(before)) && text[shared] == before[shared] {
+				shared++
+			}
+			raw = binary.AppendUvarint(binary.AppendUvarint(raw, uint64(shared)), uint64(len(text)-shared))
+			raw, before = append(raw, text[shared:]...), text
+		}
+	}
+	for _, field := range numberFields {
+		for i := range entries {
+			raw = binary.AppendUvarint(raw, uint64(*field(&entries[i])))
+		}
+	}
+	page := bytes.NewBuffer([]byte{Format})
+	z, _ := gzip.NewWriterLevel(page, gzip.BestSpeed) // the level is valid, and a buffer takes any write
+	_, _ = z.Write(raw)
+	_ = z.Close()
+	if half := len(entries) / 2; (page.Len() > MaxPageSize || len(entries) > maxPageEntries) && half > 0 {
+		return append(packSorted(entries[:half]), packSorted(entries[half:])...)
+	}
+	return [][]byte{page.Bytes()}
+}
+
+// Unpack reads the page that has an ID.
+func Unpack(id string, page []byte) ([]Entry, error) {
+	if len(page) == 0 || PageID(page) != id {
+		return nil, fmt.Errorf("the ledger page %s is damaged: its bytes do not match its name", id)
+	}
+	if err := CheckFormat("the ledger page "+id, int(page[0])); err != nil {
+		return nil, err
+	}
+	entries, err := unpack(page[1:])
+	if err != nil {
+		return nil, fmt.Errorf("the ledger page %s is damaged: %w", id, err)
+	}
+	return entries, nil
+}
+
+func unpack(packed []byte) ([]Entry, error) {
+	z, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	raw, err := io.ReadAll(z)
+	next := func(limit int) int {
+		v, n := binary.Uvarint(raw)
+		if n <= 0 || v > uint64(limit) {
+			err = cmp.Or(err, errors.New("a length is out of range"))
+			return 0
+		}
+		raw = raw[n:]
+		return int(v)
+	}
+	entries := make([]Entry, next(maxPageEntries))
+	for _, field := range textFields {
+		text := ""
+		for i := range entries {
+			shared := next(len(text))
+			size := min(next(len(raw)), len(raw))
+			text, raw = text[:shared]+string(raw[:size]), raw[size:]
+			*field(&entries[i]) = text
+		}
+	}
+	for _, field := range numberFields {
+		for i := range entries {
+			*field(&entries[i]) = int64(next(1<<63 - 1))
+		}
+	}
+	return entries, err
+}
+
+const pagesAtOnce = 4
+
+// PageReader fetches a page's bytes, on several goroutines. A page that is missing is an error, never an empty page.
+type PageReader func(id string) ([]byte, error)
+
+// Scan visits, oldest first, at least all entries made after receipt since, with their paths under their sources' present roots.
+func (s State) Scan(since int64, read PageReader, visit func(Entry)) error {
+	return s.ScanStored(since, read, func(stored Entry) {
+		if e, inside := s.Roots.Translate(stored); inside {
+			visit(e)
+		}
+	})
+}
+
+// ScanStored is [State.Scan] for the entries as they were made, which differ if a source has been shifted.
+func (s State) ScanStored(since int64, read PageReader, visit func(Entry)) error {
+	wanted := slices.DeleteFunc(slices.Clone(s.Pages), func(ref PageRef) bool { return ref.Last <= since })
+	for refs := range slices.Chunk(wanted, pagesAtOnce) {
+		pages := make([][]Entry, len(refs))
+		err := parallel.For(len(refs), len(refs), func(i int) error {
+			page, err := read(refs[i].ID)
+			if err == nil {
+				pages[i], err = Unpack(refs[i].ID, page)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		for _, entries := range pages {
+			for _, e := range entries {
+				visit(e)
+			}
+		}
+	}
+	for _, e := range s.Recent {
+		visit(e)
+	}
+	return nil
+}

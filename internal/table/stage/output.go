@@ -1,0 +1,114 @@
+package stage
+
+import (
+	"fmt"
+	"path"
+
+	"github.com/millrace-io/millrace/internal/format/parquet"
+	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/ledger"
+)
+
+// output writes one partition's files, one after another.
+type output struct {
+	sink   *Sink
+	folder string
+	index  int
+	number int     // of files finished
+	ratio  float64 // bytes in the file for a byte of fragments, as the last row group had it
+
+	file    store.Writer
+	parquet *pq.Writer
+	rows    int64
+
+	group     []pq.Fragment
+	groupSize int64
+	groupRows int64
+}
+
+func (o *output) writeAll(spilled []extent, pieces []Piece, last bool) error {
+	for _, e := range spilled {
+		read, err := o.sink.spill.read(e)
+		if err == nil {
+			err = o.add(read)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := o.add(pieces); err != nil {
+		return err
+	}
+	if err := o.writeGroup(); err != nil || !last {
+		return err
+	}
+	return o.finishFile()
+}
+
+func (o *output) add(pieces []Piece) error {
+	for _, piece := range pieces {
+		size := int64(len(piece.Data))
+		if o.groupSize+size > o.groupLimit() {
+			if err := o.writeGroup(); err != nil {
+				return err
+			}
+		}
+		o.group, o.groupSize, o.groupRows = append(o.group, piece.Data), o.groupSize+size, o.groupRows+piece.Rows
+	}
+	return o.sink.ctx.Err()
+}
+
+// groupLimit is the size of fragments that fills a row group, or the file if that comes first. It leaves room for
+// the piece by which a partition passed a row group's size, which would otherwise be a row group of its own.
+func (o *output) groupLimit() int64 {
+	left := o.sink.FileSize
+	if o.parquet != nil {
+		left -= o.parquet.Size()
+	}
+	return int64(min(float64(left)/o.ratio, float64(o.sink.groupSize+2*o.sink.PieceSize())))
+}
+
+func (o *output) stagedName() string { return fmt.Sprintf(".%d-%d", o.index, o.number) }
+
+func (o *output) writeGroup() (err error) {
+	s := o.sink
+	if len(o.group) == 0 {
+		return nil
+	}
+	if o.file == nil {
+		if o.file, err = s.Table.Create(s.ctx, Path(s.ID, o.stagedName())); err != nil {
+			return err
+		}
+		o.parquet = s.Layout.NewWriter(o.file)
+	}
+	before := o.parquet.Size()
+	if err := o.parquet.WriteRowGroup(o.group); err != nil {
+		return err
+	}
+	o.rows += o.groupRows
+	o.ratio = float64(o.parquet.Size()-before) / float64(o.groupSize)
+	o.group, o.groupSize, o.groupRows = nil, 0, 0
+	if o.parquet.Size() >= s.FileSize-s.FileSize/8 {
+		return o.finishFile()
+	}
+	return nil
+}
+
+func (o *output) finishFile() error {
+	s := o.sink
+	if o.file == nil {
+		return nil
+	}
+	if err := o.parquet.Close(); err != nil {
+		return err
+	}
+	if err := o.file.Commit(); err != nil {
+		return err
+	}
+	name := ledger.Path(path.Join(o.folder, outputName(s.ID, s.started, o.number)))
+	s.mu.Lock()
+	s.files = append(s.files, File{Path: name, Staged: o.stagedName(), Size: o.parquet.Size(), Rows: o.rows})
+	s.mu.Unlock()
+	o.file, o.parquet, o.rows, o.number = nil, nil, 0, o.number+1
+	return nil
+}
