@@ -78,7 +78,7 @@ func checkChoice(job protocol.CompactJob, in pipeline.Compact) error {
 }
 
 func checkFormat(job protocol.CompactJob) error {
-	codecs := slices.Sorted(maps.Keys(pq.Codecs))
+	codecs := slices.Sorted(maps.Keys(parquet.Codecs))
 	switch {
 	case job.Format == protocol.Text && len(job.SortBy) > 0:
 		return fmt.Errorf("sort-by needs Parquet: the lines of text files are not parsed")

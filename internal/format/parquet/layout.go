@@ -1,10 +1,10 @@
-// Package pq reads and writes Parquet files as columns with their levels, below Arrow.
+// Package parquet reads and writes Parquet files as columns with their levels, below Arrow.
 //
 // For ingest, a [Shredder] turns chosen rows of a batch into a [Fragment]: their columns and levels as one flat run of
 // bytes, which can wait in memory or on disk. A [Writer] makes a row group of any number of fragments.
 //
 // For compaction, a [Footer] reads any tool's file as a series of [Batch], and a [Copier] writes those as they are.
-package pq
+package parquet
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package pq
+package parquet
 
 import (
 	"crypto/sha256"

@@ -51,12 +51,12 @@ func plan(t *testing.T, job protocol.Job) (ingest.Plan, error) {
 func parquetOf(t *testing.T, name string, kind schema.Kind) []byte {
 	t.Helper()
 	row := schema.Of(schema.Struct, schema.Of(kind).Named(name))
-	layout, err := pq.NewLayout(row)
+	layout, err := parquet.NewLayout(row)
 	require.NoError(t, err)
 	var out bytes.Buffer
 	shredder, w := layout.Shredder(), layout.NewWriter(&out)
 	shredder.Load(column.Nulls(row.Arrow(), 1))
-	require.NoError(t, w.WriteRowGroup([]pq.Fragment{shredder.Shred([]int32{0})}))
+	require.NoError(t, w.WriteRowGroup([]parquet.Fragment{shredder.Shred([]int32{0})}))
 	require.NoError(t, w.Close())
 	return out.Bytes()
 }

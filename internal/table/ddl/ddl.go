@@ -135,7 +135,7 @@ func sqlType(t schema.Type) string {
 // fieldsOf gives a struct with no fields the one column that it has in Parquet.
 func fieldsOf(t schema.Type) []schema.Type {
 	if len(t.Fields) == 0 {
-		return []schema.Type{schema.Of(schema.Null).Named(pq.Placeholder)}
+		return []schema.Type{schema.Of(schema.Null).Named(parquet.Placeholder)}
 	}
 	return t.Fields
 }

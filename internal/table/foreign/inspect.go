@@ -168,11 +168,11 @@ func readFooter(ctx context.Context, table store.Store, file store.Info) (schema
 		return schema.Type{}, err
 	}
 	defer in.Close()
-	if in, err = store.Hold(in, file.Size, file.Size-pq.TailSize, pq.TailSize); err != nil {
+	if in, err = store.Hold(in, file.Size, file.Size-parquet.TailSize, parquet.TailSize); err != nil {
 		return schema.Type{}, err
 	}
 	watched := &store.Watched{ReaderAt: in}
-	row, err := pq.ReadSchema(watched, file.Size)
+	row, err := parquet.ReadSchema(watched, file.Size)
 	switch {
 	case watched.Err != nil:
 		return row, watched.Err

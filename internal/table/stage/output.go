@@ -18,10 +18,10 @@ type output struct {
 	ratio  float64 // bytes in the file for a byte of fragments, as the last row group had it
 
 	file    store.Writer
-	parquet *pq.Writer
+	parquet *parquet.Writer
 	rows    int64
 
-	group     []pq.Fragment
+	group     []parquet.Fragment
 	groupSize int64
 	groupRows int64
 }

@@ -33,7 +33,7 @@ const (
 type Options struct {
 	Table    store.Store
 	ID       string
-	Layout   *pq.Layout
+	Layout   *parquet.Layout
 	FileSize int64
 	Memory   int64
 	Limits   limits.Limits
@@ -43,7 +43,7 @@ type Options struct {
 type Piece struct {
 	Folder string
 	Rows   int64
-	Data   pq.Fragment
+	Data   parquet.Fragment
 }
 
 // Sink gathers pieces into row groups and files, in their order within each partition.

@@ -135,8 +135,8 @@ func (a *audit) countRows(ctx context.Context, file store.Info) (rows int64, dam
 	if err == nil {
 		defer in.Close()
 		watched := &store.Watched{ReaderAt: in}
-		var footer *pq.Footer
-		if footer, damage = pq.ReadFooter(watched, file.Size); damage == nil {
+		var footer *parquet.Footer
+		if footer, damage = parquet.ReadFooter(watched, file.Size); damage == nil {
 			return footer.Rows(), nil, nil
 		}
 		err = watched.Err

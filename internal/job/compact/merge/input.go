@@ -150,7 +150,7 @@ var sniffing = make(chan struct{}, maxSniffing)
 func (m Merger) Sniff(ctx context.Context, file ledger.File) (traits Traits, err error) {
 	in := m.reach(ctx, file)
 	if m.Job.Format != protocol.Text {
-		in = in.hold(in.Size-pq.TailSize, pq.TailSize)
+		in = in.hold(in.Size-parquet.TailSize, parquet.TailSize)
 	} else if in.err == nil {
 		in.Reader = store.ReadAhead(m.Table, in.Reader, in.Size, 0)
 		in = in.hold(0, headSize)

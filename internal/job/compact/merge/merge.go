@@ -36,7 +36,7 @@ type Traits struct {
 	Ending  string // of the name, less the codec's
 	Rows    int64  // if known
 	Columns []string
-	Indexes pq.Indexes
+	Indexes parquet.Indexes
 
 	// FirstLine is set for a file that may have a header, unless the job says whether it has.
 	FirstLine *FirstLine
@@ -50,7 +50,7 @@ type Plan struct {
 	Rows   int64         `json:"rows"`
 	Access store.Access  `json:"access"`
 
-	Indexes pq.Indexes `json:"indexes,omitzero"` // those that any input has
+	Indexes parquet.Indexes `json:"indexes,omitzero"` // those that any input has
 }
 
 // sum is rows, a checksum of their values, and what says how to read them.
@@ -95,7 +95,7 @@ func (m Merger) format(id string) format {
 			maxWindow:   m.maxZstdWindow(),
 		}
 	}
-	return parquet{m.Job.SortBy, m.Job.Table.Classic, m.Memory - m.aheadSize(), func() (*os.File, error) { return m.Table.Scratch(stage.Path(id, "")) }}
+	return parquetFormat{m.Job.SortBy, m.Job.Table.Classic, m.Memory - m.aheadSize(), func() (*os.File, error) { return m.Table.Scratch(stage.Path(id, "")) }}
 }
 
 // maxZstdWindow shares the job's memory among the files that can be open at once. It does not go by one merge's share,

@@ -18,25 +18,25 @@ import (
 	"github.com/millrace-io/millrace/internal/protocol"
 )
 
-// parquet copies columns with their levels, so that no value passes through another type.
-type parquet struct {
+// parquetFormat copies columns with their levels, so that no value passes through another type.
+type parquetFormat struct {
 	sortBy  []protocol.SortTerm
 	classic bool
 	memory  int64
 	scratch func() (*os.File, error)
 }
 
-func (p parquet) batchSize() int64 { return min(p.memory/128, 2<<20) }
+func (p parquetFormat) batchSize() int64 { return min(p.memory/128, 2<<20) }
 
-func footerOf(in source) (*pq.Footer, error) {
-	f, err := pq.ReadFooter(in, in.size)
-	if errors.Is(err, pq.ErrNotParquet) {
+func footerOf(in source) (*parquet.Footer, error) {
+	f, err := parquet.ReadFooter(in, in.size)
+	if errors.Is(err, parquet.ErrNotParquet) {
 		err = fmt.Errorf("%w; if the table holds text, give --format text", err)
 	}
 	return f, unreadable(err)
 }
 
-func (p parquet) sniff(in source) (Traits, error) {
+func (p parquetFormat) sniff(in source) (Traits, error) {
 	f, err := footerOf(in)
 	if err == nil {
 		err = unreadable(f.CheckCopy())
@@ -57,25 +57,25 @@ func (p parquet) sniff(in source) (Traits, error) {
 	return t, nil
 }
 
-func (parquet) ending(plan Plan) string { return plan.Ending }
+func (parquetFormat) ending(plan Plan) string { return plan.Ending }
 
 // eachBatch keeps the errors of take apart from those of the file.
-func (p parquet) eachBatch(ctx context.Context, f *pq.Footer, in source, take func(*pq.Batch) error) error {
+func (p parquetFormat) eachBatch(ctx context.Context, f *parquet.Footer, in source, take func(*parquet.Batch) error) error {
 	var taken error
-	err := f.Read(in, p.batchSize(), func(b *pq.Batch) error {
+	err := f.Read(in, p.batchSize(), func(b *parquet.Batch) error {
 		taken = cmp.Or(take(b), ctx.Err())
 		return taken
 	})
 	return cmp.Or(taken, unreadable(err))
 }
 
-func (p parquet) read(ctx context.Context, in source) (total sum, err error) {
+func (p parquetFormat) read(ctx context.Context, in source) (total sum, err error) {
 	f, err := footerOf(in)
 	if err != nil {
 		return total, err
 	}
-	checksum := pq.NewChecksum(len(p.sortBy) > 0)
-	err = p.eachBatch(ctx, f, in, func(b *pq.Batch) error {
+	checksum := parquet.NewChecksum(len(p.sortBy) > 0)
+	err = p.eachBatch(ctx, f, in, func(b *parquet.Batch) error {
 		checksum.Take(b)
 		return nil
 	})
@@ -86,14 +86,14 @@ func (p parquet) read(ctx context.Context, in source) (total sum, err error) {
 
 // item is the start of an input, or else some of its rows.
 type item struct {
-	footer *pq.Footer
-	rows   *pq.Batch
+	footer *parquet.Footer
+	rows   *parquet.Batch
 }
 
 // write decodes on one goroutine while another encodes.
-func (p parquet) write(ctx context.Context, out io.Writer, plan Plan, each eachInput) (total sum, err error) {
+func (p parquetFormat) write(ctx context.Context, out io.Writer, plan Plan, each eachInput) (total sum, err error) {
 	group, ctx := errgroup.WithContext(ctx)
-	items, checksum := make(chan item, 4), pq.NewChecksum(len(p.sortBy) > 0)
+	items, checksum := make(chan item, 4), parquet.NewChecksum(len(p.sortBy) > 0)
 	send := func(it item) error {
 		select {
 		case items <- it:
@@ -117,7 +117,7 @@ func (p parquet) write(ctx context.Context, out io.Writer, plan Plan, each eachI
 				if err := send(item{footer: f}); err != nil {
 					return err
 				}
-				return p.eachBatch(ctx, f, in, func(b *pq.Batch) error {
+				return p.eachBatch(ctx, f, in, func(b *parquet.Batch) error {
 					checksum.Add(b)
 					return send(item{rows: b})
 				})
@@ -134,7 +134,7 @@ func (p parquet) write(ctx context.Context, out io.Writer, plan Plan, each eachI
 	return total, err
 }
 
-func (p parquet) encode(ctx context.Context, out io.Writer, plan Plan, items <-chan item) error {
+func (p parquetFormat) encode(ctx context.Context, out io.Writer, plan Plan, items <-chan item) error {
 	next := func() (it item, more bool) {
 		select {
 		case it, more = <-items:
@@ -146,7 +146,7 @@ func (p parquet) encode(ctx context.Context, out io.Writer, plan Plan, items <-c
 	if !more {
 		return ctx.Err()
 	}
-	options := pq.CopyOptions{Codec: cmp.Or(plan.Codec, "snappy"), Rows: plan.Rows, Memory: p.memory, Classic: p.classic, Indexes: plan.Indexes}
+	options := parquet.CopyOptions{Codec: cmp.Or(plan.Codec, "snappy"), Rows: plan.Rows, Memory: p.memory, Classic: p.classic, Indexes: plan.Indexes}
 	sorter := &extsort.Sorter{Memory: p.memory / 3, Scratch: p.scratch}
 	defer sorter.Close()
 	if len(p.sortBy) > 0 {
@@ -177,7 +177,7 @@ func (p parquet) encode(ctx context.Context, out io.Writer, plan Plan, items <-c
 	return copier.Close()
 }
 
-func (p parquet) drain(ctx context.Context, sorter *extsort.Sorter, like *pq.Footer, copier *pq.Copier) error {
+func (p parquetFormat) drain(ctx context.Context, sorter *extsort.Sorter, like *parquet.Footer, copier *parquet.Copier) error {
 	batch, size := like.NewBatch(), int64(0)
 	err := sorter.Drain(func(row []byte) error {
 		if err := batch.AppendRow(row); err != nil {

@@ -16,7 +16,7 @@ import (
 func (m Merger) attemptCompatible(ctx context.Context, id string, plan *Plan, result *protocol.MergeResult) (stage.File, error) {
 	for {
 		file, err := m.attempt(ctx, id, *plan)
-		conflict, found := errors.AsType[*pq.Conflict](err)
+		conflict, found := errors.AsType[*parquet.Conflict](err)
 		if !found {
 			return file, err
 		}

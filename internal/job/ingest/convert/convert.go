@@ -27,7 +27,7 @@ type Rules struct {
 	SourceColumn string
 	Transforms   []Transform
 	Limits       limits.Limits
-	Classic      bool // as in [pq.Layout]
+	Classic      bool // as in [parquet.Layout]
 }
 
 // File is an input whose start has been read and found to suit the rules.
@@ -109,7 +109,7 @@ type Target struct {
 
 // Stage writes all the file's rows and returns the staged files. After an error, nothing is left staged.
 func (f *File) Stage(ctx context.Context, t Target) (files []stage.File, err error) {
-	layout, err := pq.NewLayout(f.Schema)
+	layout, err := parquet.NewLayout(f.Schema)
 	if err != nil {
 		return nil, fault.Filef(fault.Unsupported, "%v", err)
 	}

@@ -24,7 +24,7 @@ import (
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/data/partition"
 	"github.com/millrace-io/millrace/internal/data/schema"
-	"github.com/millrace-io/millrace/internal/format/parquet"
+	pq "github.com/millrace-io/millrace/internal/format/parquet"
 	"github.com/millrace-io/millrace/internal/job/ingest/convert"
 	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/internal/table/stage"

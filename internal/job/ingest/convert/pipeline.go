@@ -169,7 +169,7 @@ func (p *pipeline) work(ctx context.Context, todo <-chan *task) {
 	}
 }
 
-func (p *pipeline) split(way *mapping, b rows.Batch, router *partition.Router, shredder *pq.Shredder) ([]stage.Piece, error) {
+func (p *pipeline) split(way *mapping, b rows.Batch, router *partition.Router, shredder *parquet.Shredder) ([]stage.Piece, error) {
 	stored, groups, err := way.route(b, router)
 	if err != nil || len(groups) == 0 {
 		return nil, err
