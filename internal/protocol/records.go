@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,75 +9,67 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/millrace-io/millrace/internal/base/fault"
-	"github.com/millrace-io/millrace/internal/data/schema"
+	"github.com/millrace-io/millrace/internal/format"
+)
+
+// The types of package format that messages carry.
+type (
+	// Records says how files, or the records of a stream, are read.
+	Records = format.Options
+	// RecordTally counts records by what became of them.
+	RecordTally = format.Tally
+	// Column is something of a stream's record, besides its value, that is added to its row.
+	Column = format.Column
 )
 
 // What becomes of a bad record.
 const (
-	Permissive    = "permissive"
-	DropMalformed = "dropmalformed"
-	FailFast      = "failfast"
+	Permissive    = format.Permissive
+	DropMalformed = format.DropMalformed
+	FailFast      = format.FailFast
 )
 
-// Records says how JSON files, or the records of a stream, are read.
-type Records struct {
-	Schema string      `json:"schema,omitempty"` // the text of an Avro schema, or DDL
-	Mode   string      `json:"mode"`
-	Epoch  schema.Unit `json:"epoch,omitempty"`
+// What a [Column] can hold.
+const (
+	TopicColumn     = format.TopicColumn
+	PartitionColumn = format.PartitionColumn
+	OffsetColumn    = format.OffsetColumn
+	KeyColumn       = format.KeyColumn
+	TimeColumn      = format.TimeColumn
+)
+
+// SetInput says which format a job's files have, by its proper name, and how they are read.
+//
+// Jobs lie in histories, in schedules and beside receipts, and those of Avro and of JSON lines do not name their format:
+// the one has no options, and the other has options with no name. Only SetInput and [Job.InputFormat] know that.
+func (j *Job) SetInput(name string, options format.Options) {
+	switch name {
+	case format.Avro:
+		j.Records = nil
+		return
+	case format.JSONLines:
+		options.Format = ""
+	default:
+		options.Format = name
+	}
+	j.Records = &options
 }
 
-// RecordTally counts records by what became of them.
-type RecordTally struct {
-	Corrupt     int64            `json:"corrupt,omitempty"` // kept as their text
-	Dropped     int64            `json:"dropped,omitempty"`
-	Passed      int64            `json:"passed,omitempty"`     // on an operator's word
-	Tombstones  int64            `json:"tombstones,omitempty"` // passed over
-	WithUnknown int64            `json:"withUnknownFields,omitempty"`
-	Unknown     map[string]int64 `json:"unknownFields,omitempty"` // how often the first few occur
-	Example     *fault.File      `json:"firstBad,omitempty"`
-
-	Good     int64 `json:"good,omitempty"`
-	UsedZone bool  `json:"usedTimeZone,omitempty"` // a value would be another in another time zone
+// InputFormat returns the name of the format that a job's files have.
+func (j Job) InputFormat() string {
+	if j.Records == nil {
+		return format.Avro
+	}
+	return cmp.Or(j.Records.Format, format.JSONLines)
 }
 
-// AddUnknown counts a field that the schema lacks.
-func (t *RecordTally) AddUnknown(name string, times int64) {
-	if name = strings.ToValidUTF8(fault.Clip(name, 100), "\uFFFD"); t.Unknown == nil {
-		t.Unknown = map[string]int64{}
+// InputOptions returns how a job's files, or its stream's records, are read.
+func (j Job) InputOptions() format.Options {
+	if j.Records == nil {
+		return format.Options{}
 	}
-	if _, seen := t.Unknown[name]; seen || len(t.Unknown) < MaxListed {
-		t.Unknown[name] += times
-	}
+	return *j.Records
 }
-
-// Add counts another's too.
-func (t *RecordTally) Add(o RecordTally) {
-	t.Corrupt, t.Dropped, t.Passed = t.Corrupt+o.Corrupt, t.Dropped+o.Dropped, t.Passed+o.Passed
-	t.Tombstones, t.WithUnknown = t.Tombstones+o.Tombstones, t.WithUnknown+o.WithUnknown
-	t.Good += o.Good
-	t.UsedZone = t.UsedZone || o.UsedZone
-	for _, name := range slices.Sorted(maps.Keys(o.Unknown)) {
-		t.AddUnknown(name, o.Unknown[name])
-	}
-	if t.Example == nil || o.Example != nil && o.Example.Line < t.Example.Line {
-		t.Example = o.Example
-	}
-}
-
-// Bad counts the records that were kept as text or dropped.
-func (t RecordTally) Bad() int64 { return t.Corrupt + t.Dropped }
-
-// Flaw says so if most of the records were bad, and is empty otherwise.
-func (t RecordTally) Flaw() string {
-	if t.Bad() <= t.Good {
-		return ""
-	}
-	return fmt.Sprintf("%s of %s were bad", humanize.Comma(t.Bad()), Count(t.Bad()+t.Good, "record"))
-}
-
-// Notable reports whether someone should look.
-func (t RecordTally) Notable() bool { return t.Corrupt+t.Dropped+t.WithUnknown > 0 }
 
 // AddRecords accounts for them in a summary.
 func (t *Tally) AddRecords(r RecordTally) {

@@ -8,21 +8,6 @@ import (
 	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
-// What a column can hold of a stream's record, besides its value.
-const (
-	TopicColumn     = "topic"
-	PartitionColumn = "partition"
-	OffsetColumn    = "offset"
-	KeyColumn       = "key"
-	TimeColumn      = "time"
-)
-
-// Column is one of those.
-type Column struct {
-	Name  string `json:"name"`
-	Holds string `json:"holds"`
-}
-
 // StreamJob is a stream's settings, checked. Of a [Job] it has what is not about files; its source has only an ID.
 type StreamJob struct {
 	Job

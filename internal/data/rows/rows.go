@@ -38,4 +38,6 @@ type Input interface {
 	Chunk() (Chunk, error)
 	// Offset is how many bytes it has read.
 	Offset() int64
+	// Verdict fails the input as a whole, or returns nil. It is asked for once all chunks are decoded.
+	Verdict() error
 }

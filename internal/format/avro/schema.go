@@ -1,8 +1,8 @@
 // Package avro reads Avro container files straight into Arrow column buffers.
 //
-// A [Reader] cuts a file into [Block]s, which any number of [Decoder]s can work on at once. A writer's schema is
-// compiled once into a [Program]. Whatever is wrong with a file's bytes is a [fault.File]; an error of the
-// underlying reader passes through as it is.
+// [Format] is the way in. A [Reader] cuts a file into [Block]s, which any number of [Decoder]s can work on at
+// once. A writer's schema is compiled once into a [Program]. Whatever is wrong with a file's bytes is a [fault.File]; an
+// error of the underlying reader passes through as it is.
 package avro
 
 import (

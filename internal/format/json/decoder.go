@@ -1,5 +1,4 @@
-// Package jsonrows decodes JSON records of a known schema straight into Arrow's buffers, and finds the records in a file.
-package jsonrows
+package json
 
 import (
 	"cmp"
@@ -122,11 +121,9 @@ type Decoder struct {
 	turn   rows.Turn
 	room   int64 // the size at which the row is large, or after that too large
 
-	// Unknown has the paths of the fields that the schema lacks in the last record, each with a NUL after it.
-	Unknown []byte
-
-	// UsedZone says that the last record has a time that would be another in another zone.
-	UsedZone bool
+	// What [Decoder.Notes] says of the last record.
+	unknown  []byte
+	usedZone bool
 }
 
 // NewDecoder returns a decoder.
@@ -137,11 +134,14 @@ func NewDecoder(r Rules) *Decoder {
 // Root holds the rows that have been read.
 func (d *Decoder) Root() *rows.Builder { return &d.root.Builder }
 
+// Notes implements [record.Noter].
+func (d *Decoder) Notes() (unknownFields []byte, usedZone bool) { return d.unknown, d.usedZone }
+
 // Append reads one record, and returns about the memory that it takes. After an error, the caller truncates the root.
 func (d *Decoder) Append(record []byte) (int64, error) {
-	d.buf, d.pos, d.at, d.Unknown, d.size = record, 0, d.root, d.Unknown[:0], int64(len(record))+cellSize*d.root.cells
+	d.buf, d.pos, d.at, d.unknown, d.size = record, 0, d.root, d.unknown[:0], int64(len(record))+cellSize*d.root.cells
 	defer d.turn.End()
-	d.UsedZone = false
+	d.usedZone = false
 	d.spent, d.room = 0, min(d.limits.RowSize, rows.LargeRow)
 	cause := attempt(func() {
 		if d.size > d.room {
@@ -303,11 +303,11 @@ func (d *Decoder) findField(f *field) (int, bool) {
 	if !known {
 		i, known = f.byName[strings.ToLower(string(name))]
 	}
-	if !known && len(d.Unknown) < 1<<12 {
+	if !known && len(d.unknown) < 1<<12 {
 		if f.path != "" {
-			d.Unknown = append(append(d.Unknown, f.path...), '.')
+			d.unknown = append(append(d.unknown, f.path...), '.')
 		}
-		d.Unknown = append(append(d.Unknown, name[:min(len(name), 100)]...), 0)
+		d.unknown = append(append(d.unknown, name[:min(len(name), 100)]...), 0)
 	}
 	return i, known
 }
@@ -355,7 +355,7 @@ func checkKeys(data []byte, offsets []int32) {
 
 // readUnion gives a value to the first member that takes all of it exactly, or else to the first that takes it.
 func (d *Decoder) readUnion(f *field) {
-	start, unknown := d.pos, len(d.Unknown)
+	start, unknown := d.pos, len(d.unknown)
 	for _, exact := range [...]bool{true, false} {
 		for _, member := range f.kids {
 			if exact && (member.op == opFloat || member.op == opDouble) {
@@ -365,7 +365,7 @@ func (d *Decoder) readUnion(f *field) {
 			if d.past {
 				panic(cause)
 			}
-			if cause == "" && (!exact || len(d.Unknown) == unknown) {
+			if cause == "" && (!exact || len(d.unknown) == unknown) {
 				for _, other := range f.kids {
 					if other != member {
 						other.AppendNull()
@@ -377,7 +377,7 @@ func (d *Decoder) readUnion(f *field) {
 				failf("the record is too large for its unions")
 			}
 			member.Truncate(f.N)
-			d.pos, d.Unknown = start, d.Unknown[:unknown]
+			d.pos, d.unknown = start, d.unknown[:unknown]
 		}
 	}
 	d.at = f

@@ -1,4 +1,4 @@
-package jsonrows
+package json
 
 import (
 	"bytes"
@@ -220,7 +220,7 @@ func (d *Decoder) timestamp(c *field) int64 {
 	perSecond := c.typ.Unit.PerSecond()
 	t := d.iso(c, isotime.Parse)
 	second := t.Wall - t.Offset
-	d.UsedZone = d.UsedZone || c.typ.Local == t.Zoned
+	d.usedZone = d.usedZone || c.typ.Local == t.Zoned
 	switch {
 	case d.zone == time.UTC:
 	case c.typ.Local && t.Zoned:

@@ -2,145 +2,117 @@ package record
 
 import (
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/millrace-io/millrace/internal/base/fault"
-	"github.com/millrace-io/millrace/internal/base/limits"
 	"github.com/millrace-io/millrace/internal/data/rows"
 	"github.com/millrace-io/millrace/internal/data/schema"
-	"github.com/millrace-io/millrace/internal/format/avro"
-	"github.com/millrace-io/millrace/internal/format/json"
-	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/format"
 )
 
-// Reading is one pass over some records.
-type Reading struct {
-	protocol.Records
-	Zone    string
-	Columns []protocol.Column
-	Limits  limits.Limits
+// CorruptColumn has the text of a bad record, in the permissive mode.
+const CorruptColumn = "_corrupt_record"
 
-	// Passes reports whether an operator has had the bad record of an ID skipped.
-	Passes func(id string) bool
-
-	mu    sync.Mutex
-	tally protocol.RecordTally
-}
-
-// Tally counts what has been decoded so far.
-func (r *Reading) Tally() protocol.RecordTally {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.tally
-}
-
-func (r *Reading) add(t protocol.RecordTally) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.tally.Add(t)
-}
-
-// values decodes one format.
-type values interface {
+// Decoder reads records of one format and schema into columns. One goroutine uses it at a time.
+type Decoder interface {
+	// Root holds the rows that have been read.
 	Root() *rows.Builder
+
+	// Append reads one record as one row, and returns about the memory that it takes. An error makes the record bad,
+	// and the caller then truncates the root.
 	Append(record []byte) (size int64, err error)
 }
 
-// Codec decodes the records of one format and schema.
+// Noter is a [Decoder] that has more to say about a good record.
+type Noter interface {
+	// Notes is about the last record. unknownFields has the paths of its fields that the schema lacks, each with a NUL
+	// after it. usedZone says that it has a time that would be another in another zone.
+	Notes() (unknownFields []byte, usedZone bool)
+}
+
+// Codec decodes the records of one format and schema, on any number of goroutines.
 type Codec struct {
-	reading   *Reading
-	schema    schema.Type // the values' fields, then the reading's columns, then any for bad records
-	arrow     arrow.DataType
-	own       int  // how many are the values'
-	ofRecord  bool // the schema came with a record
-	maxRecord int64
-	make      func() values
-	pool      sync.Pool
+	reading      *Reading
+	schema       schema.Type // the decoder's columns, then the reading's, then any for bad records
+	arrow        arrow.DataType
+	valueColumns int  // how many are the decoder's
+	writerSchema bool // the schema came with a record, and not from the user
+	maxRecord    int64
+	newDecoder   func() Decoder
+	idle         sync.Pool // of *rowBuilder
 }
 
 var columnTypes = map[string]schema.Type{
-	protocol.TopicColumn: schema.Of(schema.String), protocol.PartitionColumn: schema.Of(schema.Int), protocol.OffsetColumn: schema.Of(schema.Long),
-	protocol.KeyColumn: schema.Of(schema.Bytes), protocol.TimeColumn: {Kind: schema.Timestamp, Unit: schema.Micros},
+	format.TopicColumn:     schema.Of(schema.String),
+	format.PartitionColumn: schema.Of(schema.Int),
+	format.OffsetColumn:    schema.Of(schema.Long),
+	format.KeyColumn:       schema.Of(schema.Bytes),
+	format.TimeColumn:      {Kind: schema.Timestamp, Unit: schema.Micros},
 }
 
-func (r *Reading) newCodec(t schema.Type, make func() values) (*Codec, error) {
-	c := &Codec{reading: r, own: len(t.Fields), make: make, maxRecord: r.Limits.Filled().RecordSize}
+// NewCodec returns the codec for decoders that give rows of a type.
+func (r *Reading) NewCodec(values schema.Type, newDecoder func() Decoder) (*Codec, error) {
 	var added []schema.Type
 	for _, column := range r.Columns {
 		added = append(added, columnTypes[column.Holds].Named(column.Name))
 	}
-	if r.Mode == protocol.Permissive {
+	if r.Mode == format.Permissive {
 		added = append(added, schema.Of(schema.String).Named(CorruptColumn))
 	}
 	for _, column := range added {
-		if t.Find(column.Name) >= 0 {
+		if values.Find(column.Name) >= 0 {
 			return nil, fault.Settingsf("the column %q would have the name of one of the records' own", column.Name)
 		}
 	}
-	c.schema = schema.Of(schema.Struct, slices.Concat(t.Fields, added)...)
-	c.arrow = c.schema.Arrow()
-	return c, nil
+	row := schema.Of(schema.Struct, slices.Concat(values.Fields, added)...)
+	return &Codec{
+		reading:      r,
+		schema:       row,
+		arrow:        row.Arrow(),
+		valueColumns: len(values.Fields),
+		maxRecord:    r.Limits.Filled().RecordSize,
+		newDecoder:   newDecoder,
+	}, nil
 }
 
-// JSON returns the codec for the reading's own schema.
-func (r *Reading) JSON() (*Codec, error) {
-	rules, err := jsonRules(r.Records, r.Zone)
+// NewWriterCodec is [Reading.NewCodec] for a schema that came with a record. If the table cannot take that schema, the
+// fault names the record.
+func (r *Reading) NewWriterCodec(values schema.Type, newDecoder func() Decoder) (*Codec, error) {
+	codec, err := r.NewCodec(values, newDecoder)
 	if err != nil {
 		return nil, err
 	}
-	rules.Limits = r.Limits
-	return r.newCodec(rules.Schema, func() values { return jsonrows.NewDecoder(rules) })
+	codec.writerSchema = true
+	return codec, nil
 }
 
-// Avro returns the codec for a writer's schema.
-func (r *Reading) Avro(text string) (*Codec, error) {
-	program, err := avro.Compile([]byte(text), r.Limits)
-	if err != nil {
-		return nil, err
+// rowBuilder builds whole rows: the decoder's columns, and those that the codec adds.
+type rowBuilder struct {
+	decoder Decoder
+	noter   Noter // the decoder, if it is one
+	row     rows.Builder
+}
+
+// emptyBuilder returns a builder with no rows, a used one if there is any.
+func (c *Codec) emptyBuilder() *rowBuilder {
+	if b, ok := c.idle.Get().(*rowBuilder); ok {
+		b.reset()
+		return b
 	}
-	c, err := r.newCodec(program.Schema(), func() values { return program.Decoder() })
-	if err == nil {
-		c.ofRecord = true
-	}
-	return c, err
-}
-
-// Nulls returns the codec for records that have no value and name no schema. Their rows have a table's columns, so
-// that they can be partitioned.
-func (r *Reading) Nulls(table schema.Type) (*Codec, error) {
-	table.Fields = slices.DeleteFunc(slices.Clone(table.Fields), func(f schema.Type) bool {
-		return strings.EqualFold(f.Name, CorruptColumn) ||
-			slices.ContainsFunc(r.Columns, func(c protocol.Column) bool { return strings.EqualFold(c.Name, f.Name) })
-	})
-	return r.newCodec(table, func() values { return jsonrows.NewDecoder(jsonrows.Rules{Schema: table, Limits: r.Limits}) })
-}
-
-// Schema is the type of the rows.
-func (c *Codec) Schema() *schema.Type { return &c.schema }
-
-// decoder is the values' builders with those of the other columns.
-type decoder struct {
-	values
-	row rows.Builder
-}
-
-func (c *Codec) decoder() *decoder {
-	if d, ok := c.pool.Get().(*decoder); ok {
-		return d
-	}
-	d := &decoder{values: c.make()}
-	columns := slices.Clone(d.Root().Kids)
-	for _, t := range c.schema.Fields[c.own:] {
+	b := &rowBuilder{decoder: c.newDecoder()}
+	b.noter, _ = b.decoder.(Noter)
+	columns := slices.Clone(b.decoder.Root().Kids)
+	for _, t := range c.schema.Fields[c.valueColumns:] {
 		columns = append(columns, new(rows.NewBuilder(t, t.Arrow())))
 	}
-	d.row = rows.NewBuilder(c.schema, c.arrow, columns...)
-	return d
+	b.row = rows.NewBuilder(c.schema, c.arrow, columns...)
+	b.reset() // a new decoder may have used buffers
+	return b
 }
 
-func (d *decoder) reset() {
-	d.Root().Truncate(0)
-	d.row.Truncate(0)
+func (b *rowBuilder) reset() {
+	b.decoder.Root().Truncate(0)
+	b.row.Truncate(0)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/data/rows"
 	"github.com/millrace-io/millrace/internal/data/schema"
-	"github.com/millrace-io/millrace/internal/format/record"
+	"github.com/millrace-io/millrace/internal/format"
 	"github.com/millrace-io/millrace/internal/job/ingest/convert"
 	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
@@ -58,7 +58,7 @@ type member struct {
 	err     error
 
 	schema  *schema.Type
-	records *record.Reading
+	records format.File
 }
 
 // pack fetches files whole, ahead of their turn and within a budget, and gives each one's memory back once its rows are taken.
@@ -143,10 +143,10 @@ func (p *pack) next(ctx context.Context) (input rows.Input, name string, err err
 	if p.opened++; m.err != nil {
 		return nil, "", m.err
 	}
-	if input, m.records, err = decode(bytes.NewReader(m.data), f.Size, p.Job, p.Shape); err == nil {
-		m.data, m.schema = nil, input.Schema()
+	if m.records, err = decode(bytes.NewReader(m.data), f.Size, p.Job, p.Shape); err == nil {
+		m.data, m.schema = nil, m.records.Schema()
 	}
-	return input, string(f.Path), err
+	return m.records, string(f.Path), err
 }
 
 func (p *pack) done(count int64) {

@@ -9,10 +9,9 @@ import (
 	"io/fs"
 
 	"github.com/millrace-io/millrace/internal/data/partition"
-	"github.com/millrace-io/millrace/internal/data/rows"
 	"github.com/millrace-io/millrace/internal/data/schema"
-	"github.com/millrace-io/millrace/internal/format/avro"
-	"github.com/millrace-io/millrace/internal/format/record"
+	"github.com/millrace-io/millrace/internal/format"
+	"github.com/millrace-io/millrace/internal/format/registry"
 	"github.com/millrace-io/millrace/internal/job/ingest/convert"
 	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
@@ -59,7 +58,7 @@ func RulesOf(ctx context.Context, job protocol.Job, shape protocol.Shape) (rules
 type opened struct {
 	*convert.File
 	io.Closer
-	records *record.Reading // counts nothing for Avro
+	records format.File
 }
 
 func open(ctx context.Context, s Stores, in protocol.ProcessInput) (o opened, err error) {
@@ -72,11 +71,10 @@ func open(ctx context.Context, s Stores, in protocol.ProcessInput) (o opened, er
 		return o, markUnreadable(err)
 	}
 	reader = store.ReadAhead(s.Source, sourceFile{reader}, in.File.Size, in.Memory/readShare)
-	var input rows.Input
 	o.Closer = reader
-	input, o.records, err = decode(reader, in.File.Size, in.Job, in.Shape)
+	o.records, err = decode(reader, in.File.Size, in.Job, in.Shape)
 	if err == nil {
-		o.File, err = convert.New(input, string(in.File.Path), rules)
+		o.File, err = convert.New(o.records, string(in.File.Path), rules)
 	}
 	if err != nil {
 		_ = reader.Close() // only read from
@@ -84,15 +82,21 @@ func open(ctx context.Context, s Stores, in protocol.ProcessInput) (o opened, er
 	return o, markUnreadable(err)
 }
 
-func decode(file io.ReaderAt, size int64, job protocol.Job, shape protocol.Shape) (input rows.Input, records *record.Reading, err error) {
-	records = &record.Reading{Zone: cmp.Or(shape.Zone, job.Timezone, shape.Layout.Zone), Limits: job.Limits}
-	if job.Records == nil {
-		input, err = avro.NewReader(file, size, job.Limits)
-	} else {
-		records.Records = *job.Records
-		input, err = records.OpenFile(file, size)
+func decode(file io.ReaderAt, size int64, job protocol.Job, shape protocol.Shape) (format.File, error) {
+	inputFormat, err := registry.Named(job.InputFormat())
+	if err != nil {
+		return nil, err
 	}
-	return input, records, err
+	return inputFormat.Open(file, size, ConfigOf(job, shape))
+}
+
+// ConfigOf says how a job's files, or its stream's records, are read.
+func ConfigOf(job protocol.Job, shape protocol.Shape) format.Config {
+	config := format.Config{Options: job.InputOptions(), Zone: cmp.Or(shape.Zone, job.Timezone, shape.Layout.Zone), Limits: job.Limits}
+	if len(job.Transforms) == 0 {
+		config.Table = shape.Schema
+	}
+	return config
 }
 
 func markUnreadable(err error) error {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/millrace-io/millrace/internal/data/partition"
+	"github.com/millrace-io/millrace/internal/format"
 	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
@@ -47,7 +48,7 @@ func scopeOf(ctx context.Context, s Stores, job protocol.Job, l Ledger, now time
 	if err != nil {
 		return scope{}, err
 	}
-	terms := fmt.Sprintf("%t %q %q %q %q %q %v", job.Records == nil, job.Source.Root, job.Include, job.Exclude, job.Dates.Pattern, l.UUID, l.Skips)
+	terms := fmt.Sprintf("%s %q %q %q %q %q %v", formatTerm(job), job.Source.Root, job.Include, job.Exclude, job.Dates.Pattern, l.UUID, l.Skips)
 	sc := scope{dated: true, now: sweep{Time: now.UTC(), Terms: ledger.PageID([]byte(terms)), Head: l.Head}}
 	if sc.recent, err = partition.Recent(job.Dates.Pattern, now.In(zone), job.Dates.LookBack); err == nil {
 		sc.recent, err = discover.Expand(ctx, s.Source, sc.recent)
@@ -123,4 +124,16 @@ func (p Plan) NoteSweep(ctx context.Context, table store.Store, job protocol.Job
 		return err
 	}
 	return store.WriteFile(ctx, table, sweepPath(job), data)
+}
+
+// formatTerm spells a job's format for a stored fingerprint, in which Avro and JSON lines are "true" and "false".
+func formatTerm(job protocol.Job) string {
+	switch name := job.InputFormat(); name {
+	case format.Avro:
+		return "true"
+	case format.JSONLines:
+		return "false"
+	default:
+		return name
+	}
 }

@@ -9,7 +9,8 @@ import (
 	"path"
 	"time"
 
-	"github.com/millrace-io/millrace/internal/job/ingest/discover"
+	"github.com/millrace-io/millrace/internal/format"
+	"github.com/millrace-io/millrace/internal/format/registry"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/internal/table/ledger"
@@ -47,8 +48,11 @@ func ListingOf(ctx context.Context, table store.Store, source ledger.Source, l L
 	}
 	job = protocol.Job{Source: source, MinAge: time.Duration(pipeline.DefaultMinAge)}
 	err = l.Scan(0, l.Read, func(e ledger.Entry) {
-		if job.Records == nil && e.Source == source.ID && discover.IsJSON(string(e.Path)) {
-			job.Records = &protocol.Records{}
+		if e.Source != source.ID || job.InputFormat() != registry.Default().Name() {
+			return
+		}
+		if matching, found := registry.Matching(string(e.Path)); found {
+			job.SetInput(matching.Name(), format.Options{})
 		}
 	})
 	return job, err

@@ -8,8 +8,9 @@ import (
 
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/data/rows"
-	"github.com/millrace-io/millrace/internal/data/schema"
+	"github.com/millrace-io/millrace/internal/format/json"
 	"github.com/millrace-io/millrace/internal/format/record"
+	"github.com/millrace-io/millrace/internal/job/ingest"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/source"
@@ -26,8 +27,7 @@ type output struct {
 	reading *record.Reading
 	named   []string // records that are skipped even if they can be decoded
 	passed  []string
-	table   schema.Type // for [record.Reading.Nulls]
-	keyed   bool        // a tombstone has something to tell
+	keyed   bool // a tombstone has something to tell
 	own     protocol.RecordTally
 	failed  error // which a source may not have passed on
 
@@ -40,14 +40,11 @@ type output struct {
 
 func newOutput(ctx context.Context, in protocol.SplitInput, chunks chan<- rows.Chunk) *output {
 	job, skips := in.Job, ledger.Controls{Skips: in.Skips}
-	o := &output{ctx: ctx, job: job, chunks: chunks, codecs: map[string]*record.Codec{}, table: schema.Of(schema.Struct)}
-	o.reading = &record.Reading{Records: *job.Records, Zone: cmp.Or(in.Shape.Zone, job.Timezone, in.Shape.Layout.Zone), Columns: job.Columns, Limits: job.Limits}
-	o.reading.Passes = func(id string) bool { return skips.Skipped(job.Source, ledger.Path(id)) }
+	o := &output{ctx: ctx, job: job, chunks: chunks, codecs: map[string]*record.Codec{}}
+	o.reading = &record.Reading{Config: ingest.ConfigOf(job.Job, in.Shape), Columns: job.Columns}
+	o.reading.Skipped = func(id string) bool { return skips.Skipped(job.Source, ledger.Path(id)) }
 	o.keyed = slices.ContainsFunc(job.Columns, func(c protocol.Column) bool { return c.Holds == protocol.KeyColumn })
-	o.named = slices.DeleteFunc(slices.Clone(in.Named), func(id string) bool { return !o.reading.Passes(id) })
-	if in.Shape.Schema != nil && len(job.Transforms) == 0 {
-		o.table = *in.Shape.Schema
-	}
+	o.named = slices.DeleteFunc(slices.Clone(in.Named), func(id string) bool { return !o.reading.Skipped(id) })
 	return o
 }
 
@@ -115,7 +112,7 @@ func (o *output) Record(r source.Record) error {
 
 // halt stops the stream at a record, unless that is skipped.
 func (o *output) halt(at record.Place, cause error) error {
-	if o.reading.Passes(at.ID()) {
+	if o.reading.Skipped(at.ID()) {
 		o.own.Passed++
 		return o.failed
 	}
@@ -134,18 +131,18 @@ func (o *output) use(r source.Record) (err error) {
 	switch {
 	case codec != nil:
 	case text == "":
-		codec, err = o.reading.JSON()
+		codec, err = json.NewCodec(o.reading)
 	case text == noValue:
-		codec, err = o.reading.Nulls(o.table)
+		codec, err = nullsCodec(o.reading)
 	default:
-		codec, err = o.reading.Avro(text)
+		codec, err = avroCodec(o.reading, text)
 	}
 	if err != nil {
 		return err
 	}
 	adopts := o.avro == noValue && o.chunk != nil
 	if o.codecs[text], o.codec, o.avro = codec, codec, text; adopts {
-		o.chunk.Adopt(codec)
+		o.chunk.SetCodec(codec)
 		return o.failed
 	}
 	return o.flush()

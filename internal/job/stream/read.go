@@ -56,6 +56,8 @@ func (f *feed) Schema() *schema.Type { return f.schema }
 
 func (f *feed) Offset() int64 { return f.read }
 
+func (f *feed) Verdict() error { return nil }
+
 func (f *feed) Chunk() (c rows.Chunk, _ error) {
 	if c, f.first = f.first, nil; c == nil {
 		c = <-f.chunks

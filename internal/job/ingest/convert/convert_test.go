@@ -75,7 +75,7 @@ type job struct {
 	table            *watched
 }
 
-func (j *job) stage(ctx context.Context, t *testing.T, data []byte) (files []stage.File, err error) {
+func (j *job) stage(ctx context.Context, t testing.TB, data []byte) (files []stage.File, err error) {
 	t.Helper()
 	j.Partitions, err = partition.Parse(j.terms, "")
 	require.NoError(t, err)

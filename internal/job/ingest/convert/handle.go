@@ -24,19 +24,11 @@ func (f *File) eachBatch(take func(rows.Batch) error) error {
 			}
 		}
 		if after == io.EOF { //nolint:errorlint // an error that wraps it is no end
-			return verdict(f.input)
+			return f.input.Verdict()
 		} else if after != nil {
 			return after
 		}
 	}
-}
-
-// verdict is for an input that can fail as a whole, once all its chunks are decoded.
-func verdict(input rows.Input) error {
-	if judged, ok := input.(interface{ Verdict() error }); ok {
-		return judged.Verdict()
-	}
-	return nil
 }
 
 // Hand gives the file's rows to a user's function, and returns their number. A fault in the file counts whatever that

@@ -14,10 +14,10 @@ import (
 	"github.com/millrace-io/millrace/internal/base/limits"
 	"github.com/millrace-io/millrace/internal/data/partition"
 	"github.com/millrace-io/millrace/internal/data/rows"
+	"github.com/millrace-io/millrace/internal/format"
 	"github.com/millrace-io/millrace/internal/format/avro"
-	"github.com/millrace-io/millrace/internal/format/record"
+	"github.com/millrace-io/millrace/internal/format/json"
 	"github.com/millrace-io/millrace/internal/job/ingest/convert"
-	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
@@ -29,13 +29,13 @@ type limited struct {
 	terms []string
 }
 
-func (f limited) stage(t *testing.T, l limits.Limits) (count int64, err error) {
+func (f limited) stage(t testing.TB, l limits.Limits) (count int64, err error) {
 	var input rows.Input
 	if in := bytes.NewReader(f.data); f.ddl == "" {
 		input, err = avro.NewReader(in, in.Size(), l)
 	} else {
-		reading := &record.Reading{Records: protocol.Records{Schema: f.ddl, Mode: protocol.Permissive}, Limits: l}
-		input, err = reading.OpenFile(in, in.Size())
+		options := format.Options{Schema: f.ddl, Mode: format.Permissive}
+		input, err = json.Format{}.Open(in, in.Size(), format.Config{Options: options, Limits: l})
 	}
 	if err != nil {
 		return 0, err

@@ -91,7 +91,7 @@ func (p *pipeline) run(ctx context.Context) error {
 		if t.after == nil {
 			continue
 		}
-		if err := verdict(t.input); err != nil || p.target.Next == nil {
+		if err := t.input.Verdict(); err != nil || p.target.Next == nil {
 			return err
 		}
 		p.target.Done(count - before)

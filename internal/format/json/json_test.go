@@ -1,9 +1,9 @@
-package record_test
+package json_test
 
 import (
 	"bytes"
 	"compress/gzip"
-	"encoding/json"
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -22,14 +22,20 @@ import (
 	"github.com/millrace-io/millrace/internal/base/limits"
 	"github.com/millrace-io/millrace/internal/data/rows"
 	"github.com/millrace-io/millrace/internal/data/schema"
+	"github.com/millrace-io/millrace/internal/format"
 	"github.com/millrace-io/millrace/internal/format/json"
-	"github.com/millrace-io/millrace/internal/format/record"
-	"github.com/millrace-io/millrace/internal/protocol"
 )
 
 // readAt returns each row as Arrow spells it in JSON.
-func readAt(r *record.Reading, in io.ReaderAt, size int) (all []string, _ error) {
-	f, err := r.OpenFile(in, int64(size))
+func readAt(config format.Config, in io.ReaderAt, size int) ([]string, error) {
+	f, err := json.Format{}.Open(in, int64(size), config)
+	if err != nil {
+		return nil, err
+	}
+	return readAll(f)
+}
+
+func readAll(f format.File) (all []string, err error) {
 	for err == nil {
 		var c rows.Chunk
 		c, err = f.Chunk()
@@ -55,7 +61,7 @@ func readAt(r *record.Reading, in io.ReaderAt, size int) (all []string, _ error)
 }
 
 func read(ddl, mode, text string) ([]string, error) {
-	return readAt(&record.Reading{Records: protocol.Records{Schema: ddl, Mode: mode}}, strings.NewReader(text), len(text))
+	return readAt(format.Config{Options: format.Options{Schema: ddl, Mode: mode}}, strings.NewReader(text), len(text))
 }
 
 func TestValues(t *testing.T) {
@@ -90,7 +96,7 @@ func TestValues(t *testing.T) {
 		"STRUCT<a: INT, b: ARRAY<BOOLEAN>>": {`{"B":[true],"a":1}`: `{"a":1,"b":[true]}`, "{}": `{"a":null,"b":null}`, `{"a":1,"A":1}`: bad, `{"x":nope}`: bad},
 	} {
 		for text, want := range cases {
-			got, err := read("v "+typ, protocol.FailFast, `{"v":`+text+"}")
+			got, err := read("v "+typ, format.FailFast, `{"v":`+text+"}")
 			if want == bad {
 				assert.NotNil(t, fault.AsFile(err), "%s as %s gave %v", text, typ, got)
 			} else if assert.NoError(t, err, "%s as %s", text, typ) {
@@ -101,7 +107,7 @@ func TestValues(t *testing.T) {
 }
 
 func TestAnAvroSchemaGivesUnitsAndUnions(t *testing.T) {
-	r := &record.Reading{Zone: "Europe/Berlin", Records: protocol.Records{Mode: protocol.FailFast, Schema: `{"type":"record","name":"r","fields":[
+	r := format.Config{Zone: "Europe/Berlin", Options: format.Options{Mode: format.FailFast, Schema: `{"type":"record","name":"r","fields":[
 		{"name":"t","type":{"type":"long","logicalType":"timestamp-millis"}}, {"name":"u","type":["null","long","string"]}]}`}}
 	text := `{"t":1716199200,"u":"x"} {"t":"2024-05-20 12:00:00","u":5}`
 	got, err := readAt(r, strings.NewReader(text), len(text))
@@ -126,7 +132,7 @@ const twoLines = "{\"id\":1,\"s\":\"é}\\\"\"}\n{\"id\":2,\"s\":\"[\"}\n"
 func TestFilesAsPeopleSaveThemGiveTheSameRows(t *testing.T) {
 	array := "[" + strings.Replace(twoLines, "\n", ",", 1) + "]"
 	var pretty bytes.Buffer
-	require.NoError(t, json.Indent(&pretty, []byte(array), "", "  "))
+	require.NoError(t, stdjson.Indent(&pretty, []byte(array), "", "  "))
 	forms := []string{
 		twoLines, strings.TrimSpace(twoLines), "\ufeff" + twoLines, strings.ReplaceAll(twoLines, "\n", "\r\n\r\n"), strings.ReplaceAll(twoLines, "\n", "\r"),
 		strings.ReplaceAll(twoLines, "\n", ""), strings.ReplaceAll(twoLines, "\n", "\n\ufeff"), strings.ReplaceAll(twoLines, `"id"`, ` "ID" `),
@@ -140,12 +146,12 @@ func TestFilesAsPeopleSaveThemGiveTheSameRows(t *testing.T) {
 		}
 	}
 	for _, text := range forms {
-		got, err := read("id INT, s STRING", protocol.FailFast, text)
+		got, err := read("id INT, s STRING", format.FailFast, text)
 		require.NoError(t, err, "%q", text)
 		assert.Equal(t, []string{`1|é}"`, "2|["}, got, "%q", text)
 	}
 	for _, text := range []string{"", "\n \n", "[]", "\ufeff"} {
-		got, err := read("id INT", protocol.FailFast, text)
+		got, err := read("id INT", format.FailFast, text)
 		require.NoError(t, err, "%q", text)
 		assert.Empty(t, got)
 	}
@@ -157,13 +163,13 @@ func TestABadRecordSpoilsNoOther(t *testing.T) {
 		"{\n  \"id\": 7,\n  \"a\": [\n    {\n", "{\n  \"id\" 7\n}",
 	} {
 		text := "{\"id\":1,\"a\":[true]}\n" + broken + "\n{\"id\":2,\"a\":[false]}\n{\"id\":3}\n"
-		got, err := read("id INT, a ARRAY<BOOLEAN>", protocol.Permissive, text)
+		got, err := read("id INT, a ARRAY<BOOLEAN>", format.Permissive, text)
 		require.NoError(t, err)
 		assert.Equal(t, []string{"1|[true]|(null)", "(null)|(null)|" + strings.TrimSpace(broken), "2|[false]|(null)", "3|(null)|(null)"}, got)
-		got, err = read("id INT, a ARRAY<BOOLEAN>", protocol.DropMalformed, text)
+		got, err = read("id INT, a ARRAY<BOOLEAN>", format.DropMalformed, text)
 		require.NoError(t, err)
 		assert.Equal(t, []string{"1|[true]", "2|[false]", "3|(null)"}, got)
-		_, err = read("id INT, a ARRAY<BOOLEAN>", protocol.FailFast, text)
+		_, err = read("id INT, a ARRAY<BOOLEAN>", format.FailFast, text)
 		assert.ErrorContains(t, err, "line 2: ")
 	}
 }
@@ -174,7 +180,7 @@ func TestWhereABrokenRecordEnds(t *testing.T) {
 		",{\"a\":1\n,{\"a\":2}\n,{\"a\":3}": {"2", "3"}, "x{\n  \"k\":[\n    {\"a\":77}\n  ]\n}\n{\"a\":2}": {"2"},
 		strings.Repeat("{\"a\":\n", 20_000) + "{\"a\":2}": {"2"},
 	} {
-		got, err := read("a INT", protocol.DropMalformed, text)
+		got, err := read("a INT", format.DropMalformed, text)
 		require.NoError(t, err)
 		assert.Equal(t, want, got, "%.60q", text)
 	}
@@ -183,7 +189,7 @@ func TestWhereABrokenRecordEnds(t *testing.T) {
 func TestAUnionKeepsAllOfAValue(t *testing.T) {
 	got, err := read(`{"type":"record","name":"r","fields":[{"name":"u","type":{"type":"array","items":["double","long",
 		{"type":"record","name":"A","fields":[{"name":"a","type":"int"}]}, {"type":"record","name":"B","fields":[{"name":"b","type":"int"}]}]}}]}`,
-		protocol.FailFast, `{"u":[9007199254740993, {"b":7}`+strings.Repeat(",0.5", 30_000)+`]}`)
+		format.FailFast, `{"u":[9007199254740993, {"b":7}`+strings.Repeat(",0.5", 30_000)+`]}`)
 	require.NoError(t, err)
 	for _, want := range []string{`"member1":9007199254740993`, `"member3":{"b":7}`, `"member0":0.5`} {
 		assert.Contains(t, got[0][:400], want)
@@ -195,7 +201,7 @@ func TestSomeFilesFailInAnyMode(t *testing.T) {
 		"id,s\n1,a\n": "line 1: expected an object", `{"id":"x"}`: `field "id"`, `[{"id":1},{"id":2}`: "array is not closed", zipped(twoLines)[:30]: "gzip",
 		"\x1f\x8b\x08\x08\x00\x00\x00\x00\x00\x03name": "gzip",
 	} {
-		for _, mode := range []string{protocol.Permissive, protocol.DropMalformed} {
+		for _, mode := range []string{format.Permissive, format.DropMalformed} {
 			_, err := read("id INT", mode, text)
 			require.NotNil(t, fault.AsFile(err), text)
 			assert.ErrorContains(t, err, want)
@@ -204,26 +210,28 @@ func TestSomeFilesFailInAnyMode(t *testing.T) {
 }
 
 func TestWhatDoesNotFitIsCounted(t *testing.T) {
-	r := &record.Reading{Records: protocol.Records{Schema: "id INT, o STRUCT<a INT>, _corrupt_record STRING", Mode: protocol.Permissive}}
+	r := format.Config{Options: format.Options{Schema: "id INT, o STRUCT<a INT>, _corrupt_record STRING", Mode: format.Permissive}}
 	text := strings.Repeat(`{"id":1,"new":{"x":[1]},"o":{"b":2}}`+"\n", 3000) + "\xff!\n"
-	got, err := readAt(r, strings.NewReader(text), len(text))
+	f, err := json.Format{}.Open(strings.NewReader(text), int64(len(text)), r)
+	require.NoError(t, err)
+	got, err := readAll(f)
 	require.NoError(t, err)
 	assert.Equal(t, `(null)|(null)|\xff!`, got[3000])
-	tally := r.Tally()
+	tally := f.Tally()
 	assert.Equal(t, map[string]int64{"new": 3000, "o.b": 3000}, tally.Unknown)
 	assert.EqualValues(t, []int64{1, 3000, 3001}, []int64{tally.Corrupt, tally.WithUnknown, tally.Example.Line})
 }
 
 func TestAStoreThatEndsEarlyIsNotTheFilesFault(t *testing.T) {
 	for _, text := range []string{strings.Repeat(twoLines, 500), zipped(twoLines)} {
-		_, err := readAt(&record.Reading{Records: protocol.Records{Schema: "id INT"}}, strings.NewReader(text[:len(text)/2]), len(text))
+		_, err := readAt(format.Config{Options: format.Options{Schema: "id INT"}}, strings.NewReader(text[:len(text)/2]), len(text))
 		require.Error(t, err)
 		assert.Nil(t, fault.AsFile(err))
 	}
 }
 
 func split(in io.Reader) (all []string) {
-	for s := jsonrows.NewSplitter(in, limits.Limits{}); ; {
+	for s := json.NewSplitter(in, limits.Limits{}); ; {
 		text, line, err := s.Next()
 		if all = append(all, fmt.Sprint(line, string(text), err)); err != nil {
 			return all
@@ -245,16 +253,16 @@ func FuzzJSON(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		_, err := read("id INT, s STRING, d DOUBLE, m MAP<STRING, ARRAY<DECIMAL(20,2)>>, t TIMESTAMP, b BOOLEAN", protocol.Permissive, text)
+		_, err := read("id INT, s STRING, d DOUBLE, m MAP<STRING, ARRAY<DECIMAL(20,2)>>, t TIMESTAMP, b BOOLEAN", format.Permissive, text)
 		require.True(t, err == nil || fault.AsFile(err) != nil)
-		got, err := read("d DOUBLE", protocol.FailFast, `{"d":`+text+`}`)
-		if want, parseErr := strconv.ParseFloat(text, 64); parseErr == nil && json.Valid([]byte(text)) && err == nil {
+		got, err := read("d DOUBLE", format.FailFast, `{"d":`+text+`}`)
+		if want, parseErr := strconv.ParseFloat(text, 64); parseErr == nil && stdjson.Valid([]byte(text)) && err == nil {
 			value, _ := strconv.ParseFloat(got[0], 64)
 			require.Equal(t, math.Float64bits(want), math.Float64bits(value))
 		}
-		d := jsonrows.NewDecoder(jsonrows.Rules{Schema: schema.Of(schema.Struct)})
+		d := json.NewDecoder(json.Rules{Schema: schema.Of(schema.Struct)})
 		if _, err := d.Append([]byte(text)); err == nil && !strings.ContainsAny(text, "NI\ufeff") {
-			require.True(t, json.Valid([]byte(text)))
+			require.True(t, stdjson.Valid([]byte(text)))
 		}
 	})
 }
