@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/millrace-io/millrace/internal/data/column"
+	"github.com/millrace-io/millrace/internal/format/parquet/chunk"
 )
 
 // Fragment is some rows, shredded. It never leaves the process that made it, so its form is no stored format.
@@ -12,20 +13,6 @@ import (
 // definition levels unless all are the highest, its repetition levels if it is repeated, the end of each value if
 // they are byte arrays that differ, and the data. Each part is padded to 8 bytes, so that it can be viewed in place.
 type Fragment []byte
-
-// chunk is one column of a fragment.
-type chunk struct {
-	levels, values int
-	def, rep       []uint8
-	ends           []uint32
-	data           []byte
-	same           bool // all its byte arrays are the one that is its data, as in a column that the table is partitioned by
-
-	// In a batch, byte arrays may be given by these instead. See [chunk.flatten].
-	entries  *entries
-	indices  []uint32
-	referred int // about the size that they would then take, and never under half of it
-}
 
 const (
 	hasDef = 1 << iota
@@ -36,25 +23,25 @@ const chunkHeaderSize = 16
 
 func padded(n int) int { return (n + 7) &^ 7 }
 
-func (f Fragment) appendChunk(c *chunk) Fragment {
-	flags := min(len(c.def), hasDef)
-	if c.same {
+func (f Fragment) appendChunk(c *chunk.Chunk) Fragment {
+	flags := min(len(c.Def), hasDef)
+	if c.Same {
 		flags |= isSame
 	}
-	for _, n := range [...]int{c.levels, c.values, len(c.data), flags} {
+	for _, n := range [...]int{c.Levels, c.Values, len(c.Data), flags} {
 		f = binary.LittleEndian.AppendUint32(f, uint32(n))
 	}
 	var zeros [8]byte
-	for _, part := range [...][]byte{c.def, c.rep, column.Bytes(c.ends), c.data} {
+	for _, part := range [...][]byte{c.Def, c.Rep, column.Bytes(c.Ends), c.Data} {
 		f = append(append(f, part...), zeros[:padded(len(part))-len(part)]...)
 	}
 	return f
 }
 
 // cutChunk takes the first column off a fragment.
-func (f Fragment) cutChunk(l *leaf) (chunk, Fragment) {
+func (f Fragment) cutChunk(l *chunk.Leaf) (chunk.Chunk, Fragment) {
 	header := column.View[uint32](f[:chunkHeaderSize])
-	c := chunk{levels: int(header[0]), values: int(header[1]), same: header[3]&isSame != 0}
+	c := chunk.Chunk{Levels: int(header[0]), Values: int(header[1]), Same: header[3]&isSame != 0}
 	f = f[chunkHeaderSize:]
 	cut := func(n int) []byte {
 		part := f[:n]
@@ -62,28 +49,14 @@ func (f Fragment) cutChunk(l *leaf) (chunk, Fragment) {
 		return part
 	}
 	if header[3]&hasDef != 0 {
-		c.def = cut(c.levels)
+		c.Def = cut(c.Levels)
 	}
-	if l.maxRep > 0 {
-		c.rep = cut(c.levels)
+	if l.MaxRep > 0 {
+		c.Rep = cut(c.Levels)
 	}
-	if l.width == 0 && !c.same {
-		c.ends = column.View[uint32](cut(4 * c.values))
+	if l.Width == 0 && !c.Same {
+		c.Ends = column.View[uint32](cut(4 * c.Values))
 	}
-	c.data = cut(int(header[2]))
+	c.Data = cut(int(header[2]))
 	return c, f
-}
-
-// value returns the bytes of value i.
-func (c *chunk) value(l *leaf, i int) []byte {
-	switch {
-	case l.width > 0:
-		return c.data[i*l.width:][:l.width]
-	case c.same:
-		return c.data
-	case i == 0:
-		return c.data[:c.ends[0]]
-	default:
-		return c.data[c.ends[i-1]:c.ends[i]]
-	}
 }

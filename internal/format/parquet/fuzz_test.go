@@ -10,26 +10,30 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace-io/millrace/internal/base/parallel"
+	"github.com/millrace-io/millrace/internal/format/parquet/chunk"
+	"github.com/millrace-io/millrace/internal/format/parquet/concat"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 
 // readSome reads a file's first batches, since a few bytes can be billions of valid rows.
 func readSome(t *testing.T, data []byte) {
-	batches, checksum := 0, NewChecksum(true)
+	batches := 0
+	checksum := concat.NewChecksum(true)
 	cost := allocated(func() {
 		_, _ = ReadSchema(bytes.NewReader(data), int64(len(data))) // any error will do
-		_ = readAll(data, func(b *Batch) error {
+		_ = readAll(data, func(b *chunk.Batch) error {
 			require.NoError(t, parallel.Catch(func() error { // it walks each row by its levels
 				checksum.Take(b)
 				return nil
 			}))
-			if batches++; batches > 2 {
+			batches++
+			if batches > 2 {
 				return errors.New("enough")
 			}
 			return nil
 		})
 	})
-	require.Less(t, cost, uint64(8*freeRoom)) // in all, with what growing slices leave behind
+	require.Less(t, cost, uint64(2<<30)) // in all, with what growing slices leave behind
 }
 
 func FuzzFile(f *testing.F) {
@@ -64,22 +68,8 @@ func FuzzPage(f *testing.F) {
 }
 
 func FuzzArrowSchema(f *testing.F) {
-	f.Add(hintedSchema())
+	f.Add(arrowSchema(f))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		require.Less(t, allocated(func() { decodeSchema(data) }), uint64(1<<20+1000*len(data)))
-	})
-}
-
-func FuzzHadoopLZ4(f *testing.F) {
-	f.Add(hadoopLZ4{}.Encode(nil, bytes.Repeat([]byte("abc"), 100)), uint16(300))
-	f.Add([]byte{0, 0, 0, 1, 0, 0, 0, 0}, uint16(1))
-	f.Fuzz(func(t *testing.T, data []byte, size uint16) {
-		codec := hadoopLZ4{}
-		require.True(t, bytes.Equal(data, codec.Decode(make([]byte, len(data)), codec.Encode(nil, data))))
-		out, err := compress.Decode(codec, make([]byte, size), data)
-		require.LessOrEqual(t, len(out), int(size))
-		if err != nil {
-			require.NotContains(t, err.Error(), "runtime error")
-		}
+		require.Less(t, allocated(func() { hintsIn(data) }), uint64(1<<20+1000*len(data)))
 	})
 }

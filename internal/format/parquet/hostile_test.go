@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/binary"
 	"fmt"
 	"runtime"
@@ -10,11 +11,17 @@ import (
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/millrace-io/millrace/internal/data/schema"
+	"github.com/millrace-io/millrace/internal/format/parquet/chunk"
+	"github.com/millrace-io/millrace/internal/format/parquet/footer"
+	"github.com/millrace-io/millrace/internal/format/parquet/read"
+	"github.com/millrace-io/millrace/internal/format/parquet/toolmeta"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 
@@ -56,9 +63,9 @@ func appendCompact(out []byte, value any) (_ []byte, kind byte) {
 	return append(out, 0), 12
 }
 
-func withFooter(body []byte, footer compact) []byte {
-	raw, _ := appendCompact(nil, footer)
-	return slices.Concat([]byte(magic), body, raw, binary.LittleEndian.AppendUint32(nil, uint32(len(raw))), []byte(magic))
+func withFooter(body []byte, fields compact) []byte {
+	raw, _ := appendCompact(nil, fields)
+	return slices.Concat([]byte(footer.Magic), body, raw, binary.LittleEndian.AppendUint32(nil, uint32(len(raw))), []byte(footer.Magic))
 }
 
 // crafted is a file whose columns are all alike, with one data page each.
@@ -86,13 +93,17 @@ func (c crafted) bytes() []byte {
 	}
 	pages, _ = appendCompact(pages, compact{1: 0, 2: c.size, 3: len(c.body), 5: compact{1: c.values, 2: int(c.encoding), 3: 3, 4: 3}})
 	pages = append(pages, c.body...)
-	rows, repetition := int64(c.values), 0
+	rows := int64(c.values)
+	repetition := 0
 	if c.repeated {
-		rows, repetition = 1, 2
+		rows = 1
+		repetition = 2
 	}
-	fields, chunks := []any{compact{4: "root", 5: max(c.columns, 1)}}, []any{}
+	fields := []any{compact{4: "root", 5: max(c.columns, 1)}}
+	chunks := []any{}
 	for i := range max(c.columns, 1) {
-		name, size := fmt.Sprint("c", i), int64(len(pages))
+		name := fmt.Sprint("c", i)
+		size := int64(len(pages))
 		fields = append(fields, compact{1: int(c.physical), 3: repetition, 4: name})
 		chunks = append(chunks, compact{2: int64(4), 3: compact{
 			1: int(c.physical), 2: listOf(int(c.encoding)), 3: listOf(name), 4: int(c.codec), 5: int64(c.values), 6: size, 7: size, 9: int64(4),
@@ -122,15 +133,15 @@ func levels(runs ...int) []byte {
 	return append(binary.LittleEndian.AppendUint32(nil, uint32(len(out))), out...)
 }
 
-func readAll(data []byte, take func(*Batch) error) error {
-	f, err := ReadFooter(bytes.NewReader(data), int64(len(data)))
+func readAll(data []byte, take func(*chunk.Batch) error) error {
+	f, err := footer.Read(bytes.NewReader(data), int64(len(data)))
 	if err == nil {
-		err = f.CheckCopy()
+		err = f.Tools.CheckCopy()
 	}
 	if err != nil {
 		return err
 	}
-	return f.Read(bytes.NewReader(data), 1<<20, take)
+	return read.Batches(f, bytes.NewReader(data), 1<<20, take)
 }
 
 func allocated(work func()) uint64 {
@@ -150,9 +161,9 @@ func TestDeltasWithinTheLimitsAreRead(t *testing.T) {
 		{physical: types.ByteArray, encoding: encodings.DeltaByteArray, values: 3, body: slices.Concat(steps(128, 3, 0, 1), steps(128, 3, 1, 0), []byte("abc"))},
 	} {
 		var got string
-		require.NoError(t, readAll(c.bytes(), func(b *Batch) error {
-			b.flatten()
-			got = strings.ReplaceAll(string(b.columns[0].data), "\x00", "")
+		require.NoError(t, readAll(c.bytes(), func(b *chunk.Batch) error {
+			b.Flatten()
+			got = strings.ReplaceAll(string(b.Columns[0].Data), "\x00", "")
 			return nil
 		}))
 		assert.Equal(t, map[parquet.Encoding]string{
@@ -178,7 +189,8 @@ func falseClaims() map[string]claim {
 	footer := func(fields ...any) []byte {
 		return withFooter(nil, compact{1: 1, 2: listOf(fields...), 3: int64(0), 4: listOf(compact{1: listOf(compact{2: int64(4)}), 2: int64(0), 3: int64(0)})})
 	}
-	leaf, zeros := compact{1: 1, 3: 0, 4: "a"}, make([]byte, 1<<20)
+	leaf := compact{1: 1, 3: 0, 4: "a"}
+	zeros := make([]byte, 1<<20)
 	return map[string]claim{
 		"miniblock":        {page(types.Int64, encodings.DeltaBinaryPacked, 2, steps(huge, 2, 0, 0)), "page 1 is damaged"},
 		"miniblocks":       {page(types.Int32, encodings.DeltaBinaryPacked, 2, uvarints(huge, huge/32, 2, 0, 0)), "page 1 is damaged"},
@@ -208,7 +220,7 @@ func falseClaims() map[string]claim {
 func TestFalseClaimsCostLittle(t *testing.T) {
 	for name, c := range falseClaims() {
 		var err error
-		cost := allocated(func() { err = readAll(c.data, func(*Batch) error { return nil }) })
+		cost := allocated(func() { err = readAll(c.data, func(*chunk.Batch) error { return nil }) })
 		assert.ErrorContains(t, err, c.want, name)
 		assert.Less(t, cost, uint64(32<<20), name)
 	}
@@ -225,23 +237,40 @@ func TestFilesThatExpandTooFarAreRefused(t *testing.T) {
 		"prefixes": {physical: types.ByteArray, encoding: encodings.DeltaByteArray, values: count, repeated: true,
 			body: slices.Concat(levels(1, 0, count-1, 1), levels(count, 1), steps(128, count, 0, 1), steps(128, count, 1, 0), make([]byte, count))},
 	} {
-		err := readAll(c.bytes(), func(*Batch) error { return nil })
+		err := readAll(c.bytes(), func(*chunk.Batch) error { return nil })
 		assert.ErrorContains(t, err, "would take more than 256 MB", name)
 	}
 }
 
-func hintedSchema() []byte {
-	return encodeFields(arrow.Field{Name: "t", Type: &arrow.TimestampType{TimeZone: "UTC"}, Metadata: arrow.MetadataFrom(map[string]string{"k": "v"})},
-		arrow.Field{Name: "l", Type: arrow.LargeListOf(&arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: arrow.BinaryTypes.String})})
+func arrowSchema(t testing.TB) []byte {
+	fields := []arrow.Field{
+		{Name: "t", Type: &arrow.TimestampType{TimeZone: "UTC"}, Metadata: arrow.MetadataFrom(map[string]string{"k": "v"})},
+		{Name: "l", Type: arrow.LargeListOf(&arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: arrow.BinaryTypes.String})},
+	}
+	var out bytes.Buffer
+	require.NoError(t, ipc.NewWriter(&out, ipc.WithSchema(arrow.NewSchema(fields, nil))).Close())
+	return out.Bytes()
+}
+
+// hintsIn counts the fields of [arrowSchema] that are found in some bytes.
+func hintsIn(data []byte) (count int) {
+	row := schema.Of(schema.Struct, schema.Of(schema.Long).Named("t"), schema.Of(schema.Long).Named("l"))
+	toolmeta.ReadHints(row, []toolmeta.KeyValue{{Key: "ARROW:schema", Value: new(base64.StdEncoding.EncodeToString(data))}})
+	for _, field := range row.Fields {
+		if field.Hint != nil {
+			count++
+		}
+	}
+	return count
 }
 
 func TestNoCountInAnArrowSchemaIsTakenOnTrust(t *testing.T) {
-	whole := hintedSchema()
-	require.Len(t, decodeFields(whole), 2)
+	whole := arrowSchema(t)
+	require.Equal(t, 2, hintsIn(whole))
 	for at := 0; at < len(whole); at += 4 {
 		damaged := slices.Clone(whole)
 		binary.LittleEndian.PutUint32(damaged[at:], 1<<24)
-		assert.Less(t, allocated(func() { decodeSchema(damaged) }), uint64(1<<20), at)
+		assert.Less(t, allocated(func() { hintsIn(damaged) }), uint64(1<<20), at)
 	}
 }
 
@@ -252,8 +281,8 @@ func TestALongValueThatMostRowsHaveStillComesInSmallBatches(t *testing.T) {
 		dictionary: append(binary.LittleEndian.AppendUint32(nil, long), make([]byte, long+4*short)...),
 	}.bytes()
 	total := 0
-	require.NoError(t, readAll(data, func(b *Batch) error {
-		b.flatten()
+	require.NoError(t, readAll(data, func(b *chunk.Batch) error {
+		b.Flatten()
 		assert.Less(t, b.Size(), int64(2<<20))
 		total += b.Rows
 		return nil

@@ -1,9 +1,3 @@
-// Package parquet reads and writes Parquet files as columns with their levels, below Arrow.
-//
-// For ingest, a [Shredder] turns chosen rows of a batch into a [Fragment]: their columns and levels as one flat run of
-// bytes, which can wait in memory or on disk. A [Writer] makes a row group of any number of fragments.
-//
-// For compaction, a [Footer] reads any tool's file as a series of [Batch], and a [Copier] writes those as they are.
 package parquet
 
 import (
@@ -16,6 +10,9 @@ import (
 	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/millrace-io/millrace/internal/data/schema"
+	"github.com/millrace-io/millrace/internal/format/parquet/chunk"
+	"github.com/millrace-io/millrace/internal/format/parquet/footer"
+	"github.com/millrace-io/millrace/internal/format/parquet/toolmeta"
 )
 
 // Placeholder is the one column of a struct that has no fields, which Parquet cannot store. It is always null.
@@ -23,25 +20,18 @@ const Placeholder = "_empty"
 
 // Layout is a schema as Parquet stores it. Every column is optional, so that a later file may drop it.
 type Layout struct {
-	root   *pqschema.GroupNode
-	leaves []leaf
-	footer metadata.KeyValueMetadata
-	schema []byte // as a footer has it
+	leaves  []chunk.Leaf
+	origins []origin            // one for each leaf
+	keys    []toolmeta.KeyValue // for the footer
+	schema  []byte              // as a footer has it
 
 	Classic bool // write only what Spark 2 and Hive 2 read
 }
 
-// leaf is one stored column.
-type leaf struct {
-	typ      schema.Type
-	way      []hop // from a row down to the column
-	physical parquet.Type
-	width    int  // of a stored value; 0 for byte arrays
-	half     bool // it holds 16-bit floats
-	path     []string
-	order    pqschema.SortOrder
-	maxDef   uint8
-	maxRep   uint8
+// origin says where in a row a stored column's values are.
+type origin struct {
+	typ schema.Type
+	way []hop // from the row down to the column
 }
 
 // hop leads from a struct, list or map to one of its children.
@@ -54,38 +44,45 @@ type hop struct {
 // NewLayout lays out a table's schema.
 func NewLayout(row schema.Type) (*Layout, error) {
 	l := &Layout{}
-	fields, err := l.children(row, nil)
-	if err == nil {
-		l.root, err = pqschema.NewGroupNode("schema", parquet.Repetitions.Required, fields, -1)
-	}
-	if err == nil {
-		l.footer, err = writeHints(row, l.root)
-	}
-	if err == nil {
-		err = l.spell()
-	}
-	if err != nil {
+	if err := l.build(row); err != nil {
 		return nil, fmt.Errorf("lay out the Parquet schema: %w", err)
 	}
 	return l, nil
 }
 
-// spell has the library serialise the schema.
-func (l *Layout) spell() error {
-	stored := pqschema.NewSchema(l.root)
+func (l *Layout) build(row schema.Type) error {
+	fields, err := l.children(row, nil)
+	if err != nil {
+		return err
+	}
+	root, err := pqschema.NewGroupNode("schema", parquet.Repetitions.Required, fields, -1)
+	if err != nil {
+		return err
+	}
+	l.keys, err = toolmeta.WriteHints(row, root)
+	if err != nil {
+		return err
+	}
+	return l.serialize(root)
+}
+
+// serialize has the library write the footer of an empty file, and keeps the schema's bytes from it.
+func (l *Layout) serialize(root *pqschema.GroupNode) error {
+	stored := pqschema.NewSchema(root)
 	for i, c := range stored.Columns() {
-		l.leaves[i].path, l.leaves[i].order = c.ColumnPath(), c.SortOrder()
+		l.leaves[i].Path = c.ColumnPath()
+		l.leaves[i].Order = c.SortOrder()
 	}
 	empty, err := metadata.NewFileMetadataBuilder(stored, parquet.NewWriterProperties(), nil).Finish()
 	if err != nil {
 		return err
 	}
-	footer, err := empty.Serialize(context.Background())
+	data, err := empty.Serialize(context.Background())
 	if err != nil {
 		return err
 	}
-	from, to, err := schemaSpan(footer)
-	l.schema = footer[from:to]
+	from, to, err := footer.SchemaSpan(data)
+	l.schema = data[from:to]
 	return err
 }
 
@@ -133,9 +130,11 @@ func (l *Layout) node(t schema.Type, name string, way []hop) (pqschema.Node, err
 	if t.Kind == schema.Struct {
 		return pqschema.NewGroupNode(name, repetition, fields, -1)
 	}
-	inner, logical := "list", pqschema.NewListLogicalType()
+	inner := "list"
+	logical := pqschema.NewListLogicalType()
 	if t.Kind == schema.Map {
-		inner, logical = "key_value", pqschema.MapLogicalType{}
+		inner = "key_value"
+		logical = pqschema.MapLogicalType{}
 	}
 	items, err := pqschema.NewGroupNode(inner, parquet.Repetitions.Repeated, fields, -1)
 	if err != nil {
@@ -145,18 +144,19 @@ func (l *Layout) node(t schema.Type, name string, way []hop) (pqschema.Node, err
 }
 
 func (l *Layout) addLeaf(t schema.Type, way []hop, physical parquet.Type, length int) {
-	c := leaf{typ: t, way: way, physical: physical}
-	c.setWidth(length)
+	c := chunk.Leaf{Physical: physical}
+	c.SetWidth(length)
 	for _, h := range way {
 		if h.repeated {
-			c.maxDef++
-			c.maxRep++
+			c.MaxDef++
+			c.MaxRep++
 		}
 		if !h.required {
-			c.maxDef++
+			c.MaxDef++
 		}
 	}
 	l.leaves = append(l.leaves, c)
+	l.origins = append(l.origins, origin{typ: t, way: way})
 }
 
 var timeUnits = map[schema.Unit]pqschema.TimeUnitType{
@@ -167,7 +167,9 @@ var timeUnits = map[schema.Unit]pqschema.TimeUnitType{
 // Spark refuses or rounds their logical types.
 func storedType(t schema.Type) (physical parquet.Type, logical pqschema.LogicalType, length int) {
 	types := parquet.Types
-	physical, logical, length = types.Int32, pqschema.NoLogicalType{}, -1
+	physical = types.Int32
+	logical = pqschema.NoLogicalType{}
+	length = -1
 	if t.Width() == 8 {
 		physical = types.Int64
 	}
@@ -185,14 +187,16 @@ func storedType(t schema.Type) (physical parquet.Type, logical pqschema.LogicalT
 	case schema.Double:
 		physical = types.Double
 	case schema.String:
-		physical, logical = types.ByteArray, pqschema.StringLogicalType{}
+		physical = types.ByteArray
+		logical = pqschema.StringLogicalType{}
 		if t.Storage == schema.Enum {
 			logical = pqschema.EnumLogicalType{}
 		}
 	case schema.Bytes:
 		physical = types.ByteArray
 		if t.Storage == schema.Fixed {
-			physical, length = types.FixedLenByteArray, t.Size
+			physical = types.FixedLenByteArray
+			length = t.Size
 		}
 	case schema.Decimal:
 		logical = pqschema.NewDecimalLogicalType(int32(t.Precision), int32(t.Scale))
@@ -225,23 +229,5 @@ func storedDecimal(t schema.Type) (parquet.Type, int) {
 		return parquet.Types.Int64, -1
 	default:
 		return parquet.Types.FixedLenByteArray, int(math.Ceil((float64(t.Precision)*math.Log2(10) + 1) / 8))
-	}
-}
-
-func (l *leaf) isInteger() bool {
-	return l.physical == parquet.Types.Int32 || l.physical == parquet.Types.Int64
-}
-
-func (l *leaf) isFloat() bool {
-	return l.half || l.physical == parquet.Types.Float || l.physical == parquet.Types.Double
-}
-
-func (l *leaf) setWidth(length int) {
-	switch l.physical {
-	case parquet.Types.ByteArray:
-	case parquet.Types.FixedLenByteArray:
-		l.width = length
-	default:
-		l.width = l.physical.ByteSize()
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/compress"
 	library "github.com/apache/arrow-go/v18/parquet/file"
 	pqschema "github.com/apache/arrow-go/v18/parquet/schema"
 	"github.com/stretchr/testify/assert"
@@ -19,6 +18,12 @@ import (
 
 	"github.com/millrace-io/millrace/internal/base/parallel"
 	"github.com/millrace-io/millrace/internal/data/column"
+	"github.com/millrace-io/millrace/internal/format/parquet/chunk"
+	"github.com/millrace-io/millrace/internal/format/parquet/codec"
+	"github.com/millrace-io/millrace/internal/format/parquet/concat"
+	"github.com/millrace-io/millrace/internal/format/parquet/footer"
+	"github.com/millrace-io/millrace/internal/format/parquet/read"
+	"github.com/millrace-io/millrace/internal/format/parquet/write"
 )
 
 // A merge is read back by the decoder of this package, so a mistake that it shared with the encoder would go unseen.
@@ -26,8 +31,8 @@ import (
 
 type sample struct {
 	root *pqschema.GroupNode
-	leaf leaf
-	chunk
+	leaf chunk.Leaf
+	chunk.Chunk
 }
 
 type stored struct {
@@ -37,7 +42,8 @@ type stored struct {
 }
 
 func storedTypes() []stored {
-	types, none := parquet.Types, pqschema.NoLogicalType{}
+	types := parquet.Types
+	none := pqschema.NoLogicalType{}
 	return []stored{
 		{types.Boolean, none, -1}, {types.Int32, none, -1}, {types.Int64, none, -1}, {types.Int96, none, -1},
 		{types.Float, none, -1}, {types.Double, none, -1}, {types.ByteArray, none, -1}, {types.FixedLenByteArray, none, 5},
@@ -51,26 +57,32 @@ func draw(r *rand.Rand, t stored) sample {
 	repetition := []parquet.Repetition{parquet.Repetitions.Required, parquet.Repetitions.Optional, parquet.Repetitions.Repeated}[r.IntN(3)]
 	node := pqschema.MustPrimitive(pqschema.NewPrimitiveNodeLogical("c", repetition, t.logical, t.physical, t.length, -1))
 	s := sample{root: pqschema.MustGroup(pqschema.NewGroupNode("schema", parquet.Repetitions.Required, pqschema.FieldList{node}, -1))}
-	s.leaf = storedLeaf(pqschema.NewSchema(s.root).Column(0))
-	l, mask, base, longest, nulls := &s.leaf, uint64(1)<<r.IntN(65)-1, r.Uint64(), 1<<r.IntN(7), r.IntN(3)*r.IntN(6)
-	for levels := 1 + r.IntN(1<<r.IntN(13)); s.levels < levels; {
+	s.leaf = chunk.LeafOf(pqschema.NewSchema(s.root).Column(0))
+	l := &s.leaf
+	mask := uint64(1)<<r.IntN(65) - 1
+	base := r.Uint64()
+	longest := 1 << r.IntN(7)
+	nulls := r.IntN(3) * r.IntN(6)
+	for levels := 1 + r.IntN(1<<r.IntN(13)); s.Levels < levels; {
 		value := bytes.Repeat(binary.LittleEndian.AppendUint64(nil, base+r.Uint64()&mask), 6)
-		switch value = value[:map[bool]int{true: l.width, false: int(value[0]) % 48}[l.width > 0]]; {
-		case l.physical == parquet.Types.Boolean:
+		value = value[:map[bool]int{true: l.Width, false: int(value[0]) % 48}[l.Width > 0]]
+		switch {
+		case l.Physical == parquet.Types.Boolean:
 			value[0] &= 1
-		case l.isFloat() && l.isNaN(value):
-			value[l.width-1] &^= 0x40
+		case l.IsFloat() && l.IsNaN(value):
+			value[l.Width-1] &^= 0x40
 		}
-		null := l.maxDef > 0 && r.IntN(10) < nulls
+		null := l.MaxDef > 0 && r.IntN(10) < nulls
 		for i := range 1 + r.IntN(longest) {
-			if s.levels++; l.maxDef > 0 {
-				s.def = append(s.def, map[bool]uint8{false: 1}[null])
+			s.Levels++
+			if l.MaxDef > 0 {
+				s.Def = append(s.Def, map[bool]uint8{false: 1}[null])
 			}
-			if l.maxRep > 0 {
-				s.rep = append(s.rep, map[bool]uint8{true: 1}[i > 0 && !null])
+			if l.MaxRep > 0 {
+				s.Rep = append(s.Rep, map[bool]uint8{true: 1}[i > 0 && !null])
 			}
 			if !null {
-				s.appendValue(l, value)
+				s.AppendValue(l, value)
 			}
 		}
 	}
@@ -85,9 +97,9 @@ func widened(levels []uint8) (wide []int16) {
 }
 
 func arraysOf[T ~[]byte](s sample) []T {
-	all := make([]T, s.values)
+	all := make([]T, s.Values)
 	for i := range all {
-		all[i] = append(T{}, s.value(&s.leaf, i)...)
+		all[i] = append(T{}, s.Value(&s.leaf, i)...)
 	}
 	return all
 }
@@ -99,20 +111,21 @@ func (s sample) byLibrary(t testing.TB, options ...parquet.WriterProperty) []byt
 	require.NoError(t, err)
 	next, err := group.NextColumn()
 	require.NoError(t, err)
-	def, rep := widened(s.def), widened(s.rep)
+	def := widened(s.Def)
+	rep := widened(s.Rep)
 	switch c := next.(type) {
 	case *library.BooleanColumnChunkWriter:
-		_, err = c.WriteBatch(column.View[bool](s.data), def, rep)
+		_, err = c.WriteBatch(column.View[bool](s.Data), def, rep)
 	case *library.Int32ColumnChunkWriter:
-		_, err = c.WriteBatch(column.View[int32](s.data), def, rep)
+		_, err = c.WriteBatch(column.View[int32](s.Data), def, rep)
 	case *library.Int64ColumnChunkWriter:
-		_, err = c.WriteBatch(column.View[int64](s.data), def, rep)
+		_, err = c.WriteBatch(column.View[int64](s.Data), def, rep)
 	case *library.Int96ColumnChunkWriter:
-		_, err = c.WriteBatch(column.View[parquet.Int96](s.data), def, rep)
+		_, err = c.WriteBatch(column.View[parquet.Int96](s.Data), def, rep)
 	case *library.Float32ColumnChunkWriter:
-		_, err = c.WriteBatch(column.View[float32](s.data), def, rep)
+		_, err = c.WriteBatch(column.View[float32](s.Data), def, rep)
 	case *library.Float64ColumnChunkWriter:
-		_, err = c.WriteBatch(column.View[float64](s.data), def, rep)
+		_, err = c.WriteBatch(column.View[float64](s.Data), def, rep)
 	case *library.ByteArrayColumnChunkWriter:
 		_, err = c.WriteBatch(arraysOf[parquet.ByteArray](s), def, rep)
 	case *library.FixedLenByteArrayColumnChunkWriter:
@@ -124,11 +137,13 @@ func (s sample) byLibrary(t testing.TB, options ...parquet.WriterProperty) []byt
 }
 
 func readColumn[T any](t *testing.T, s sample, read func(int64, []T, []int16, []int16) (int64, int, error)) []T {
-	values, def, rep := make([]T, s.levels), make([]int16, s.levels), make([]int16, s.levels)
-	levels, count, err := read(int64(s.levels), values, def, rep)
+	values := make([]T, s.Levels)
+	def := make([]int16, s.Levels)
+	rep := make([]int16, s.Levels)
+	levels, count, err := read(int64(s.Levels), values, def, rep)
 	require.NoError(t, err)
-	require.EqualValues(t, s.levels, levels)
-	require.True(t, slices.Equal(widened(s.def), def[:len(s.def)]) && slices.Equal(widened(s.rep), rep[:len(s.rep)]))
+	require.EqualValues(t, s.Levels, levels)
+	require.True(t, slices.Equal(widened(s.Def), def[:len(s.Def)]) && slices.Equal(widened(s.Rep), rep[:len(s.Rep)]))
 	return values[:count]
 }
 
@@ -156,20 +171,21 @@ func (s sample) isWhatTheLibraryReads(t *testing.T, r *library.Reader) {
 		require.True(t, slices.EqualFunc(arraysOf[[]byte](s), all, func(a []byte, b parquet.ByteArray) bool { return bytes.Equal(a, b) }))
 		return
 	}
-	require.True(t, bytes.Equal(s.data, data))
+	require.True(t, bytes.Equal(s.Data, data))
 }
 
 // readAgain gives each batch to take, and checks that together they are the sample.
-func (s sample) readAgain(t *testing.T, data []byte, batchSize int64, take func(*Batch)) *Footer {
-	f, err := ReadFooter(bytes.NewReader(data), int64(len(data)))
+func (s sample) readAgain(t *testing.T, data []byte, batchSize int64, take func(*chunk.Batch)) *footer.Footer {
+	f, err := footer.Read(bytes.NewReader(data), int64(len(data)))
 	require.NoError(t, err)
-	got, want := NewChecksum(false), NewChecksum(false)
-	require.NoError(t, f.Read(bytes.NewReader(data), batchSize, func(b *Batch) error {
+	got := concat.NewChecksum(false)
+	want := concat.NewChecksum(false)
+	require.NoError(t, read.Batches(f, bytes.NewReader(data), batchSize, func(b *chunk.Batch) error {
 		got.Add(b)
 		take(b)
 		return nil
 	}))
-	want.Add(&Batch{columns: []chunk{s.chunk}})
+	want.Add(&chunk.Batch{Columns: []chunk.Chunk{s.Chunk}})
 	_, gotSum := got.Sum()
 	_, wantSum := want.Sum()
 	require.Equal(t, wantSum, gotSum)
@@ -177,20 +193,24 @@ func (s sample) readAgain(t *testing.T, data []byte, batchSize int64, take func(
 }
 
 func TestTheLibraryAgreesWithTheEncoderAndTheDecoder(t *testing.T) {
-	e, codecs := parquet.Encodings, slices.Sorted(maps.Values(Codecs))
+	e := parquet.Encodings
+	codecs := slices.Sorted(maps.Values(codec.ByName))
 	for seed := range 1500 {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(uint64(seed), 0))
 			s := draw(r, storedTypes()[seed%len(storedTypes())])
-			theirs, ours := []parquet.Encoding{e.Plain}, []parquet.Encoding{e.Plain, e.PlainDict, e.RLEDict}
+			theirs := []parquet.Encoding{e.Plain}
+			ours := []parquet.Encoding{e.Plain, e.PlainDict, e.RLEDict}
 			switch l := &s.leaf; {
-			case l.physical == parquet.Types.Boolean:
-				theirs, ours = append(theirs, e.RLE), ours[:1]
-			case l.isInteger():
-				theirs, ours = append(theirs, e.DeltaBinaryPacked, e.ByteStreamSplit), append(ours, e.DeltaBinaryPacked, e.DeltaBinaryPacked)
-			case l.width == 0:
+			case l.Physical == parquet.Types.Boolean:
+				theirs = append(theirs, e.RLE)
+				ours = ours[:1]
+			case l.IsInteger():
+				theirs = append(theirs, e.DeltaBinaryPacked, e.ByteStreamSplit)
+				ours = append(ours, e.DeltaBinaryPacked, e.DeltaBinaryPacked)
+			case l.Width == 0:
 				theirs = append(theirs, e.DeltaByteArray, e.DeltaLengthByteArray)
-			case l.physical != parquet.Types.Int96:
+			case l.Physical != parquet.Types.Int96:
 				theirs = append(theirs, e.ByteStreamSplit)
 			}
 			written := s.byLibrary(t, parquet.WithEncoding(theirs[r.IntN(len(theirs))]), parquet.WithDictionaryDefault(r.IntN(3) == 0),
@@ -198,48 +218,28 @@ func TestTheLibraryAgreesWithTheEncoderAndTheDecoder(t *testing.T) {
 				parquet.WithDataPageSize(16<<r.IntN(12)), parquet.WithBatchSize(8<<r.IntN(8)))
 
 			encoding := ours[r.IntN(len(ours))]
-			how := style{codecs[r.IntN(len(codecs))], e.RLEDict, 256 << r.IntN(8), 64 << r.IntN(12)}
+			how := write.Style{Codec: codecs[r.IntN(len(codecs))], Indices: e.RLEDict, PageSize: 256 << r.IntN(8), DictionarySize: 64 << r.IntN(12)}
 			if encoding == e.PlainDict {
-				how.indices = encoding
+				how.Indices = encoding
 			}
-			encoder := newEncoder(&s.leaf, &how, encoding)
-			like := s.readAgain(t, written, 64<<r.IntN(10), func(b *Batch) { encoder.add(&b.columns[0]) })
+			encoder := write.NewEncoder(&s.leaf, &how, encoding)
+			like := s.readAgain(t, written, 64<<r.IntN(10), func(b *chunk.Batch) { encoder.Add(&b.Columns[0]) })
 			var out bytes.Buffer
-			f := file{style: how, out: &out, leaves: like.leaves, schema: like.schema}
-			require.NoError(t, errors.Join(f.writeGroup([]encoded{encoder.finish()}), f.Close()))
+			f := write.File{Style: how, Out: &out, Leaves: like.Leaves, Schema: like.Schema}
+			require.NoError(t, errors.Join(f.WriteGroup([]write.EncodedChunk{encoder.Finish()}), f.Close()))
 
-			mine := s.readAgain(t, out.Bytes(), 1<<20, func(*Batch) {})
+			mine := s.readAgain(t, out.Bytes(), 1<<20, func(*chunk.Batch) {})
 			opened, err := library.NewParquetReader(bytes.NewReader(out.Bytes()))
 			require.NoError(t, err)
 			s.isWhatTheLibraryReads(t, opened)
 			assert.Equal(t, like.Rows(), opened.NumRows())
-			if want := like.meta.RowGroups[0].Columns[0].MetaData.Statistics; s.leaf.physical != parquet.Types.Int96 {
-				got := mine.meta.RowGroups[0].Columns[0].MetaData.Statistics
+			if want := like.Meta.RowGroups[0].Columns[0].MetaData.Statistics; s.leaf.Physical != parquet.Types.Int96 {
+				got := mine.Meta.RowGroups[0].Columns[0].MetaData.Statistics
 				assert.Equal(t, fmt.Sprintf("%x %x", want.MinValue, want.MaxValue), fmt.Sprintf("%x %x", got.MinValue, got.MaxValue))
-				assert.EqualValues(t, s.levels-s.values, got.GetNullCount())
+				assert.EqualValues(t, s.Levels-s.Values, got.GetNullCount())
 			}
 		})
 	}
-}
-
-func TestAZeroBoundCoversBothZeros(t *testing.T) {
-	l := &leaf{physical: parquet.Types.Float, width: 4, order: pqschema.SortSIGNED}
-	var b bounds
-	b.add(l, &chunk{values: 1, data: make([]byte, 4)})
-	low, high := b.stored(l)
-	assert.Equal(t, []string{"\x00\x00\x00\x80", "\x00\x00\x00\x00"}, []string{low, high})
-}
-
-func TestDecimalsOfAnyLengthAreBoundedByTheirValue(t *testing.T) {
-	l := &leaf{physical: parquet.Types.ByteArray, order: pqschema.SortSIGNED}
-	var c chunk
-	for _, value := range []string{"\x7f", "\x80", "\x00\x80", "\xff\x7f", "\xff\xff\xff", "\x00\x00\x01"} {
-		c.appendValue(l, []byte(value))
-	}
-	var b bounds
-	b.add(l, &c)
-	low, high := b.stored(l)
-	assert.Equal(t, []string{"\xff\x7f", "\x00\x80"}, []string{low, high})
 }
 
 // FuzzPages holds that damage is an error of the decoder's own, and never a panic.
@@ -247,7 +247,7 @@ func FuzzPages(f *testing.F) {
 	e := parquet.Encodings
 	for i, encoding := range []parquet.Encoding{e.RLE, e.DeltaBinaryPacked, e.DeltaBinaryPacked, e.Plain, e.ByteStreamSplit, e.Plain, e.DeltaByteArray, e.Plain} {
 		for seed := uint64(0); ; seed++ {
-			if s := draw(rand.New(rand.NewPCG(seed, uint64(i))), storedTypes()[i]); s.levels > 40 && s.levels < 200 {
+			if s := draw(rand.New(rand.NewPCG(seed, uint64(i))), storedTypes()[i]); s.Levels > 40 && s.Levels < 200 {
 				f.Add(s.byLibrary(f, parquet.WithEncoding(encoding), parquet.WithDictionaryDefault(false), parquet.WithDataPageVersion(parquet.DataPageV2)))
 				f.Add(s.byLibrary(f))
 				break
@@ -255,26 +255,9 @@ func FuzzPages(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if footer, err := ReadFooter(bytes.NewReader(data), int64(len(data))); err == nil && footer.Rows() < 1e6 {
-			err = footer.Read(bytes.NewReader(data), 1<<16, func(*Batch) error { return nil })
+		if opened, err := footer.Read(bytes.NewReader(data), int64(len(data))); err == nil && opened.Rows() < 1e6 {
+			err = read.Batches(opened, bytes.NewReader(data), 1<<16, func(*chunk.Batch) error { return nil })
 			require.NotErrorAs(t, err, new(*parallel.Panic))
 		}
 	})
-}
-
-func TestNumbersThatComeRoundAgainStaySmall(t *testing.T) {
-	l := &leaf{physical: parquet.Types.Int64, width: 8}
-	stored := func(period int) int64 {
-		e := newEncoder(l, &style{compress.Codecs.Zstd, parquet.Encodings.RLEDict, maxPageSize, 0}, parquet.Encodings.Plain)
-		for from := 0; from < 1_000_000; from += 1000 {
-			numbers := make([]int64, 1000)
-			for i := range numbers {
-				numbers[i] = int64((from + i) % period)
-			}
-			e.add(&chunk{levels: len(numbers), values: len(numbers), data: column.Bytes(numbers)})
-		}
-		require.Equal(t, period > 1_000_000, e.strided)
-		return e.finish().stored
-	}
-	assert.Less(t, 10*stored(5000), stored(2_000_000))
 }

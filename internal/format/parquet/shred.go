@@ -9,14 +9,16 @@ import (
 
 	"github.com/millrace-io/millrace/internal/data/column"
 	"github.com/millrace-io/millrace/internal/data/schema"
+	"github.com/millrace-io/millrace/internal/format/parquet/chunk"
+	"github.com/millrace-io/millrace/internal/format/parquet/codec"
 )
 
 // Shredder makes fragments of a batch's rows. It is for one goroutine.
 type Shredder struct {
 	layout  *Layout
 	columns []boundLeaf
-	chunk   chunk
-	picked  []int32 // where in the column the chunk's values are
+	current chunk.Chunk // the column that is being shredded
+	picked  []int32     // where in the column the chunk's values are
 	out     Fragment
 }
 
@@ -42,8 +44,8 @@ func (l *Layout) Shredder() *Shredder {
 // Load sets the batch that [Shredder.Shred] takes rows from.
 func (s *Shredder) Load(batch arrow.ArrayData) {
 	for i, l := range s.layout.leaves {
-		b := boundLeaf{way: s.columns[i].way[:0], values: batch, flat: l.maxRep == 0, full: true}
-		for _, h := range l.way {
+		b := boundLeaf{way: s.columns[i].way[:0], values: batch, flat: l.MaxRep == 0, full: true}
+		for _, h := range s.layout.origins[i].way {
 			bound := boundHop{required: h.required}
 			if h.repeated {
 				bound.offsets = column.Offsets(b.values)
@@ -54,7 +56,8 @@ func (s *Shredder) Load(batch arrow.ArrayData) {
 				b.values = column.Children(b.values)[h.child]
 			}
 			bound.valid = column.ValidityOf(b.values)
-			b.way, b.full = append(b.way, bound), b.full && bound.valid == nil
+			b.way = append(b.way, bound)
+			b.full = b.full && bound.valid == nil
 		}
 		s.columns[i] = b
 	}
@@ -64,21 +67,24 @@ func (s *Shredder) Load(batch arrow.ArrayData) {
 func (s *Shredder) Shred(rows []int32) Fragment {
 	s.out = s.out[:0]
 	for i := range s.columns {
-		b, c := &s.columns[i], &s.chunk
-		*c = chunk{def: c.def[:0], rep: c.rep[:0], ends: c.ends[:0], data: c.data[:0], levels: len(rows)}
+		b := &s.columns[i]
+		c := &s.current
+		*c = chunk.Chunk{Def: c.Def[:0], Rep: c.Rep[:0], Ends: c.Ends[:0], Data: c.Data[:0], Levels: len(rows)}
 		picked := rows
 		if !b.flat || !b.full {
 			s.picked = s.picked[:0]
 			for _, row := range rows {
 				s.walk(b.way, int(row), 0, 0, 0)
 			}
-			picked, c.levels = s.picked, len(c.def)
+			picked = s.picked
+			c.Levels = len(c.Def)
 			if b.flat {
-				c.rep = c.rep[:0]
+				c.Rep = c.Rep[:0]
 			}
 		}
-		if c.values = len(picked); c.values > 0 {
-			c.gather(&s.layout.leaves[i], b.values, picked)
+		c.Values = len(picked)
+		if c.Values > 0 {
+			gather(c, &s.layout.leaves[i], &s.layout.origins[i].typ, b.values, picked)
 		}
 		s.out = s.out.appendChunk(c)
 	}
@@ -90,7 +96,8 @@ func (s *Shredder) walk(way []boundHop, i int, def, rep, depth uint8) {
 	for k := range way {
 		h := &way[k]
 		if h.offsets != nil {
-			start, end := int(h.offsets[i]), int(h.offsets[i+1])
+			start := int(h.offsets[i])
+			end := int(h.offsets[i+1])
 			if start == end {
 				s.level(def, rep)
 			}
@@ -118,72 +125,70 @@ func (s *Shredder) walk(way []boundHop, i int, def, rep, depth uint8) {
 }
 
 func (s *Shredder) level(def, rep uint8) {
-	s.chunk.def, s.chunk.rep = append(s.chunk.def, def), append(s.chunk.rep, rep)
+	s.current.Def = append(s.current.Def, def)
+	s.current.Rep = append(s.current.Rep, rep)
 }
 
 // gather copies the picked values in their stored form.
-func (c *chunk) gather(l *leaf, values arrow.ArrayData, picked []int32) {
+func gather(c *chunk.Chunk, l *chunk.Leaf, t *schema.Type, values arrow.ArrayData, picked []int32) {
 	switch {
-	case l.typ.Kind == schema.String || l.typ.Kind == schema.Bytes:
-		c.gatherTexts(l, column.StringsOf(values), picked)
-	case l.typ.Kind == schema.Boolean:
+	case t.Kind == schema.String || t.Kind == schema.Bytes:
+		gatherTexts(c, l, column.StringsOf(values), picked)
+	case t.Kind == schema.Boolean:
 		bits := column.Buffer(values, 1)
 		for _, i := range picked {
-			c.data = append(c.data, bits[i>>3]>>(i&7)&1)
+			c.Data = append(c.Data, bits[i>>3]>>(i&7)&1)
 		}
-	case l.typ.Kind == schema.Decimal:
+	case t.Kind == schema.Decimal:
 		decimals := column.Values[decimal128.Num](values)
 		for _, i := range picked {
-			c.data = appendDecimal(c.data, l, decimals[i])
-			c.endValue(l)
+			c.Data = appendDecimal(c.Data, l, decimals[i])
+			c.EndValue(l)
 		}
-	case l.typ.Storage == schema.Int96:
+	case t.Storage == schema.Int96:
 		micros := column.Values[int64](values)
 		for _, i := range picked {
-			c.data = appendInt96(c.data, micros[i])
+			c.Data = appendInt96(c.Data, micros[i])
 		}
-	case l.width == 4:
-		c.data = gatherPlain(c.data, column.Values[uint32](values), picked)
+	case l.Width == 4:
+		c.Data = gatherPlain(c.Data, column.Values[uint32](values), picked)
 	default:
-		c.data = gatherPlain(c.data, column.Values[uint64](values), picked)
+		c.Data = gatherPlain(c.Data, column.Values[uint64](values), picked)
 	}
 }
 
-func (c *chunk) gatherTexts(l *leaf, texts column.Strings, picked []int32) {
+func gatherTexts(c *chunk.Chunk, l *chunk.Leaf, texts column.Strings, picked []int32) {
 	first := texts.At(int(picked[0]))
-	if l.width == 0 && !slices.ContainsFunc(picked[1:], func(i int32) bool { return string(texts.At(int(i))) != string(first) }) {
-		c.data, c.same = append(c.data, first...), true
+	if l.Width == 0 && !slices.ContainsFunc(picked[1:], func(i int32) bool { return string(texts.At(int(i))) != string(first) }) {
+		c.Data = append(c.Data, first...)
+		c.Same = true
 		return
 	}
-	ends, _ := extend(c.ends[:0], len(picked))
+	ends, _ := codec.Extend(c.Ends[:0], len(picked))
 	end := uint32(0)
 	for k, i := range picked {
 		end += uint32(texts.Offsets[i+1] - texts.Offsets[i])
 		ends[k] = end
 	}
-	if l.width == 0 {
-		c.ends = ends
+	if l.Width == 0 {
+		c.Ends = ends
 	}
-	c.data = withSlack(c.data, int(end))
-	to, from := c.data[:end+slack], texts.Data
+	c.Data = codec.WithSlack(c.Data, int(end))
+	to := c.Data[:end+codec.Slack]
+	from := texts.Data
 	if last := picked[len(picked)-1]; int(last-picked[0]) == len(picked)-1 { // they lie side by side, since they are in order
-		copy(c.data, from[texts.Offsets[picked[0]]:])
+		copy(c.Data, from[texts.Offsets[picked[0]]:])
 		return
 	}
 	for _, i := range picked {
-		start, length := int(texts.Offsets[i]), int(texts.Offsets[i+1]-texts.Offsets[i])
-		if start+slack <= len(from) {
-			copyShort(to, from[start:], length)
+		start := int(texts.Offsets[i])
+		length := int(texts.Offsets[i+1] - texts.Offsets[i])
+		if start+codec.Slack <= len(from) {
+			codec.CopyShort(to, from[start:], length)
 		} else {
 			copy(to, from[start:start+length])
 		}
 		to = to[length:]
-	}
-}
-
-func (c *chunk) endValue(l *leaf) {
-	if l.width == 0 {
-		c.ends = append(c.ends, uint32(len(c.data)))
 	}
 }
 
@@ -197,31 +202,33 @@ func gatherPlain[T uint32 | uint64](buf []byte, values []T, picked []int32) []by
 	return buf
 }
 
-func appendDecimal(dst []byte, l *leaf, v decimal128.Num) []byte {
+func appendDecimal(dst []byte, l *chunk.Leaf, v decimal128.Num) []byte {
 	switch {
-	case l.isInteger() && l.width == 4:
+	case l.IsInteger() && l.Width == 4:
 		return binary.LittleEndian.AppendUint32(dst, uint32(v.LowBits()))
-	case l.isInteger():
+	case l.IsInteger():
 		return binary.LittleEndian.AppendUint64(dst, v.LowBits())
 	}
 	var raw [16]byte
 	binary.BigEndian.PutUint64(raw[:], uint64(v.HighBits()))
 	binary.BigEndian.PutUint64(raw[8:], v.LowBits())
-	if l.width == 0 {
+	if l.Width == 0 {
 		return append(dst, raw[:]...)
 	}
-	for range l.width - len(raw) {
+	for range l.Width - len(raw) {
 		dst = append(dst, byte(v.HighBits()>>63))
 	}
-	return append(dst, raw[max(len(raw)-l.width, 0):]...)
+	return append(dst, raw[max(len(raw)-l.Width, 0):]...)
 }
 
 // appendInt96 writes the nanosecond of the day, then the Julian day.
 func appendInt96(dst []byte, micros int64) []byte {
 	const microsPerDay, julianEpoch = 86_400_000_000, 2_440_588
-	days, rest := micros/microsPerDay, micros%microsPerDay
+	days := micros / microsPerDay
+	rest := micros % microsPerDay
 	if rest < 0 {
-		days, rest = days-1, rest+microsPerDay
+		days = days - 1
+		rest = rest + microsPerDay
 	}
 	dst = binary.LittleEndian.AppendUint64(dst, uint64(rest*1000))
 	return binary.LittleEndian.AppendUint32(dst, uint32(days+julianEpoch))

@@ -12,7 +12,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/base/parallel"
-	"github.com/millrace-io/millrace/internal/format/parquet"
+	"github.com/millrace-io/millrace/internal/format/parquet/footer"
 	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
@@ -150,7 +150,7 @@ var sniffing = make(chan struct{}, maxSniffing)
 func (m Merger) Sniff(ctx context.Context, file ledger.File) (traits Traits, err error) {
 	in := m.reach(ctx, file)
 	if m.Job.Format != protocol.Text {
-		in = in.hold(in.Size-parquet.TailSize, parquet.TailSize)
+		in = in.hold(in.Size-footer.TailSize, footer.TailSize)
 	} else if in.err == nil {
 		in.Reader = store.ReadAhead(m.Table, in.Reader, in.Size, 0)
 		in = in.hold(0, headSize)

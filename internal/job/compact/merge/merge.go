@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/millrace-io/millrace/internal/base/fault"
-	"github.com/millrace-io/millrace/internal/format/parquet"
+	"github.com/millrace-io/millrace/internal/format/parquet/footer"
 	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
@@ -36,7 +36,7 @@ type Traits struct {
 	Ending  string // of the name, less the codec's
 	Rows    int64  // if known
 	Columns []string
-	Indexes parquet.Indexes
+	Indexes footer.Indexes
 
 	// FirstLine is set for a file that may have a header, unless the job says whether it has.
 	FirstLine *FirstLine
@@ -50,7 +50,7 @@ type Plan struct {
 	Rows   int64         `json:"rows"`
 	Access store.Access  `json:"access"`
 
-	Indexes parquet.Indexes `json:"indexes,omitzero"` // those that any input has
+	Indexes footer.Indexes `json:"indexes,omitzero"` // those that any input has
 }
 
 // sum is rows, a checksum of their values, and what says how to read them.

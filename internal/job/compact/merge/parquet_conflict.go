@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/millrace-io/millrace/internal/format/parquet"
+	"github.com/millrace-io/millrace/internal/format/parquet/concat"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/internal/table/stage"
@@ -16,7 +16,7 @@ import (
 func (m Merger) attemptCompatible(ctx context.Context, id string, plan *Plan, result *protocol.MergeResult) (stage.File, error) {
 	for {
 		file, err := m.attempt(ctx, id, *plan)
-		conflict, found := errors.AsType[*parquet.Conflict](err)
+		conflict, found := errors.AsType[*concat.Conflict](err)
 		if !found {
 			return file, err
 		}

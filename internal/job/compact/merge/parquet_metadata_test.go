@@ -26,7 +26,7 @@ func withKey(t *testing.T, rows int, key, value string) []byte {
 
 func mergedKey(t *testing.T, key string, files ...[]byte) string {
 	_, path := newBench(t, protocol.CompactJob{}, "", files...).merged()
-	value := footer(t, path).KeyValueMetadata().FindValue(key)
+	value := footerOf(t, path).KeyValueMetadata().FindValue(key)
 	require.NotNil(t, value)
 	return *value
 }
@@ -80,7 +80,7 @@ func TestARangeIndexFitsTheMergedFile(t *testing.T) {
 
 	result, path := newBench(t, protocol.CompactJob{}, "", indexed(id, 0, 2), indexed(id, 10, 12), indexed(id, 12, 15), indexed(id, 0, 2)).merged()
 	assert.Equal(t, 2, result.Inputs.Files)
-	assert.JSONEq(t, rangeIndex(id, 10, 15), *footer(t, path).KeyValueMetadata().FindValue("pandas"))
+	assert.JSONEq(t, rangeIndex(id, 10, 15), *footerOf(t, path).KeyValueMetadata().FindValue("pandas"))
 	require.Len(t, result.Left.Named, 1)
 	assert.EqualValues(t, "in0", result.Left.Named[0].Path)
 	assert.Contains(t, result.Left.Named[0].Cause, `the pandas index "id" is stored as a range`)
@@ -163,6 +163,6 @@ func TestCategoriesKeepTheirOrderAndUnusedOnesStayOutOfTheBounds(t *testing.T) {
 	for _, job := range []protocol.CompactJob{{}, {SortBy: []protocol.SortTerm{{Column: "c"}}}} {
 		_, path := newBench(t, job, "", input, input).merged()
 		assert.Equal(t, [][]string{{"a-unused", "small", "medium", "large"}}, dictionaries(t, path))
-		assert.Equal(t, "large", string(footer(t, path).RowGroups[0].Columns[0].MetaData.Statistics.MinValue))
+		assert.Equal(t, "large", string(footerOf(t, path).RowGroups[0].Columns[0].MetaData.Statistics.MinValue))
 	}
 }

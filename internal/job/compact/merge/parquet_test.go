@@ -19,7 +19,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace-io/millrace/internal/data/column"
-	pq "github.com/millrace-io/millrace/internal/format/parquet"
+	"github.com/millrace-io/millrace/internal/format/parquet/chunk"
+	"github.com/millrace-io/millrace/internal/format/parquet/codec"
+	"github.com/millrace-io/millrace/internal/format/parquet/footer"
+	"github.com/millrace-io/millrace/internal/format/parquet/read"
 	"github.com/millrace-io/millrace/internal/job/ingest/convert"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
@@ -46,7 +49,7 @@ func (b *bench) inputRows() (rows []kit.Row) {
 	return rows
 }
 
-func footer(t *testing.T, path string) *metadata.FileMetaData {
+func footerOf(t *testing.T, path string) *metadata.FileMetaData {
 	r, err := file.OpenParquetFile(path, false)
 	require.NoError(t, err)
 	require.NoError(t, r.Close())
@@ -90,19 +93,19 @@ func TestAnyEncodingAndPageLayoutIsRead(t *testing.T) {
 	} {
 		files = append(files, kit.Parquet{First: i * 3000, Rows: 3000, Properties: properties}.Bytes(t), kit.Parquet{}.Bytes(t))
 	}
-	for codec := range pq.Codecs {
-		b := newBench(t, protocol.CompactJob{Compression: codec}, "", files...)
+	for name, want := range codec.ByName {
+		b := newBench(t, protocol.CompactJob{Compression: name}, "", files...)
 		_, path := b.merged()
-		require.Equal(t, b.inputRows(), kit.ReadParquet(t, path), codec)
-		chunk, err := footer(t, path).RowGroup(0).ColumnChunk(0)
+		require.Equal(t, b.inputRows(), kit.ReadParquet(t, path), name)
+		chunk, err := footerOf(t, path).RowGroup(0).ColumnChunk(0)
 		require.NoError(t, err)
-		assert.Equal(t, pq.Codecs[codec], chunk.Compression())
+		assert.Equal(t, want, chunk.Compression())
 	}
 }
 
 func encodings(t *testing.T, path string) (all []parquet.Encoding) {
 	for i := range 3 {
-		chunk, err := footer(t, path).RowGroup(0).ColumnChunk(i)
+		chunk, err := footerOf(t, path).RowGroup(0).ColumnChunk(i)
 		require.NoError(t, err)
 		all = append(all, chunk.Encodings()...)
 	}
@@ -132,11 +135,11 @@ func TestRowGroupsAreAsLargeAsMemoryAllows(t *testing.T) {
 	}
 	b := newBench(t, protocol.CompactJob{Compression: "none"}, "", files...)
 	_, path := b.merged()
-	assert.Equal(t, 1, footer(t, path).NumRowGroups())
+	assert.Equal(t, 1, footerOf(t, path).NumRowGroups())
 
 	b.Memory = 3 << 20
 	_, path = b.merged()
-	meta := footer(t, path)
+	meta := footerOf(t, path)
 	require.Greater(t, meta.NumRowGroups(), 2)
 	first := int64(0)
 	for i := range meta.NumRowGroups() {
@@ -192,7 +195,7 @@ func TestTheEmptyStringIsWithinTheBounds(t *testing.T) {
 	b := newBench(t, protocol.CompactJob{}, "", empty, ingested(t, schema, kit.Encode(1, 1, 1, "a")))
 	_, path := b.merged()
 	for _, path := range []string{b.path("in0"), path} {
-		chunk, err := footer(t, path).RowGroup(0).ColumnChunk(3)
+		chunk, err := footerOf(t, path).RowGroup(0).ColumnChunk(3)
 		require.NoError(t, err)
 		stats, err := chunk.Statistics()
 		require.NoError(t, err)
@@ -203,10 +206,10 @@ func TestTheEmptyStringIsWithinTheBounds(t *testing.T) {
 func TestLargeValuesAfterSmallOnesStillComeInSmallBatches(t *testing.T) {
 	rows := slices.Repeat([]kit.Raw{kit.Encode("x")}, 100)
 	data := ingested(t, kit.Record("R", "s:string"), append(rows, slices.Repeat([]kit.Raw{kit.Encode(strings.Repeat("y", 100_000))}, 200)...)...)
-	f, err := pq.ReadFooter(bytes.NewReader(data), int64(len(data)))
+	f, err := footer.Read(bytes.NewReader(data), int64(len(data)))
 	require.NoError(t, err)
 	seen := 0
-	require.NoError(t, f.Read(bytes.NewReader(data), 1<<20, func(b *pq.Batch) error {
+	require.NoError(t, read.Batches(f, bytes.NewReader(data), 1<<20, func(b *chunk.Batch) error {
 		seen += b.Rows
 		assert.Less(t, b.Size(), int64(4<<20))
 		return nil
@@ -245,7 +248,7 @@ func TestMarkersKeepFilesApartAndOtherKeysStayIfAllAgree(t *testing.T) {
 
 	b.Inputs = b.Inputs[:2]
 	_, path := b.merged()
-	assert.ElementsMatch(t, []string{legacy, "job"}, footer(t, path).KeyValueMetadata().Keys())
+	assert.ElementsMatch(t, []string{legacy, "job"}, footerOf(t, path).KeyValueMetadata().Keys())
 }
 
 func TestWhatIsNoWholeParquetFileIsNamed(t *testing.T) {

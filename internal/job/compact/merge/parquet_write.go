@@ -1,0 +1,177 @@
+package merge
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/millrace-io/millrace/internal/base/parallel"
+	"github.com/millrace-io/millrace/internal/format/parquet/chunk"
+	"github.com/millrace-io/millrace/internal/format/parquet/concat"
+	"github.com/millrace-io/millrace/internal/format/parquet/footer"
+)
+
+// item passes from the decoding goroutine to the encoding one. It is the start of an input, or else some of its rows.
+type item struct {
+	footer *footer.Footer
+	rows   *chunk.Batch
+}
+
+func send(ctx context.Context, items chan<- item, it item) error {
+	select {
+	case items <- it:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// receive reports false at the end of the items, and once the context is done.
+func receive(ctx context.Context, items <-chan item) (item, bool) {
+	select {
+	case it, ok := <-items:
+		return it, ok
+	case <-ctx.Done():
+		return item{}, false
+	}
+}
+
+// write decodes on one goroutine while another encodes.
+func (p parquetFormat) write(ctx context.Context, out io.Writer, plan Plan, each eachInput) (sum, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	items := make(chan item, 4)
+	var total sum
+	group.Go(func() error {
+		return parallel.Catch(func() (err error) {
+			total, err = p.decode(ctx, each, items)
+			return err
+		})
+	})
+	group.Go(func() error {
+		return parallel.Catch(func() error { return p.encode(ctx, out, plan, items) })
+	})
+	err := group.Wait()
+	return total, err
+}
+
+// decode sends all inputs as items, and sums them up. It closes the channel only if it succeeds, so that the encoder
+// never takes a failure for the end.
+func (p parquetFormat) decode(ctx context.Context, each eachInput, items chan<- item) (sum, error) {
+	var total sum
+	checksum := concat.NewChecksum(p.sorts())
+	err := each(func(in source) error {
+		f, err := footerOf(in)
+		if err != nil {
+			return err
+		}
+		kind := f.Kind()
+		if total.kind != "" && total.kind != kind {
+			return fmt.Errorf("%s is not of the kind that it was planned as", in.name)
+		}
+		total.kind = kind
+		if err := send(ctx, items, item{footer: f}); err != nil {
+			return err
+		}
+		return p.eachBatch(ctx, f, in, func(b *chunk.Batch) error {
+			checksum.Add(b)
+			return send(ctx, items, item{rows: b})
+		})
+	})
+	if err != nil {
+		return sum{}, err
+	}
+	close(items)
+	total.rows, total.value = checksum.Sum()
+	return total, nil
+}
+
+// encode writes the items as one file.
+func (p parquetFormat) encode(ctx context.Context, out io.Writer, plan Plan, items <-chan item) error {
+	first, ok := receive(ctx, items)
+	if !ok {
+		return ctx.Err()
+	}
+	options := concat.Options{Codec: cmp.Or(plan.Codec, "snappy"), Rows: plan.Rows, Memory: p.memory, Classic: p.classic, Indexes: plan.Indexes}
+	if p.sorts() {
+		return p.encodeSorted(ctx, out, options, first.footer, items)
+	}
+	copier := concat.NewCopier(out, first.footer, options)
+	if err := feed(ctx, copier, first.footer, items, copier.Write); err != nil {
+		return err
+	}
+	return copier.Close()
+}
+
+// encodeSorted writes no row until it has sorted them all.
+func (p parquetFormat) encodeSorted(ctx context.Context, out io.Writer, options concat.Options, first *footer.Footer, items <-chan item) error {
+	rows := &sorter{memory: p.memory / 3, scratch: p.scratch}
+	defer rows.close()
+	var terms []concat.SortTerm
+	for _, term := range p.sortBy {
+		terms = append(terms, concat.SortTerm(term))
+	}
+	options.Order = concat.NewOrder(first, terms)
+	options.Memory -= rows.memory
+	copier := concat.NewCopier(out, first, options)
+	err := feed(ctx, copier, first, items, func(b *chunk.Batch) error { return options.Order.Split(b, rows.add) })
+	if err != nil {
+		return err
+	}
+	if err := p.writeSorted(ctx, rows, first.Leaves, copier); err != nil {
+		return err
+	}
+	return copier.Close()
+}
+
+// feed tells a copier of each input and of its categories, and gives the rows to take.
+func feed(ctx context.Context, copier *concat.Copier, first *footer.Footer, items <-chan item, take func(*chunk.Batch) error) error {
+	if err := copier.Include(first); err != nil {
+		return err
+	}
+	for {
+		it, ok := receive(ctx, items)
+		if !ok {
+			return ctx.Err()
+		}
+		if it.footer != nil {
+			if err := copier.Include(it.footer); err != nil {
+				return err
+			}
+			continue
+		}
+		if err := copier.Count(it.rows); err != nil {
+			return err
+		}
+		if err := take(it.rows); err != nil {
+			return err
+		}
+	}
+}
+
+// writeSorted puts a sorter's rows back into batches, for a copier.
+func (p parquetFormat) writeSorted(ctx context.Context, rows *sorter, leaves []chunk.Leaf, copier *concat.Copier) error {
+	batch := chunk.NewBatch(leaves)
+	var size int64
+	err := rows.drain(func(row []byte) error {
+		if err := concat.AppendRow(batch, row); err != nil {
+			return err
+		}
+		size += int64(len(row))
+		if size < p.batchSize() {
+			return nil
+		}
+		if err := copier.Write(batch); err != nil {
+			return err
+		}
+		batch = chunk.NewBatch(leaves)
+		size = 0
+		return ctx.Err()
+	})
+	if err != nil || batch.Rows == 0 {
+		return err
+	}
+	return copier.Write(batch)
+}
