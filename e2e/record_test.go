@@ -17,8 +17,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	historypb "go.temporal.io/api/history/v1"
-	"go.temporal.io/api/temporalproto"
 	"go.temporal.io/sdk/client"
 
 	"github.com/millrace-io/millrace/internal/protocol"
@@ -78,19 +76,8 @@ func (w *world) keep(name string, write func(io.Writer) error) {
 
 func (w *world) keepHistories(c client.Client, folder string) {
 	for i, run := range listWorkflows(w, c, "") {
-		history := &historypb.History{}
-		for events := c.GetWorkflowHistory(w.Context(), run.GetWorkflowId(), run.GetRunId(), false, 0); events.HasNext(); {
-			event, err := events.Next()
-			require.NoError(w, err)
-			history.Events = append(history.Events, event)
-		}
-		kind := history.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes().GetWorkflowType().GetName()
-		text, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(history)
-		require.NoError(w, err)
-		w.keep(filepath.Join(folder, fmt.Sprintf("%s-%d.json.gz", strings.TrimPrefix(kind, protocol.Prefix), i)), func(out io.Writer) error {
-			_, err := out.Write(text)
-			return err
-		})
+		h := w.fetchHistory(c, run.GetWorkflowId(), run.GetRunId())
+		w.keepHistory(filepath.Join(folder, fmt.Sprintf("%s-%d.json.gz", h.workflowType(), i)), h)
 	}
 }
 

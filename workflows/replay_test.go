@@ -2,14 +2,15 @@ package workflows_test
 
 import (
 	"compress/gzip"
-	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	historypb "go.temporal.io/api/history/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/log"
@@ -30,31 +31,51 @@ func (n *names) RegisterWorkflowWithOptions(_ any, o workflow.RegisterOptions) {
 
 var quiet = log.NewStructuredLogger(slog.New(slog.DiscardHandler))
 
-// docs/upgrades.md says how the histories are recorded. None is ever replaced.
-func TestTheHistoriesOfEachReleaseReplay(t *testing.T) {
-	replayer, err := worker.NewWorkflowReplayerWithOptions(worker.WorkflowReplayerOptions{
-		Interceptors: []interceptor.WorkerInterceptor{workflows.Interceptor()}, DisableDeadlockDetection: true,
-	})
-	require.NoError(t, err)
-	workflows.Register(replayer)
+// histories returns the files of recorded histories. docs/upgrades.md says how they are made. None is ever replaced.
+func histories(t *testing.T) []string {
 	files, err := filepath.Glob("testdata/*/*.json.gz")
 	require.NoError(t, err)
-	var registered, replayed names
-	for _, name := range files {
-		packed, err := os.Open(name)
-		require.NoError(t, err)
-		text, err := gzip.NewReader(packed)
-		require.NoError(t, err)
-		history, err := client.HistoryFromJSON(text, client.HistoryJSONOptions{})
-		require.NoError(t, errors.Join(err, packed.Close()))
-		start := history.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes()
-		assert.NoError(t, replayer.ReplayWorkflowHistoryWithOptions(quiet, history, worker.ReplayWorkflowHistoryOptions{
-			OriginalExecution: workflow.Execution{ID: start.GetWorkflowId(), RunID: start.GetOriginalExecutionRunId()},
-		}), name)
-		replayed = append(replayed, start.GetWorkflowType().GetName())
+	require.NotEmpty(t, files)
+	return files
+}
+
+func readHistory(t *testing.T, file string) *historypb.History {
+	packed, err := os.Open(file)
+	require.NoError(t, err)
+	defer packed.Close()
+	text, err := gzip.NewReader(packed)
+	require.NoError(t, err)
+	history, err := client.HistoryFromJSON(text, client.HistoryJSONOptions{})
+	require.NoError(t, err)
+	return history
+}
+
+func TestTheHistoriesOfEachReleaseReplay(t *testing.T) {
+	for _, file := range histories(t) {
+		t.Run(strings.TrimSuffix(strings.TrimPrefix(file, "testdata/"), ".json.gz"), func(t *testing.T) {
+			replayer, err := worker.NewWorkflowReplayerWithOptions(worker.WorkflowReplayerOptions{
+				Interceptors: []interceptor.WorkerInterceptor{workflows.Interceptor()}, DisableDeadlockDetection: true,
+			})
+			require.NoError(t, err)
+			workflows.Register(replayer)
+
+			history := readHistory(t, file)
+			start := history.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes()
+			require.NoError(t, replayer.ReplayWorkflowHistoryWithOptions(quiet, history, worker.ReplayWorkflowHistoryOptions{
+				OriginalExecution: workflow.Execution{ID: start.GetWorkflowId(), RunID: start.GetOriginalExecutionRunId()},
+			}))
+		})
 	}
+}
+
+func TestEachWorkflowHasARecordedHistory(t *testing.T) {
+	var registered, recorded names
 	workflows.Register(&registered)
-	assert.Subset(t, replayed, registered)
+	for _, file := range histories(t) {
+		start := readHistory(t, file).GetEvents()[0].GetWorkflowExecutionStartedEventAttributes()
+		recorded = append(recorded, start.GetWorkflowType().GetName())
+	}
+	assert.Subset(t, recorded, registered)
 }
 
 func TestEachWorkflowRefusesTheInputOfALaterRelease(t *testing.T) {
