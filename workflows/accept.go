@@ -11,5 +11,5 @@ func acceptWorkflow(ctx workflow.Context, in protocol.AcceptInput) (protocol.Acc
 	if err := checkFormat(in.Format); err != nil {
 		return protocol.AcceptResult{}, err
 	}
-	return call[protocol.AcceptResult](ctx, brief, protocol.AcceptTable, in.Location, in)
+	return call[protocol.AcceptResult](ctx, bookkeeping, protocol.AcceptTable, in.Location, in)
 }

@@ -9,34 +9,42 @@ import (
 
 // adoptWorkflow marks files as consumed, a page of them a commit, without reading them.
 func adoptWorkflow(ctx workflow.Context, in protocol.IngestInput) (protocol.IngestResult, error) {
-	return execute(ctx, in, func(r *run) bool {
-		for r.refill(ctx) {
-			if historyFull(ctx, runEvents) {
-				return true
-			}
-			r.fail(r.adoptPage(ctx))
-		}
-		return false
-	})
+	run := newFileRun(in)
+	run.takeFiles = run.adoptFiles
+	return execute(ctx, run.session, run)
 }
 
-func (r *run) adoptPage(ctx workflow.Context) error {
-	c := r.newCommit(ctx, r.Queue.Checked)
-	c.Adopted = true
-	for _, f := range r.Queue.Files {
-		c.Entries = append(c.Entries, ledger.Entry{File: f, Status: ledger.Consumed})
+func (r *fileRun) adoptFiles(ctx workflow.Context) (historyIsFull bool) {
+	for r.refillQueue(ctx) {
+		if historyFull(ctx, runEvents) {
+			return true
+		}
+		r.session.fail(r.adoptPage(ctx))
 	}
-	verdict, err := r.commit(ctx, c)
+	return false
+}
+
+func (r *fileRun) adoptPage(ctx workflow.Context) error {
+	commit := r.newCommit(ctx, r.progress.Queue.Checked)
+	commit.Adopted = true
+	for _, file := range r.progress.Queue.Files {
+		commit.Entries = append(commit.Entries, ledger.Entry{File: file, Status: ledger.Consumed})
+	}
+	verdict, err := r.session.commit(ctx, commit)
 	if err != nil {
 		return err
 	}
-	if verdict.Outcome != ledger.Committed { // an ingest took one of them: find out which
-		err := r.list(ctx)
-		r.Result.Found.Pending += r.Result.Files
-		r.Result.Found.Consumed -= r.Result.Files
-		r.Result.Taken = 0
-		return err
+	result := &r.progress.Result
+	if verdict.Outcome == ledger.Committed {
+		result.Files += len(commit.Entries)
+		r.progress.Queue.Files = nil
+		return nil
 	}
-	r.Result.Files, r.Queue.Files = r.Result.Files+len(c.Entries), nil
-	return nil
+
+	// An ingest took one of the files, and a new listing tells which. It counts those that this run adopted as consumed before.
+	err = r.listPending(ctx)
+	result.Found.Pending += result.Files
+	result.Found.Consumed -= result.Files
+	result.Taken = 0
+	return err
 }

@@ -1,150 +1,107 @@
 package workflows
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
-const (
-	// maxWaiting is how many files may wait for their commit while others are read.
-	maxWaiting = 48
-
-	// schemaBudget bounds the copies of a table's schema that one workflow task hands to activities.
-	schemaBudget = 1 << 20
-)
-
-// window moves a bounded number of files through a run at once.
-//
-// Files are numbered as they start. It is a file's turn when all before it have settled. A file waits for its turn
-// before it changes the schema or is dead-lettered, so that the schema, and the file at which a run gives up, do not
-// depend on which of two files was read faster.
-type window struct {
-	*run
-	active  int // files and packs started and not settled
-	files   int // in those
-	packs   int
-	reading int // of those, the ones that hold a slot for ProcessFile
-	next    int
-	turn    int
-	settled map[int]ending // files that settled before their turn
-
-	schemaSize int
-	sizeOf     string // the fingerprint of the schema that was measured
-}
-
-// ending is how a file left the window, as far as the streak of failures goes.
-type ending struct {
-	consumed bool
-	cause    string // what it has in common with like failures; empty if it did not fail
-	example  string
-}
-
+// ingestWorkflow loads a source's pending files into a table.
 func ingestWorkflow(ctx workflow.Context, in protocol.IngestInput) (protocol.IngestResult, error) {
-	return execute(ctx, in, func(r *run) bool {
-		w := &window{run: r, settled: map[int]ending{}}
-		more := w.feed(ctx)
-		await(ctx, func() bool { return w.active == 0 })
-		return more || len(w.Loose.Files) > 0 && !w.Result.Paused && w.wants(0)
+	run := newFileRun(in)
+	run.takeFiles = newWindow(run).takeFiles
+	return execute(ctx, run.session, run)
+}
+
+// fileRun is a run over a source's pending files. Ingest and Adopt differ only in what they do with them.
+type fileRun struct {
+	session   *tableSession
+	in        protocol.IngestInput
+	job       *protocol.Job // that of in
+	progress  protocol.IngestProgress
+	takeFiles func(workflow.Context) (historyIsFull bool)
+}
+
+func newFileRun(in protocol.IngestInput) *fileRun {
+	r := &fileRun{in: in}
+	r.job = &r.in.Job
+	if in.Resume != nil {
+		r.progress = *in.Resume
+	}
+	r.session = newSession(sessionOptions{
+		format:    in.Format,
+		resumed:   in.Resume != nil,
+		table:     &r.job.Table,
+		state:     &r.progress.RunState,
+		outcome:   &r.progress.Result.RunOutcome,
+		listeners: r.job.Listeners,
 	})
+	if in.Adoption == nil {
+		r.session.feed = protocol.Feed{Job: ledger.IngestJob, Source: r.job.Source.ID}
+		r.session.jobs = protocol.Registration{Ingest: r.job.ForStatus()}
+	}
+	return r
 }
 
-// feed starts files until there are none left to start, or the history is full.
-func (w *window) feed(ctx workflow.Context) (more bool) {
-	for {
-		await(ctx, func() bool { return w.halted(ctx) || w.active == 0 || w.hasRoom() && w.wants(w.files) })
-		if w.Result.Paused = w.View.IngestPaused; w.Result.Paused || !w.wants(w.files) {
-			return false
-		}
-		if !w.refill(ctx) {
-			if await(ctx, func() bool { return w.packs == 0 || w.queued() }); w.halted(ctx) || !w.queued() { // a pack may yet fail
-				return false
-			}
-		}
-		if historyFull(ctx, runEvents) {
-			return true
-		}
-		if w.hasRoom() && !w.View.IngestPaused { // still, though the next page had to be fetched
-			w.start(ctx)
-		}
+func (r *fileRun) begin(ctx workflow.Context) error {
+	if err := r.session.open(ctx, true, r.in.Sweep); err != nil {
+		return err
 	}
+	if r.job.Table.UUID == "" {
+		r.progress.Result.Paused = true
+		return nil
+	}
+	return r.listPending(ctx)
 }
 
-// start begins the next file, or pack.
-func (w *window) start(ctx workflow.Context) {
-	queue, count := &w.Loose, 1
-	if len(queue.Files) == 0 {
-		queue, count = &w.Queue, max(w.packable(), 1)
+func (r *fileRun) work(ctx workflow.Context) (historyIsFull bool) {
+	if !r.session.halted(ctx) && r.job.Table.UUID != "" {
+		historyIsFull = r.takeFiles(ctx)
 	}
-	f, take := &file{window: w, File: queue.Files[0], checked: queue.Checked, number: w.next, slot: true}, (*file).take
-	if count > 1 {
-		f.pack, take, w.packs = queue.Files[:count], (*file).takePack, w.packs+1
-	}
-	if queue.Files = queue.Files[count:]; w.View.Skipped(w.job.Source, f.Path) {
-		w.Result.Skipped++
-		return
-	}
-	w.next, w.active, w.reading, w.files = w.next+1, w.active+1, w.reading+1, w.files+count
-	workflow.Go(ctx, func(ctx workflow.Context) {
-		end := take(f, ctx)
-		if w.files -= count; count > 1 {
-			w.packs--
-		}
-		w.settle(ctx, f.number, end)
-	})
+	r.session.drainSignals(ctx) // in stored histories of this kind, signals are passed on before the sweep
+	return historyIsFull
 }
 
-// wants reports whether --max-files allows another file, if those in flight all count.
-func (w *window) wants(inFlight int) bool {
-	return w.job.MaxFiles == 0 || w.Result.Files+w.Result.Dead+inFlight < w.job.MaxFiles
+func (r *fileRun) resumeInput() any {
+	in := r.in
+	in.Resume = &r.progress
+	in.Sweep = nil
+	return in
 }
 
-func (w *window) hasRoom() bool {
-	// Until the table has a schema, every file but the first would have to be read twice.
-	if w.job.Concurrency == 1 || w.Shape.Base == "" && w.job.Handler == "" {
-		return w.active == 0
+// leftUndone names the files that stay pending through no fault of their own.
+func (r *fileRun) leftUndone() error {
+	result := r.progress.Result
+	var causes []string
+	if result.Unreadable > 0 {
+		unreadable := protocol.Examples{Count: result.Unreadable, Named: result.Unread}
+		causes = append(causes, fmt.Sprintf("%d of the files could not be read, and stay pending: %s", unreadable.Count, unreadable.First()))
 	}
-	return w.slotFree() && w.active < w.job.Concurrency+maxWaiting && w.packs < maxPacks
+	if unplaced := result.Unplaced; unplaced.Count > 0 {
+		causes = append(causes, fmt.Sprintf("%d of the files have rows that could not be put in place, and stay pending: %s", unplaced.Count, unplaced.First()))
+	}
+	if unlisted := result.Found.Unlisted; unlisted.Count > 0 {
+		causes = append(causes, "a part of the source could not be listed (--exclude leaves it out): "+unlisted.First())
+	}
+	if causes == nil {
+		return nil
+	}
+	return errors.New(strings.Join(causes, "; "))
 }
 
-func (w *window) slotFree() bool {
-	if w.Shape.Schema != nil && w.sizeOf != w.Shape.Base {
-		w.schemaSize, w.sizeOf = w.Shape.Schema.EncodedSize(), w.Shape.Base
-	}
-	return w.reading < w.job.Concurrency && w.reading*w.schemaSize < schemaBudget
+func (r *fileRun) result() protocol.IngestResult { return r.progress.Result }
+
+func (r *fileRun) isSkipped(file ledger.File) bool {
+	return r.session.controls().Skipped(r.job.Source, file.Path)
 }
 
-// share is the memory that each file may use.
-func (w *window) share() int64 {
-	files := min(w.job.Concurrency, w.Result.Found.Pending)
-	if w.job.MaxFiles > 0 {
-		files = min(files, w.job.MaxFiles)
-	}
-	return w.job.Memory / int64(max(files, 1))
-}
-
-func (w *window) settle(ctx workflow.Context, number int, e ending) {
-	w.settled[number] = e
-	w.active--
-	workflow.SetCurrentDetails(ctx, "So far: "+w.Result.Line())
-	for e, ok := w.settled[w.turn]; ok; e, ok = w.settled[w.turn] {
-		delete(w.settled, w.turn)
-		w.turn++
-		switch {
-		case e.consumed:
-			w.Streak = protocol.Streak{}
-		case e.cause == "":
-			continue
-		case e.cause == w.Streak.Cause:
-			w.Streak.Count++
-		default:
-			w.Streak = protocol.Streak{Cause: e.cause, Count: 1}
-		}
-		if w.Streak.Count >= w.job.StopAfter && (w.active > 0 || w.queued() && w.wants(0)) {
-			w.fail(fmt.Errorf("stopped because %d files in a row failed for one cause (--stop-after sets how many); "+
-				"the rest stay pending. The last was %s", w.Streak.Count, e.example))
-		}
-	}
+// newCommit starts a commit that has no staged files to take its ID from. checked is the head of the table's log at which
+// its files were seen to be pending.
+func (r *fileRun) newCommit(ctx workflow.Context, checked int64) ledger.Commit {
+	return ledger.Commit{ID: r.session.ids.next(ctx), Source: r.job.Source, Checked: checked}
 }

@@ -3,21 +3,17 @@ package workflows_test
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/activity"
-	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/temporal"
-	"go.temporal.io/sdk/testsuite"
 
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/table/ledger"
-	"github.com/millrace-io/millrace/workflows"
 )
 
 // faults stands in for the activities, to inject what a real worker or table cannot be made to do on cue.
@@ -52,10 +48,7 @@ func (f *faults) commit(in protocol.CommitInput) (result protocol.CommitResult, 
 
 func (f *faults) run(t *testing.T, files int, job protocol.Job) (result protocol.IngestResult, err error) {
 	t.Helper()
-	var suite testsuite.WorkflowTestSuite
-	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
-	env := suite.NewTestWorkflowEnvironment()
-	workflows.Register(env)
+	env := quietEnvironment()
 	listed := protocol.ListResult{Shape: protocol.Shape{Base: "schema"}, Census: protocol.Census{Pending: files}}
 	for i := range files {
 		listed.Queue.Files = append(listed.Queue.Files, ledger.File{Path: ledger.Path(fmt.Sprint(i))})

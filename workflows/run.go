@@ -1,168 +1,102 @@
 package workflows
 
 import (
-	"errors"
-	"fmt"
-	"strings"
-
+	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
+// runEvents is the length of history at which a run continues as new.
 const runEvents = 2000
 
-// run is what Ingest and Adopt share: the queue of pending files, and the end.
-type run struct {
-	visit
-	protocol.Run
-	in  protocol.IngestInput
-	job *protocol.Job
-	ids commitIDs
+// maxStagings is how often the same rows are staged, if their commits keep coming back stale or lost.
+const maxStagings = 5
+
+// runResult is what a run did, or has done so far.
+type runResult interface {
+	Line() string
 }
 
-// execute runs work, which reports whether it stopped only because the history is full.
-func execute(ctx workflow.Context, in protocol.IngestInput, work func(*run) bool) (protocol.IngestResult, error) {
-	if err := checkFormat(in.Format); err != nil {
-		return protocol.IngestResult{}, err
+// runSteps is all that a kind of run has of its own. [execute] calls the steps in the order in which they stand here.
+type runSteps[Result runResult] interface {
+	// begin opens the table. It is not called again after a continue-as-new.
+	begin(ctx workflow.Context) error
+
+	// work goes on until there is nothing left to do, the session has halted, the table is paused, or the history is
+	// full. It reports the last of these, and leaves nothing in flight.
+	work(ctx workflow.Context) (historyIsFull bool)
+
+	// resumeInput is the input with which the run continues as new.
+	resumeInput() any
+
+	// leftUndone names the work that the run has gone on without. The run fails with that.
+	leftUndone() error
+
+	// report logs and measures what is particular to the kind, once the run's outcome is known.
+	report(ctx workflow.Context)
+
+	// result may be called at any time.
+	result() Result
+}
+
+// execute is the skeleton of every run: open the table, work, and then continue as new or end.
+func execute[Result runResult](ctx workflow.Context, session *tableSession, steps runSteps[Result]) (Result, error) {
+	if err := checkFormat(session.format); err != nil {
+		var none Result
+		return none, err
 	}
-	r := &run{in: in}
-	r.job, r.table, r.controls, r.listeners = &r.in.Job, &r.in.Job.Table, &r.View, in.Job.Listeners
-	if in.Adoption == nil {
-		r.jobs.Ingest = r.job.ForStatus()
-		r.identify(ctx, ledger.IngestJob, r.job.Source.ID, in.Resume != nil)
-	}
-	progress := func() (protocol.IngestResult, error) { return r.Result, nil }
+	progress := func() (Result, error) { return steps.result(), nil }
 	if err := workflow.SetQueryHandler(ctx, protocol.ProgressQuery, progress); err != nil {
-		return r.Result, err
+		return steps.result(), err
 	}
-	if in.Resume != nil {
-		r.Run = *in.Resume
+	session.start(ctx)
+	if !session.resumed {
+		session.fail(steps.begin(ctx))
 	}
-	if r.listen(ctx); in.Resume == nil {
-		r.fail(r.begin(ctx))
+
+	historyIsFull := steps.work(ctx)
+	if historyIsFull {
+		session.drainSignals(ctx) // passing one on can fail, so the test for a halt comes after it
 	}
-	more := !r.halted(ctx) && r.table.UUID != "" && work(r)
-	if r.leave(ctx); more && !r.halted(ctx) {
-		r.in.Resume, r.in.Sweep = &r.Run, nil
-		return r.Result, workflow.NewContinueAsNewError(ctx, workflow.GetInfo(ctx).WorkflowType.Name, r.in)
+	if historyIsFull && !session.halted(ctx) {
+		name := workflow.GetInfo(ctx).WorkflowType.Name
+		return steps.result(), workflow.NewContinueAsNewError(ctx, name, steps.resumeInput())
 	}
-	return r.end(ctx)
+
+	err := endRun(ctx, session, steps)
+	return steps.result(), err
 }
 
-func (r *run) begin(ctx workflow.Context) error {
-	if err := r.open(ctx, true, r.in.Sweep); err != nil {
-		return err
+// endRun tidies up, says how the run went, and returns the error that it ends with.
+func endRun[Result runResult](ctx workflow.Context, session *tableSession, steps runSteps[Result]) error {
+	session.sweep(ctx)
+	session.fail(steps.leftUndone())
+	session.fail(session.tellListeners(ctx))
+	session.reportToTable(ctx)
+
+	steps.report(ctx)
+	session.measureEnd(ctx)
+	session.outcome.Summary = steps.result().Line()
+	workflow.SetCurrentDetails(ctx, session.outcome.Summary)
+
+	session.drainSignals(ctx)
+	if ctx.Err() != nil {
+		return temporal.NewCanceledError(steps.result())
 	}
-	if r.table.UUID == "" {
-		r.Result.Paused = true
+	if session.failure == nil {
 		return nil
 	}
-	return r.list(ctx)
+	cause := errorMessage(session.failure)
+	workflow.GetLogger(ctx).Error("the run could not finish", "table", session.table.Name, "cause", cause)
+	if session.wasRefused() {
+		return temporal.NewNonRetryableApplicationError(cause, errorType(session.failure), nil)
+	}
+	session.outcome.Stopped = cause
+	return temporal.NewNonRetryableApplicationError(cause, protocol.ErrStopped, nil, steps.result())
 }
 
-func (r *run) list(ctx workflow.Context) error {
-	in := protocol.ListInput{Job: *r.job, Adoption: r.in.Adoption}
-	listed, err := call[protocol.ListResult](ctx, brief, protocol.ListPending, r.job.Source.Root, in)
-	if err != nil {
-		return err
-	}
-	r.Shape = listed.Shape
-	r.Result.Found = listed.Census
-	r.Listed = true
-	r.takeQueue(listed)
-	r.measureBacklog(ctx)
-	if !listed.Moved && r.in.Adoption == nil {
-		return nil
-	}
-	// The source's root is recorded even if no file follows.
-	c := r.newCommit(ctx, listed.Queue.Checked)
-	c.Moved = listed.Moved
-	c.Shift = listed.Shift
-	_, err = r.commit(ctx, c)
-	return err
-}
-
-func (r *run) takeQueue(listed protocol.ListResult) {
-	r.Queue = listed.Queue
-	r.Cut = listed.Cut
-	r.Untidy = r.Untidy || listed.Queue.Rest != nil
-}
-
-// refill reports whether there are more pending files, and fetches the next page of them if it must.
-func (r *run) refill(ctx workflow.Context) bool {
-	for len(r.Queue.Files) == 0 && r.unfetched() && !r.halted(ctx) && !historyFull(ctx, runEvents) {
-		if r.Queue.Rest != nil {
-			r.fail(r.readPage(ctx))
-		} else {
-			r.fail(r.listRest(ctx))
-		}
-	}
-	return r.queued() && !r.halted(ctx)
-}
-
-func (r *run) readPage(ctx workflow.Context) error {
-	in := protocol.ReadInput{Table: r.job.Table, Source: r.job.Source.ID, Cursor: *r.Queue.Rest}
-	page, err := call[protocol.ReadResult](ctx, brief, protocol.ReadPending, "", in)
-	if err == nil {
-		r.Queue = page.Queue
-		r.Result.Taken += page.Taken
-	}
-	return err
-}
-
-// listRest is for a run with --max-files, too many of whose first files could not be taken.
-func (r *run) listRest(ctx workflow.Context) error {
-	in := protocol.ListInput{Job: *r.job, After: r.Cut}
-	listed, err := call[protocol.ListResult](ctx, brief, protocol.ListPending, r.job.Source.Root, in)
-	if err == nil {
-		r.takeQueue(listed)
-	}
-	return err
-}
-
-func (r *run) unfetched() bool { return r.Queue.Rest != nil || r.Cut != nil }
-
-func (r *run) queued() bool { return len(r.Loose.Files)+len(r.Queue.Files) > 0 || r.unfetched() }
-
-// newCommit starts a commit that has no staged files to take its ID from.
-func (r *run) newCommit(ctx workflow.Context, checked int64) ledger.Commit {
-	return ledger.Commit{ID: r.ids.next(ctx), Source: r.job.Source, Checked: checked}
-}
-
-// leftBehind names what the run has gone on without, through no fault of the files.
-func (r *run) leftBehind() error {
-	var causes []string
-	if n := r.Result.Unreadable; n > 0 {
-		unread := protocol.Examples{Count: n, Named: r.Result.Unread}
-		causes = append(causes, fmt.Sprintf("%d of the files could not be read, and stay pending: %s", n, unread.First()))
-	}
-	if unplaced := r.Result.Unplaced; unplaced.Count > 0 {
-		causes = append(causes, fmt.Sprintf("%d of the files have rows that could not be put in place, and stay pending: %s", unplaced.Count, unplaced.First()))
-	}
-	if unlisted := r.Result.Found.Unlisted; unlisted.Count > 0 {
-		causes = append(causes, "a part of the source could not be listed (--exclude leaves it out): "+unlisted.First())
-	}
-	if causes == nil {
-		return nil
-	}
-	return errors.New(strings.Join(causes, "; "))
-}
-
-func (r *run) end(ctx workflow.Context) (protocol.IngestResult, error) {
-	if r.Untidy {
-		r.sweep(ctx)
-	}
-	r.fail(r.leftBehind())
-	r.fail(r.tell(ctx))
-	r.reportEnd(ctx, r.Result.Paused)
-	r.Result.BeganAgain = r.View.BeganAgain
-	r.Result.Summary = r.Result.Line()
-	workflow.SetCurrentDetails(ctx, r.Result.Summary)
-	r.report(ctx)
-	r.measureBacklog(ctx)
-	r.measureEnd(ctx, r.Result.Paused)
-	err := r.verdict(ctx, &r.Result, &r.Result.Stopped)
-	return r.Result, err
+// showProgress puts a result so far in the Web UI.
+func showProgress(ctx workflow.Context, result runResult) {
+	workflow.SetCurrentDetails(ctx, "So far: "+result.Line())
 }

@@ -11,5 +11,5 @@ func statusWorkflow(ctx workflow.Context, in protocol.StatusInput) (protocol.Sur
 	if err := checkFormat(in.Format); err != nil {
 		return protocol.Survey{}, err
 	}
-	return call[protocol.Survey](ctx, brief, protocol.SurveyTable, in.Location, in)
+	return call[protocol.Survey](ctx, bookkeeping, protocol.SurveyTable, in.Location, in)
 }

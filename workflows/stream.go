@@ -1,265 +1,168 @@
 package workflows
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"math/bits"
-	"slices"
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/millrace-io/millrace/internal/data/schema"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
-// streaming takes a source a batch at a time, for as long as it has a backlog.
-type streaming struct {
-	visit
-	protocol.Streaming
-	job *protocol.StreamJob
-	ids commitIDs
-
-	setbacks     int    // commits in a row that did not go through; a run that is always second leaves the stream to the other
-	acknowledged string // the last offset that the source was told of
-	unheard      error  // why it could not be
+// streamWorkflow takes a source a batch at a time, for as long as it has a backlog.
+func streamWorkflow(ctx workflow.Context, in protocol.StreamInput) (protocol.StreamResult, error) {
+	r := &streamRun{in: in, progress: protocol.StreamProgress{Limit: in.Job.MaxRows}}
+	r.job = &r.in.Job
+	if in.Resume != nil {
+		r.progress = *in.Resume
+	}
+	r.session = newSession(sessionOptions{
+		format:    in.Format,
+		resumed:   in.Resume != nil,
+		table:     &r.job.Table,
+		state:     &r.progress.RunState,
+		outcome:   &r.progress.Result.RunOutcome,
+		feed:      protocol.Feed{Job: protocol.StreamJobName, Source: r.job.Source.ID},
+		listeners: r.job.Listeners,
+	})
+	return execute(ctx, r.session, r)
 }
 
-func streamWorkflow(ctx workflow.Context, in protocol.StreamInput) (protocol.StreamResult, error) {
-	if err := checkFormat(in.Format); err != nil {
-		return protocol.StreamResult{}, err
-	}
-	s := &streaming{visit: visit{table: &in.Job.Table, listeners: in.Job.Listeners}, job: &in.Job}
-	s.controls, s.Streaming = &s.View, *cmp.Or(in.Resume, &protocol.Streaming{Limit: in.Job.MaxRows})
-	s.identify(ctx, protocol.StreamJobName, in.Job.Source.ID, in.Resume != nil)
-	progress := func() (protocol.StreamResult, error) { return s.Result, nil }
-	if err := workflow.SetQueryHandler(ctx, protocol.ProgressQuery, progress); err != nil {
-		return s.Result, err
-	}
-	if s.listen(ctx); in.Resume == nil {
-		s.fail(s.open(ctx, true, nil))
-	}
-	for more := true; more && !s.halted(ctx) && s.setbacks < maxStagings; {
-		if s.Result.Paused = s.View.IngestPaused || s.table.UUID == ""; s.Result.Paused {
-			break
+type streamRun struct {
+	session  *tableSession
+	in       protocol.StreamInput
+	job      *protocol.StreamJob // that of in
+	progress protocol.StreamProgress
+
+	failedCommits  int    // in a row; a run that always comes second leaves the stream to the other
+	acknowledged   string // the last offset that the source was told of
+	acknowledgeErr error  // why it could not be told
+}
+
+func (r *streamRun) begin(ctx workflow.Context) error { return r.session.open(ctx, true, nil) }
+
+func (r *streamRun) work(ctx workflow.Context) (historyIsFull bool) {
+	for !r.session.halted(ctx) && r.failedCommits < maxStagings {
+		r.progress.Result.Paused = r.session.controls().IngestPaused || r.job.Table.UUID == ""
+		if r.progress.Result.Paused {
+			return false
 		}
 		if historyFull(ctx, runEvents) {
-			if s.leave(ctx); s.halted(ctx) {
-				break
-			}
-			in.Resume = &s.Streaming
-			return s.Result, workflow.NewContinueAsNewError(ctx, protocol.StreamWorkflow, in)
+			return true
 		}
-		more = s.step(ctx)
+		goOn := r.takeBatch(ctx)
+		if !goOn {
+			return false
+		}
 	}
-	return s.end(ctx)
+	return false
 }
 
-// step takes one batch, and reports whether the run goes on. The range is in the history before any of it is read.
-func (s *streaming) step(ctx workflow.Context) bool {
-	batch, err := call[protocol.Batch](ctx, brief, protocol.PlanBatch, "", protocol.BatchInput{Job: *s.job, Limit: max(s.Limit, 1)})
+// takeBatch plans, reads and commits one batch. Its range is in the history before any of it is read.
+func (r *streamRun) takeBatch(ctx workflow.Context) (goOn bool) {
+	in := protocol.BatchInput{Job: *r.job, Limit: max(r.progress.Limit, 1)}
+	batch, err := call[protocol.Batch](ctx, bookkeeping, protocol.PlanBatch, "", in)
 	if err != nil {
-		s.fail(err)
+		r.session.fail(err)
 		return false
 	}
-	s.standing(ctx, "millrace_mostly_bad_records", int(batch.MostlyBad), protocol.MostlyBadLogMessage,
-		protocol.MostlyBadWords(s.job.Source.ID, batch.MostlyBad))
-	switch {
-	case batch.Gap != "":
-		return s.stop(ctx, batch, ledger.Stop{Cause: batch.Gap})
-	case batch.From == "":
-		s.advance(ctx, s.newCommit(ctx, batch))
+	r.session.reportProblem(ctx, "millrace_mostly_bad_records", int(batch.MostlyBad),
+		protocol.MostlyBadLogMessage, protocol.MostlyBadWords(r.job.Source.ID, batch.MostlyBad))
+
+	if batch.Gap != "" {
+		return r.stop(ctx, batch, ledger.Stop{Cause: batch.Gap})
+	}
+	if batch.From == "" { // a new stream's first offset is committed before anything is read from it
+		r.commit(ctx, r.newCommit(ctx, batch))
 		return true
 	}
-	if s.acknowledged == "" { // the run that committed it may have ended first
-		s.acknowledge(ctx, batch.From)
+	if r.acknowledged == "" { // the run that committed this offset may have ended before it told the source
+		r.acknowledge(ctx, batch.From)
 	}
-	if s.Stop != nil && s.Limit == 0 {
-		return s.stop(ctx, batch, *s.Stop)
+	if r.progress.Stop != nil && r.progress.Limit == 0 { // all records before the bad one have been taken
+		return r.stop(ctx, batch, *r.progress.Stop)
 	}
 	if batch.To == batch.From {
 		if batch.Stopped != nil {
-			s.advance(ctx, s.newCommit(ctx, batch))
+			r.commit(ctx, r.newCommit(ctx, batch)) // clears the stop, whose cause has gone
 		}
 		return false
 	}
-	reads := s.read(ctx, &batch)
-	if i := slices.IndexFunc(reads, func(r protocol.SplitResult) bool { return r.Stop != nil }); i >= 0 {
-		return s.narrow(ctx, batch, reads[i])
+	return r.loadBatch(ctx, batch)
+}
+
+// loadBatch reads and commits a batch that has records.
+func (r *streamRun) loadBatch(ctx workflow.Context, batch protocol.Batch) (goOn bool) {
+	splits := r.stageBatch(ctx, &batch)
+	for _, split := range splits {
+		if split.Stop != nil {
+			return r.narrow(ctx, batch, split)
+		}
 	}
-	if s.halted(ctx) || !s.publish(ctx, batch, reads) {
-		return true
+	if r.session.halted(ctx) {
+		return false
 	}
-	if s.Stop != nil {
-		s.Limit /= 2
+	committed := r.commitBatch(ctx, batch, splits)
+	if !committed {
+		return true // it is planned again
+	}
+	if r.progress.Stop != nil {
+		r.progress.Limit /= 2
 	}
 	if !batch.More {
-		s.Stop = nil // it has been passed
+		r.progress.Stop = nil // it has been passed
 	}
 	return batch.More
 }
 
-// narrow goes on towards what stopped a batch, with smaller ones. An earlier run that stopped has done so already.
-func (s *streaming) narrow(ctx workflow.Context, batch protocol.Batch, read protocol.SplitResult) bool {
-	stop := *read.Stop
-	if batch.Stopped != nil && s.Stop == nil && stop.Record == batch.Stopped.Record && (stop.Record != "" || stop.Cause == batch.Stopped.Cause) {
-		return s.stop(ctx, batch, *batch.Stopped)
+// narrow goes on towards the record that stopped a batch, with ever smaller batches: offsets are opaque, so there is no other
+// way to take all before it. An earlier run that stopped at the same record has done so already.
+func (r *streamRun) narrow(ctx workflow.Context, batch protocol.Batch, split protocol.SplitResult) (goOn bool) {
+	stop := *split.Stop
+	if r.progress.Stop == nil && batch.Stopped != nil && isSameStop(stop, *batch.Stopped) {
+		return r.stop(ctx, batch, *batch.Stopped)
 	}
-	if read.Gap || s.Limit <= 1 {
-		return s.stop(ctx, batch, stop)
+	if split.Gap || r.progress.Limit <= 1 {
+		return r.stop(ctx, batch, stop)
 	}
-	s.Stop, s.Limit = &stop, 1<<(bits.Len64(uint64(s.Limit-1))-1)
+	r.progress.Stop = &stop
+	r.progress.Limit = powerOfTwoBelow(r.progress.Limit)
 	return true
 }
 
-// stop ends the run, and has the ledger say why, for status.
-func (s *streaming) stop(ctx workflow.Context, batch protocol.Batch, why ledger.Stop) bool {
-	if batch.To = batch.From; batch.From != "" && (batch.Stopped == nil || *batch.Stopped != why) {
-		c := s.newCommit(ctx, batch)
-		c.Stream.Stopped = &why
-		if !s.advance(ctx, c) && s.failure == nil {
-			s.Stop, s.Limit = nil, s.job.MaxRows // another run got further, which may be all that the gap was
+func isSameStop(a, b ledger.Stop) bool {
+	return a.Record == b.Record && (a.Record != "" || a.Cause == b.Cause)
+}
+
+func powerOfTwoBelow(n int64) int64 { return 1 << (bits.Len64(uint64(n-1)) - 1) }
+
+// stop fails the run, and has the ledger say why, for status.
+func (r *streamRun) stop(ctx workflow.Context, batch protocol.Batch, why ledger.Stop) (goOn bool) {
+	ledgerKnows := batch.Stopped != nil && *batch.Stopped == why
+	if batch.From != "" && !ledgerKnows {
+		batch.To = batch.From
+		commit := r.newCommit(ctx, batch)
+		commit.Stream.Stopped = &why
+		committed := r.commit(ctx, commit)
+		if !committed && r.session.failure == nil { // another run got further, which may be all that the gap was
+			r.progress.Stop = nil
+			r.progress.Limit = r.job.MaxRows
 			return true
 		}
 	}
-	s.fail(errors.New(protocol.StopWords(s.table.Name, why)))
+	r.session.fail(errors.New(protocol.StopWords(r.job.Table.Name, why)))
 	return false
 }
 
-func (s *streaming) newCommit(ctx workflow.Context, batch protocol.Batch) ledger.Commit {
-	return ledger.Commit{ID: s.ids.next(ctx), Stream: &ledger.Advance{
-		Stream: ledger.Stream{ID: s.job.Source.ID, Source: s.job.Name, Offset: batch.To, Time: workflow.Now(ctx).UTC()},
-		From:   ledger.Stream{Offset: batch.From}.Mark(),
-	}}
+func (r *streamRun) resumeInput() any {
+	in := r.in
+	in.Resume = &r.progress
+	return in
 }
 
-// advance reports whether a commit went through. If not, the batch is planned again.
-func (s *streaming) advance(ctx workflow.Context, c ledger.Commit) bool {
-	verdict, err := s.commit(ctx, c)
-	if s.fail(err); verdict.Outcome == ledger.Committed {
-		s.setbacks = 0
-		return true
-	}
-	if s.Untidy, s.setbacks = true, s.setbacks+1; s.setbacks >= maxStagings && verdict.Outcome != ledger.Taken {
-		s.fail(fmt.Errorf("%d batches in a row could not be committed: %s", s.setbacks, verdict.Reason))
-	}
-	return false
-}
+func (r *streamRun) leftUndone() error { return r.acknowledgeErr }
 
-// read stages all of a batch with one schema, which it leaves in the batch's shape. A split that adds to that has the others read again.
-func (s *streaming) read(ctx workflow.Context, batch *protocol.Batch) []protocol.SplitResult {
-	reads, todo := make([]protocol.SplitResult, len(batch.Splits)), make([]int, len(batch.Splits))
-	for i := range todo {
-		todo[i] = i
-	}
-	for round := 0; len(todo) > 0; round++ {
-		if round > maxStagings {
-			s.fail(errors.New("the splits of one batch keep adding columns: lower the stream's max_rows"))
-		}
-		if s.halted(ctx) || !s.readAll(ctx, *batch, todo, reads) {
-			s.Untidy = true
-			break
-		}
-		for _, i := range todo {
-			if grown := reads[i].Schema; grown != nil {
-				batch.Shape.Schema = new(schema.Evolve(*cmp.Or(batch.Shape.Schema, grown), *grown, s.job.Widen))
-			}
-		}
-		writes := schema.Fingerprint(batch.Shape.Schema)
-		todo = todo[:0]
-		for i, r := range reads {
-			if r.Files > 0 && r.Writes != writes {
-				todo, s.Untidy = append(todo, i), true
-			}
-		}
-	}
-	return reads
-}
+func (r *streamRun) report(ctx workflow.Context) { r.session.reportLostTable(ctx) }
 
-// readAll reports false if one read fails or stops. It starts no more then.
-func (s *streaming) readAll(ctx workflow.Context, batch protocol.Batch, todo []int, reads []protocol.SplitResult) bool {
-	active, sound := 0, true
-	for _, i := range todo {
-		if await(ctx, func() bool { return active < s.job.Concurrency }); !sound || s.halted(ctx) {
-			sound = false
-			break
-		}
-		active++
-		workflow.Go(ctx, func(ctx workflow.Context) {
-			in := protocol.SplitInput{
-				Job: *s.job, Splits: batch.Splits[i], Shape: batch.Shape, Skips: s.View.Skips, Named: batch.Named,
-				Memory: s.job.Memory / int64(min(s.job.Concurrency, len(todo))),
-			}
-			var err error
-			reads[i], err = call[protocol.SplitResult](ctx, perMerge, protocol.ReadSplit, in.Splits[0], in)
-			s.fail(err)
-			active, sound = active-1, sound && err == nil && reads[i].Stop == nil
-		})
-	}
-	await(ctx, func() bool { return active == 0 })
-	return sound
-}
-
-// publish commits a batch's rows with its end, and only then tells the source.
-func (s *streaming) publish(ctx workflow.Context, batch protocol.Batch, reads []protocol.SplitResult) bool {
-	c, sum := s.newCommit(ctx, batch), protocol.StreamResult{}
-	for _, r := range reads {
-		sum.Rows, sum.FilesWritten, sum.BytesWritten = sum.Rows+r.Rows, sum.FilesWritten+r.Files, sum.BytesWritten+r.Bytes
-		c.Stream.Passed = append(c.Stream.Passed, r.Passed...)
-		if sum.Records.Add(r.Records); r.Files > 0 {
-			c.Parts, c.Rows = append(c.Parts, r.ID), &ledger.Rows{Layout: batch.Shape.Layout, Base: batch.Shape.Base, Writes: r.Writes}
-		}
-	}
-	if c.Rows != nil && c.Rows.Writes != c.Rows.Base {
-		c.Rows.Schema = batch.Shape.Schema
-	}
-	c.Stream.Rows, c.Stream.Bad = sum.Rows, sum.Records.Corrupt+sum.Records.Dropped+sum.Records.Passed
-	if sum.Records.Flaw() != "" {
-		c.Stream.BadInARow = sum.Records.Bad()
-	}
-	if sum.Records.UsedZone {
-		c.Zone = batch.Shape.Zone
-	}
-	if !s.advance(ctx, c) {
-		return false
-	}
-	r, m := &s.Result, s.metrics(ctx)
-	r.Batches, r.Rows, r.FilesWritten, r.BytesWritten = r.Batches+1, r.Rows+sum.Rows, r.FilesWritten+sum.FilesWritten, r.BytesWritten+sum.BytesWritten
-	r.Records.Add(sum.Records)
-	m.Counter("millrace_rows").Inc(sum.Rows)
-	m.Counter("millrace_written_bytes").Inc(sum.BytesWritten)
-	m.Counter("millrace_bad_records").Inc(c.Stream.Bad)
-	workflow.SetCurrentDetails(ctx, "So far: "+r.Line())
-	s.report(ctx, sum)
-	s.acknowledge(ctx, batch.To)
-	return true
-}
-
-// report logs each batch, since a run may last for as long as its backlog does.
-func (s *streaming) report(ctx workflow.Context, batch protocol.StreamResult) {
-	workflow.GetLogger(ctx).Info(protocol.IngestLogMessage, "table", s.table.Name, "stream", s.job.Source.ID, "rows", batch.Rows)
-	s.reportRecords(ctx, batch.Records)
-}
-
-// acknowledge does not hold the rows up if it fails, but the run then ends with that.
-func (s *streaming) acknowledge(ctx workflow.Context, offset string) {
-	if s.acknowledged = offset; s.unheard == nil {
-		_, s.unheard = call[any](ctx, brief, protocol.CommitOffset, "", protocol.OffsetInput{Job: *s.job, Offset: offset})
-	}
-}
-
-func (s *streaming) end(ctx workflow.Context) (protocol.StreamResult, error) {
-	if s.Untidy {
-		s.sweep(ctx)
-	}
-	s.fail(s.unheard)
-	s.fail(s.tell(ctx))
-	s.reportEnd(ctx, s.Result.Paused)
-	s.reportTable(ctx)
-	s.Result.Summary = s.Result.Line()
-	workflow.SetCurrentDetails(ctx, s.Result.Summary)
-	s.measureEnd(ctx, s.Result.Paused)
-	err := s.verdict(ctx, &s.Result, &s.Result.Stopped)
-	return s.Result, err
-}
+func (r *streamRun) result() protocol.StreamResult { return r.progress.Result }

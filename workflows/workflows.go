@@ -1,19 +1,30 @@
 // Package workflows holds Millrace's orchestration. It is deterministic and does no I/O.
 //
-// Table is the one committer of a table and keeps its ledger; Page keeps an archived part of that ledger; Ingest,
-// Adopt, Stream and Compact are runs. Table and Page stay open for ever, so a change here must replay their histories: see
-// docs/internals.md.
+// There are two sides. A run (Ingest, Adopt, Stream or Compact) has activities stage files, and then asks for them to be
+// committed. Table, one for each table, is the only committer: it judges the runs' commits, has them published, and
+// takes the operators' signals. Page keeps an archived part of Table's ledger.
+//
+// To follow a source file from the listing to the table, read:
+//
+//	run.go                the skeleton of every run
+//	ingest_queue.go       ListPending finds the file
+//	ingest_window.go      it is started, beside a bounded number of others
+//	ingest_file.go        ProcessFile stages its rows
+//	ingest_deadletter.go  or it keeps failing, and is dead-lettered
+//	ingest_commit.go      its commit is made
+//	session_commit.go     and sent to Table
+//	table_commit.go       which judges it, and has Publish write the receipt and move the files
+//
+// Table and Page stay open for ever, and any run may outlast an upgrade. So a change here must give the same commands, in
+// the same order, for a history that an earlier release wrote: see docs/upgrades.md.
 package workflows
 
 import (
-	"errors"
 	"fmt"
-	"time"
 
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 )
@@ -35,71 +46,27 @@ func Register(r Registry) {
 	r.RegisterWorkflowWithOptions(acceptWorkflow, workflow.RegisterOptions{Name: protocol.AcceptWorkflow})
 }
 
-// heartbeatTimeout lets a connection stall for ten seconds, even if that begins just before a heartbeat is due.
-const heartbeatTimeout = 12 * time.Second
-
-// forTable is for the Table workflow's own steps. They are short and safe to repeat, and after a crash every run waits for
-// their time-out.
-var forTable = workflow.ActivityOptions{
-	StartToCloseTimeout: 24 * time.Hour,
-	HeartbeatTimeout:    heartbeatTimeout / 2,
-	RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumAttempts: 5},
+// checkFormat refuses the input of a later release, whose new fields this one would ignore.
+func checkFormat(format int) error {
+	if err := ledger.CheckFormat("the workflow's input", format); err != nil {
+		return temporal.NewNonRetryableApplicationError(err.Error(), protocol.ErrSettings, nil)
+	}
+	return nil
 }
 
-// brief is for steps of bookkeeping. It gives up after some seconds, so that an outage ends a run with its cause
-// instead of hiding behind retries; the next run tries again.
-var brief = workflow.ActivityOptions{
-	StartToCloseTimeout: 24 * time.Hour,
-	HeartbeatTimeout:    heartbeatTimeout,
-	RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumAttempts: 5},
+// hasChange reports whether a workflow runs with a change to this code. It does not while it replays a history that was
+// written before that change.
+func hasChange(ctx workflow.Context, changeID string) bool {
+	return workflow.GetVersion(ctx, changeID, workflow.DefaultVersion, 1) == 1
 }
 
-// patient is for asking the Table workflow, which may be out of reach for a while but reports its own failures.
-var patient = workflow.ActivityOptions{
-	StartToCloseTimeout: 24 * time.Hour,
-	HeartbeatTimeout:    heartbeatTimeout,
-	RetryPolicy: &temporal.RetryPolicy{
-		InitialInterval: 250 * time.Millisecond, MaximumInterval: 10 * time.Second, MaximumAttempts: 12,
-	},
+// historyFull reports whether it is time to continue as new, with room left for the work in flight.
+func historyFull(ctx workflow.Context, maxEvents int) bool {
+	info := workflow.GetInfo(ctx)
+	return info.GetContinueAsNewSuggested() || info.GetCurrentHistoryLength() > maxEvents || info.GetCurrentHistorySize() > 2<<20
 }
 
-// perFile is for ProcessFile, which counts its own attempts, by whose fault they were. A worker that dies is not
-// retried here but by the run, with no other file beside it.
-var perFile = workflow.ActivityOptions{
-	StartToCloseTimeout: 7 * 24 * time.Hour,
-	HeartbeatTimeout:    heartbeatTimeout,
-	WaitForCancellation: true,
-	RetryPolicy: &temporal.RetryPolicy{
-		InitialInterval: 500 * time.Millisecond, MaximumInterval: 10 * time.Second,
-		NonRetryableErrorTypes: []string{"TemporalTimeout:Heartbeat"},
-	},
-}
-
-// perMerge is for CompactPartition and ReadSplit. What they cannot read they report, so any failure is of the surroundings.
-var perMerge = workflow.ActivityOptions{
-	StartToCloseTimeout: 7 * 24 * time.Hour,
-	HeartbeatTimeout:    heartbeatTimeout,
-	WaitForCancellation: true,
-	RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 500 * time.Millisecond, MaximumAttempts: 4},
-}
-
-// perPack gets past one restart of a worker. After that, a pack's files are taken one by one.
-var perPack = workflow.ActivityOptions{
-	StartToCloseTimeout: 7 * 24 * time.Hour,
-	HeartbeatTimeout:    heartbeatTimeout,
-	WaitForCancellation: true,
-	RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 500 * time.Millisecond, MaximumAttempts: 2},
-}
-
-// call runs an activity. label is what the Web UI shows beside it.
-func call[Result any](ctx workflow.Context, options workflow.ActivityOptions, name, label string, in any) (Result, error) {
-	var result Result
-	options.Summary = protocol.Label(label)
-	// Temporal would hand each activity to the worker that runs the workflow, and leave the others idle.
-	options.DisableEagerExecution = options.WaitForCancellation && workflow.GetInfo(ctx).TaskQueueName != workflow.GetInfo(ctx).WorkflowExecution.ID
-	err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), name, in).Get(ctx, &result)
-	return result, err
-}
+func workflowID(ctx workflow.Context) string { return workflow.GetInfo(ctx).WorkflowExecution.ID }
 
 // commitIDs names a workflow's commits that have no staging folder to be named after.
 type commitIDs int
@@ -109,60 +76,5 @@ func (n *commitIDs) next(ctx workflow.Context) string {
 	return fmt.Sprintf("%s-%d", workflow.GetInfo(ctx).WorkflowExecution.RunID, *n)
 }
 
-// changed reports whether a workflow goes by a change of this code. It does not while it replays a history from before that.
-func changed(ctx workflow.Context, change string) bool {
-	return workflow.GetVersion(ctx, change, workflow.DefaultVersion, 1) == 1
-}
-
-// uncancelled is for what must finish even though the workflow was cancelled.
-func uncancelled(ctx workflow.Context) workflow.Context {
-	ctx, _ = workflow.NewDisconnectedContext(ctx)
-	return ctx
-}
-
-// await blocks until a condition holds, through a cancellation too.
-func await(ctx workflow.Context, condition func() bool) {
-	_ = workflow.Await(uncancelled(ctx), condition) // fails only when cancelled
-}
-
-// historyFull reports whether it is time to continue as new, with room left for the work in flight.
-func historyFull(ctx workflow.Context, events int) bool {
-	info := workflow.GetInfo(ctx)
-	return info.GetContinueAsNewSuggested() || info.GetCurrentHistoryLength() > events || info.GetCurrentHistorySize() > 2<<20
-}
-
-func checkFormat(format int) error {
-	if err := ledger.CheckFormat("the workflow's input", format); err != nil {
-		return temporal.NewNonRetryableApplicationError(err.Error(), protocol.ErrSettings, nil)
-	}
-	return nil
-}
-
-// typeOf returns the type of the application error in err, if there is one.
-func typeOf(err error) string {
-	if app, ok := errors.AsType[*temporal.ApplicationError](err); ok {
-		return app.Type()
-	}
-	return ""
-}
-
-// messageOf returns an activity's own words, without what Temporal wraps them in.
-func messageOf(err error) string {
-	if app, ok := errors.AsType[*temporal.ApplicationError](err); ok {
-		return fault.Explain(app.Message())
-	}
-	if _, ok := errors.AsType[*temporal.TimeoutError](err); ok {
-		return "a worker died, froze or lost its connection to Temporal at each attempt"
-	}
-	return fault.Explain(err.Error())
-}
-
-func pageWorkflow(ctx workflow.Context, in protocol.PageInput) error {
-	if err := checkFormat(in.Format); err != nil {
-		return err
-	}
-	if err := workflow.SetQueryHandler(ctx, protocol.PageQuery, func() ([]byte, error) { return in.Page, nil }); err != nil {
-		return err
-	}
-	return workflow.Await(ctx, func() bool { return false }) // retention would delete a closed workflow
-}
+// lastOf returns the last n items, or all if there are fewer.
+func lastOf[Item any](items []Item, n int) []Item { return items[max(len(items)-n, 0):] }

@@ -42,21 +42,20 @@ type SortTerm struct {
 
 // CompactInput starts a Compact workflow, and carries it through continue-as-new.
 type CompactInput struct {
-	Format int         `json:"format"`
-	Job    CompactJob  `json:"job"`
-	Sweep  []string    `json:"sweep,omitempty"` // the keys of orphaned runs
-	Resume *Compaction `json:"resume,omitempty"`
+	Format int              `json:"format"`
+	Job    CompactJob       `json:"job"`
+	Sweep  []string         `json:"sweep,omitempty"` // the keys of orphaned runs
+	Resume *CompactProgress `json:"resume,omitempty"`
 }
 
-// Compaction is how far a compaction has come.
-type Compaction struct {
+// CompactProgress is how far a compaction has come.
+type CompactProgress struct {
+	RunState
 	Scan     Scan          `json:"scan"`
 	Again    Again         `json:"again"`
-	View     View          `json:"view,omitzero"`
 	Result   CompactResult `json:"result"`
 	Expected []Holding     `json:"expected,omitempty"` // in the partitions that may be planned again
 	Streak   int           `json:"streak,omitempty"`   // partitions in a row that failed
-	Untidy   bool          `json:"untidy,omitempty"`   // it may have left something in staging
 }
 
 // Scan is a position in the walk through a table's partitions.
@@ -123,7 +122,10 @@ type Amount struct {
 }
 
 // Add adds files, or with negative numbers takes them away.
-func (a *Amount) Add(files int, bytes int64) { a.Files, a.Bytes = a.Files+files, a.Bytes+bytes }
+func (a *Amount) Add(files int, bytes int64) {
+	a.Files += files
+	a.Bytes += bytes
+}
 
 // Change is a partition's files before a compaction, and after it.
 type Change struct {
@@ -149,7 +151,9 @@ type Troubles struct {
 
 // Add counts one more.
 func (t *Troubles) Add(trouble Trouble) {
-	if t.Count++; t.Count == len(t.Named)+1 && Fits(t.Named) {
+	allAreNamed := t.Count == len(t.Named)
+	t.Count++
+	if allAreNamed && Fits(t.Named) {
 		t.Named = append(t.Named, trouble)
 	}
 }
@@ -164,8 +168,7 @@ func (t *Troubles) Join(o Troubles) {
 
 // CompactResult is what a compaction did, or has done so far.
 type CompactResult struct {
-	Summary    string   `json:"summary,omitempty"` // once it has ended
-	Paused     bool     `json:"paused,omitempty"`
+	RunOutcome
 	Partitions int      `json:"partitions"` // that were chosen and have data files
 	Before     Amount   `json:"before"`     // in all of them
 	After      Amount   `json:"after"`
@@ -181,12 +184,13 @@ type CompactResult struct {
 	Failed     Troubles `json:"failed"`              // partitions, through a fault of the surroundings
 	Empty      Troubles `json:"empty"`               // files of no bytes that were passed over, which is no fault
 	Unmatched  []string `json:"unmatched,omitempty"` // the terms of Where that match no chosen partition with files
-	Stopped    string   `json:"stopped,omitempty"`
 }
 
 // Include adds what a plan found.
 func (r *CompactResult) Include(found CompactResult) {
-	r.Partitions, r.TooYoung, r.Mixed = r.Partitions+found.Partitions, r.TooYoung+found.TooYoung, r.Mixed+found.Mixed
+	r.Partitions += found.Partitions
+	r.TooYoung += found.TooYoung
+	r.Mixed += found.Mixed
 	r.Before.Add(found.Before.Files, found.Before.Bytes)
 	r.After.Add(found.Before.Files, found.Before.Bytes)
 	r.Left.Join(found.Left)

@@ -47,7 +47,9 @@ type Job struct {
 func (j Job) ForStatus() *Job {
 	kept := j.Listing()
 	if data, _ := json.Marshal(kept); len(data) > maxJobSize { // every message can be encoded
-		kept.Include, kept.Exclude, kept.Abridged = nil, nil, true
+		kept.Include = nil
+		kept.Exclude = nil
+		kept.Abridged = true
 	}
 	return &kept
 }
@@ -77,24 +79,23 @@ type Adoption struct {
 
 // IngestInput starts an Ingest or an Adopt workflow, and carries it through continue-as-new.
 type IngestInput struct {
-	Format   int       `json:"format"`
-	Job      Job       `json:"job"`
-	Adoption *Adoption `json:"adoption,omitempty"` // for Adopt
-	Sweep    []string  `json:"sweep,omitempty"`    // the keys of orphaned runs
-	Resume   *Run      `json:"resume,omitempty"`
+	Format   int             `json:"format"`
+	Job      Job             `json:"job"`
+	Adoption *Adoption       `json:"adoption,omitempty"` // for Adopt
+	Sweep    []string        `json:"sweep,omitempty"`    // the keys of orphaned runs
+	Resume   *IngestProgress `json:"resume,omitempty"`
 }
 
-// Run is how far a run has come.
-type Run struct {
-	Shape  Shape        `json:"shape"`
-	Queue  Queue        `json:"queue"`
-	Loose  Queue        `json:"loose,omitzero"` // files to take again, each by itself, which come first
-	Result IngestResult `json:"result"`
-	Streak Streak       `json:"streak"`
-	View   View         `json:"view,omitzero"`
-	Untidy bool         `json:"untidy,omitempty"` // it may have left something in staging
-	Cut    *Cut         `json:"cut,omitempty"`
-	Listed bool         `json:"listed,omitempty"` // the result has a census
+// IngestProgress is how far a run has come.
+type IngestProgress struct {
+	RunState
+	Shape    Shape        `json:"shape"`
+	Queue    Queue        `json:"queue"`
+	Requeued Queue        `json:"loose,omitzero"` // files to take again, each by itself, which come first
+	Result   IngestResult `json:"result"`
+	Streak   Streak       `json:"streak"`
+	Cut      *Cut         `json:"cut,omitempty"`
+	Listed   bool         `json:"listed,omitempty"` // the result has a census
 }
 
 // Cut is the last file of a listing that was cut short for --max-files. Those after it are listed if the run gets there.
@@ -242,8 +243,7 @@ type Trouble struct {
 
 // IngestResult is what a run did, or has done so far.
 type IngestResult struct {
-	Summary      string      `json:"summary,omitempty"` // once it has ended
-	Paused       bool        `json:"paused,omitempty"`  // it stopped, or never began, because the table is paused
+	RunOutcome
 	Found        Census      `json:"found"`
 	Files        int         `json:"files"` // consumed or adopted
 	Rows         int64       `json:"rows"`
@@ -257,7 +257,6 @@ type IngestResult struct {
 	Waiting      int         `json:"waiting"` // changed or vanished during the run
 	Taken        int         `json:"taken"`   // by another run
 	Skipped      int         `json:"skipped"` // during the run
-	Stopped      string      `json:"stopped,omitempty"`
 	Records      RecordTally `json:"records,omitzero"`
 	BadFiles     []Trouble   `json:"filesWithBadRecords,omitempty"`
 

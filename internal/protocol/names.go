@@ -105,7 +105,10 @@ func IsStanding(message string) bool {
 
 // TableID is the ID of a table's workflow, and its task queue, which every process that works on the table polls.
 // An ID travels in a gRPC header, which takes only ASCII, so other letters are escaped as in a URL.
-func TableID(name string) string { return "millrace/" + url.PathEscape(name) }
+func TableID(name string) string {
+	// Rule: each table has its own queues.
+	return "millrace/" + url.PathEscape(name)
+}
 
 // TableOf returns the name of the table that an ID of a workflow or a schedule belongs to.
 func TableOf(id string) string {

@@ -15,7 +15,7 @@ type Holding struct {
 	Amount
 }
 
-func (c *Compaction) expectedIn(partition ledger.Path) *Amount {
+func (c *CompactProgress) expectedIn(partition ledger.Path) *Amount {
 	for i := range c.Expected {
 		if c.Expected[i].Partition == partition {
 			return &c.Expected[i].Amount
@@ -25,7 +25,7 @@ func (c *Compaction) expectedIn(partition ledger.Path) *Amount {
 }
 
 // CountPlan adds what a page of the plan found.
-func (c *Compaction) CountPlan(plan PlanResult) {
+func (c *CompactProgress) CountPlan(plan PlanResult) {
 	c.Result.Include(plan.Found)
 	c.Result.Planned += len(plan.Tasks)
 	for _, change := range plan.Found.Changes {
@@ -49,7 +49,7 @@ func (c *Compaction) CountPlan(plan PlanResult) {
 }
 
 // CountMerge counts a merge that was committed.
-func (c *Compaction) CountMerge(partition ledger.Path, inputs Amount, size int64) {
+func (c *CompactProgress) CountMerge(partition ledger.Path, inputs Amount, size int64) {
 	c.Result.Merges++
 	c.Result.addAfter(partition, 1-inputs.Files, size-inputs.Bytes)
 	if expected := c.expectedIn(partition); expected != nil {

@@ -128,7 +128,8 @@ func spell(text string) (string, error) {
 			rest = strings.TrimPrefix(host, "localhost")
 		}
 		var err error
-		if text, err = url.PathUnescape(rest); err != nil || !path.IsAbs(text) {
+		text, err = url.PathUnescape(rest)
+		if err != nil || !path.IsAbs(text) {
 			return "", errors.New("a URL is not one such as file:///landing/a.avro")
 		}
 	} else if strings.Contains(text, "://") {
@@ -145,7 +146,8 @@ func underSources(text string, sources []ledger.Source) (patterns []ledger.Patte
 		if pattern.IsGlob() && !strings.Contains(under, "/") {
 			pattern.Text = ledger.Path(location.Split(location.Join(source.Root, under)).Bare()) // which would otherwise match at any depth
 		}
-		if roots = append(roots, source.Root); inside {
+		roots = append(roots, source.Root)
+		if inside {
 			patterns = append(patterns, pattern)
 		}
 	}

@@ -19,16 +19,15 @@ type StreamJob struct {
 
 // StreamInput starts a Stream workflow, and carries it through continue-as-new.
 type StreamInput struct {
-	Format int        `json:"format"`
-	Job    StreamJob  `json:"job"`
-	Resume *Streaming `json:"resume,omitempty"`
+	Format int             `json:"format"`
+	Job    StreamJob       `json:"job"`
+	Resume *StreamProgress `json:"resume,omitempty"`
 }
 
-// Streaming is how far a run has come.
-type Streaming struct {
+// StreamProgress is how far a run has come.
+type StreamProgress struct {
+	RunState
 	Result StreamResult `json:"result"`
-	View   View         `json:"view,omitzero"`
-	Untidy bool         `json:"untidy,omitempty"`
 
 	// After a bad record, each batch has half the limit of the one before, which takes all up to that record.
 	Stop  *ledger.Stop `json:"stop,omitempty"`
@@ -81,14 +80,12 @@ type OffsetInput struct {
 
 // StreamResult is what a run did, or has done so far.
 type StreamResult struct {
-	Summary      string      `json:"summary,omitempty"`
-	Paused       bool        `json:"paused,omitempty"`
+	RunOutcome
 	Batches      int         `json:"batches"`
 	Rows         int64       `json:"rows"`
 	FilesWritten int         `json:"filesWritten"`
 	BytesWritten int64       `json:"bytesWritten"`
 	Records      RecordTally `json:"records,omitzero"`
-	Stopped      string      `json:"stopped,omitempty"`
 }
 
 // Line sums the result up for the Web UI.

@@ -11,16 +11,14 @@ import (
 	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
-// This file is how the Table workflow follows the receipts, also when its table has gone, moved or been restored.
-
 // open answers a run that begins, or an operator who accepts the table as it is.
-func (t *table) open(ctx workflow.Context, in protocol.OpenInput) (protocol.OpenResult, error) {
+func (t *tableKeeper) open(ctx workflow.Context, in protocol.OpenInput) (protocol.OpenResult, error) {
 	in.Create = in.Create && t.mayCreate(in)
 	err := t.sync(ctx, in)
 	if t.Location != in.Table.Location {
 		return protocol.OpenResult{}, err
 	}
-	t.Registration = t.With(in.Jobs)
+	t.Registration = t.With(in.Jobs) // even if the table is blocked, so that status can count its files
 	if err != nil {
 		return protocol.OpenResult{}, err
 	}
@@ -39,20 +37,23 @@ func (t *table) open(ctx workflow.Context, in protocol.OpenInput) (protocol.Open
 }
 
 // mayCreate reports whether a run may make a table where there is none. A paused one may not: its table may be on the move.
-func (t *table) mayCreate(in protocol.OpenInput) bool {
+func (t *tableKeeper) mayCreate(in protocol.OpenInput) bool {
 	if in.Feed.AddsRows() && t.controls.IngestPaused {
 		return false
 	}
-	return !in.Table.StopIfMissing || !location.Same(t.Location, in.Table.Location) || !t.expectsTable()
+	wouldBeginAgain := location.Same(t.Location, in.Table.Location) && t.expectsTable()
+	return !wouldBeginAgain || !in.Table.StopIfMissing
 }
 
 // expectsTable reports whether rows were being added to a table at the location, and nobody has accepted that it is gone.
-func (t *table) expectsTable() bool { return t.Missing != nil || t.State != nil && t.Fed() }
+func (t *tableKeeper) expectsTable() bool { return t.Missing != nil || t.State != nil && t.Fed() }
 
-func (t *table) needsFold() bool { return t.State.NeedsFold() || t.upgraded() && t.State.Crowded() }
+func (t *tableKeeper) needsFold() bool {
+	return t.State.NeedsFold() || t.upgraded() && t.State.Crowded()
+}
 
-// sync replaces the state by what the receipts say.
-func (t *table) sync(ctx workflow.Context, open protocol.OpenInput) error {
+// sync reloads the workflow's state from the receipts, which win wherever the two differ.
+func (t *tableKeeper) sync(ctx workflow.Context, open protocol.OpenInput) error {
 	open.Jobs = protocol.Registration{}
 	in := protocol.SyncInput{OpenInput: open, Bound: t.Location, BeganAgain: !t.controls.BeganAgain.IsZero()}
 	if t.State != nil {
@@ -60,9 +61,9 @@ func (t *table) sync(ctx workflow.Context, open protocol.OpenInput) error {
 		in.Pages = t.State.Pages
 		in.Fold = t.needsFold()
 	}
-	result, err := call[protocol.SyncResult](ctx, forTable, protocol.Sync, "", in)
-	if kind := typeOf(err); kind == protocol.ErrSettings || kind == protocol.ErrNameTaken {
-		return temporal.NewNonRetryableApplicationError(messageOf(err), kind, nil)
+	result, err := call[protocol.SyncResult](ctx, tableStep, protocol.Sync, "", in)
+	if isSettingsError(err) {
+		return temporal.NewNonRetryableApplicationError(errorMessage(err), errorType(err), nil)
 	}
 	if err != nil {
 		return t.block(err)
@@ -70,38 +71,43 @@ func (t *table) sync(ctx workflow.Context, open protocol.OpenInput) error {
 	t.Blocked = ""
 	if !result.Unchanged {
 		t.upgrade(ctx)
-		t.takeState(ctx, open.Table.Location, result.State)
+		t.replaceState(ctx, open.Table.Location, result.State)
 	}
 	return nil
 }
 
-func (t *table) block(err error) error {
-	t.Blocked = messageOf(err)
+// block notes why the table cannot be changed, and returns the error for whoever asked.
+func (t *tableKeeper) block(err error) error {
+	// Rule: Table keeps the cause that blocks it.
+	t.Blocked = errorMessage(err)
 	return temporal.NewNonRetryableApplicationError("the table is blocked: "+t.Blocked, protocol.ErrBlocked, nil)
 }
 
-// takeState goes on with what was found at a location, which is nil if there is no table. The operators' orders outlast a
+// replaceState goes on with what was found at a location, which is nil if there is no table. The operators' orders outlast a
 // table that is gone, replaced or restored: the next run would otherwise take all that they held back.
-func (t *table) takeState(ctx workflow.Context, at string, found *ledger.State) {
+func (t *tableKeeper) replaceState(ctx workflow.Context, at string, found *ledger.State) {
 	moved := t.Location != "" && !location.Same(t.Location, at)
-	same := found != nil && found.UUID == t.uuid()
-	var orders []ledger.Order
+	sameTable := found != nil && found.UUID == t.lastUUID()
+
+	var orders []ledger.Order // to be committed again
 	switch {
-	case moved && (!same || !t.upgraded()): // the rest was meant for the table that had the name before
+	case moved && (!sameTable || !t.upgraded()): // all but the pauses was meant for the table that had the name before
 		orders = t.controls.Pauses()
 		t.Registration = protocol.Registration{}
 		t.Inbox = nil
 		t.Failures = nil
-	case t.State == nil, same && !isRestored(*t.State, *found):
+	case t.State == nil: // its orders are still in the inbox
+	case sameTable && !isRestored(*t.State, *found): // its receipts have them
 	case t.upgraded():
 		orders = t.controls.Orders()
-	case !same:
+	case !sameTable:
 		orders = t.controls.Pauses()
 	}
-	lost := t.upgraded() && !moved && !same && t.expectsTable()
+
+	lostItsTable := t.upgraded() && !moved && !sameTable && t.expectsTable()
 	now := workflow.Now(ctx).UTC()
 	switch {
-	case !lost:
+	case !lostItsTable:
 		t.Missing = nil
 	case found != nil:
 		t.Missing = nil
@@ -109,6 +115,7 @@ func (t *table) takeState(ctx workflow.Context, at string, found *ledger.State) 
 	case t.Missing == nil:
 		t.Missing = &protocol.Missing{UUID: t.State.UUID, Head: t.State.Head, Since: now}
 	}
+
 	t.State = found
 	t.Location = at
 	for _, order := range orders {
@@ -117,8 +124,8 @@ func (t *table) takeState(ctx workflow.Context, at string, found *ledger.State) 
 	t.controls = t.Controls()
 }
 
-// uuid is that of the table which is at the location, or was last.
-func (t *table) uuid() string {
+// lastUUID is that of the table which is at the location, or was last.
+func (t *tableKeeper) lastUUID() string {
 	switch {
 	case t.State != nil:
 		return t.State.UUID

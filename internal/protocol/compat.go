@@ -1,0 +1,4 @@
+package protocol
+
+//go:fix inline
+type Compaction = CompactProgress

@@ -1,0 +1,215 @@
+package workflows
+
+import (
+	"errors"
+	"fmt"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/millrace-io/millrace/internal/base/fault"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/table/ledger"
+)
+
+// fileTask is one source file, or one pack of them, on its way through a window.
+type fileTask struct {
+	run     *fileRun
+	window  *window
+	files   []ledger.File
+	checked int64 // the head of the table's log at which they were seen to be pending
+	number  int
+	hasSlot bool
+
+	wasSkipped  bool // while it was being read
+	readsAlone  bool // a worker died while reading it
+	soloCrashes int  // how often one did while reading nothing else
+}
+
+func (t *fileTask) isPack() bool { return len(t.files) > 1 }
+
+func (t *fileTask) file() ledger.File { return t.files[0] }
+
+func (t *fileTask) take(ctx workflow.Context) taskOutcome {
+	if t.isPack() {
+		return t.takePack(ctx)
+	}
+	return t.takeFile(ctx)
+}
+
+// takeFile brings a file to its end: consumed, dead-lettered, or still pending.
+func (t *fileTask) takeFile(ctx workflow.Context) taskOutcome {
+	result := &t.run.progress.Result
+	var lastReason string
+	for range maxStagings {
+		shape, staged, err := t.stageFile(ctx)
+		switch {
+		case t.wasSkipped:
+			t.countSkipped()
+			return taskOutcome{}
+		case err != nil:
+			return t.handleFailure(ctx, err)
+		case staged.Changed:
+			result.Waiting++
+			return taskOutcome{}
+		}
+
+		entry := consumedEntry(t.file(), staged.Rows, staged.Records.Flaw())
+		verdict, err := t.commitRows(ctx, shape, staged, []ledger.Entry{entry})
+		if verdict.Outcome == ledger.Committed {
+			if bad := staged.Records.Example; bad != nil {
+				result.BadFiles = appendIfRoom(result.BadFiles, protocol.Trouble{Path: t.file().Path, Cause: bad.Error()})
+			}
+			return taskOutcome{consumed: true}
+		}
+		t.run.session.markForSweep()
+		if !t.prepareToStageAgain(ctx, verdict, err) {
+			return taskOutcome{}
+		}
+		lastReason = verdict.Reason
+	}
+	t.run.session.fail(fmt.Errorf("%q was staged %d times and could not be committed: %s", t.file().Path, maxStagings, lastReason))
+	return taskOutcome{}
+}
+
+// prepareToStageAgain acts on a commit that did not go through. It reports whether the file is worth another try now, as it
+// is if the table's schema has changed or the staged files were lost.
+func (t *fileTask) prepareToStageAgain(ctx workflow.Context, verdict ledger.Verdict, commitErr error) bool {
+	session := t.run.session
+	switch {
+	case t.countIfOvertaken(verdict):
+		return false
+	case verdict.InTheWay:
+		t.run.progress.Result.Unplaced.Add(t.file().Path, verdict.Reason)
+		return false
+	case commitErr != nil:
+		session.fail(commitErr)
+		return false
+	}
+	if !t.awaitTurn(ctx) {
+		return false
+	}
+	if historyFull(ctx, runEvents) { // each staging adds copies of the schema to it
+		t.run.requeue(t.files, t.checked)
+		return false
+	}
+	session.fail(t.run.refreshSchema(ctx))
+	return !session.halted(ctx)
+}
+
+// stageFile runs ProcessFile, and returns the shape that it was given too.
+//
+// If a worker dies while reading a file, any file that it was reading may be the cause. So the file is retried alone, and
+// only deaths during those solo attempts count toward --max-attempts.
+func (t *fileTask) stageFile(ctx workflow.Context) (protocol.Shape, protocol.ProcessResult, error) {
+	t.acquireSlot(ctx)
+	defer t.releaseSlot()
+	ctx, stopWatching := t.cancelIfSkipped(ctx)
+	defer stopWatching()
+	for {
+		in := protocol.ProcessInput{
+			Job:     *t.run.job,
+			File:    t.file(),
+			Shape:   t.run.progress.Shape,
+			Memory:  t.window.memoryShare(),
+			Alone:   t.readsAlone,
+			Crashes: t.soloCrashes,
+		}
+		staged, err := call[protocol.ProcessResult](ctx, perFile, protocol.ProcessFile, string(in.File.Path), in)
+		timeout, timedOut := errors.AsType[*temporal.TimeoutError](err)
+		workerDied := timedOut && timeout.TimeoutType() == enumspb.TIMEOUT_TYPE_HEARTBEAT
+		if !workerDied || t.run.session.halted(ctx) {
+			return in.Shape, staged, err
+		}
+		if err := t.countCrash(ctx, timeout); err != nil {
+			return in.Shape, staged, err
+		}
+	}
+}
+
+// countCrash returns an error if the file must not be tried again.
+func (t *fileTask) countCrash(ctx workflow.Context, timeout *temporal.TimeoutError) error {
+	t.readsAlone = true
+	t.run.session.markForSweep()
+	var last protocol.Heartbeat
+	if err := timeout.LastHeartbeatDetails(&last); err == nil && last.Alone {
+		t.soloCrashes++
+	}
+	if t.soloCrashes >= t.run.job.MaxAttempts {
+		cause := fault.Filef(fault.Crash, "the worker died or froze each time that it read this file and no other")
+		failure := protocol.Failure{File: *cause, Attempts: t.soloCrashes}
+		return temporal.NewNonRetryableApplicationError(cause.Error(), protocol.ErrFile, nil, failure)
+	}
+	if historyFull(ctx, runEvents+1000) {
+		return errors.New("workers keep dying")
+	}
+	return nil
+}
+
+// cancelIfSkipped returns a context that is cancelled if an operator skips the file before stop is called.
+func (t *fileTask) cancelIfSkipped(parent workflow.Context) (_ workflow.Context, stop func()) {
+	session := t.run.session
+	ctx, cancel := workflow.WithCancel(parent)
+	stopped := false
+	workflow.Go(parent, func(watching workflow.Context) {
+		seenVersion := -1
+		for !t.wasSkipped {
+			await(watching, func() bool { return stopped || seenVersion != session.controlsVersion })
+			if stopped {
+				break
+			}
+			seenVersion = session.controlsVersion
+			t.wasSkipped = t.run.isSkipped(t.file())
+		}
+		cancel()
+	})
+	return ctx, func() { stopped = true }
+}
+
+// awaitTurn waits until all earlier tasks have ended. It reports false if the run halts first.
+func (t *fileTask) awaitTurn(ctx workflow.Context) bool {
+	session := t.run.session
+	await(ctx, func() bool { return t.window.turn == t.number || session.halted(ctx) })
+	return !session.halted(ctx)
+}
+
+// acquireSlot waits only for a second staging, since a task is started with a slot.
+func (t *fileTask) acquireSlot(ctx workflow.Context) {
+	if t.hasSlot {
+		return
+	}
+	await(ctx, t.window.hasFreeSlot)
+	t.hasSlot = true
+	t.window.slotsInUse++
+}
+
+func (t *fileTask) releaseSlot() {
+	t.hasSlot = false
+	t.window.slotsInUse--
+}
+
+func (t *fileTask) countSkipped() {
+	t.run.session.markForSweep()
+	t.run.progress.Result.Skipped++
+}
+
+// countIfOvertaken reports whether the file's commit came after another run's, or after an operator's skip.
+func (t *fileTask) countIfOvertaken(verdict ledger.Verdict) bool {
+	switch verdict.Outcome {
+	case ledger.Taken:
+		t.run.progress.Result.Taken++
+		return true
+	case ledger.Skipped:
+		t.countSkipped()
+		return true
+	}
+	return false
+}
+
+func appendIfRoom(list []protocol.Trouble, trouble protocol.Trouble) []protocol.Trouble {
+	if len(list) == protocol.MaxListed {
+		return list
+	}
+	return append(list, trouble)
+}

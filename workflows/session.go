@@ -1,0 +1,133 @@
+package workflows
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/millrace-io/millrace/internal/base/fault"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/table/ledger"
+)
+
+// sessionOptions say whose session it is. The pointers lead into the run's own input and progress, so what the session
+// learns is carried through continue-as-new with them.
+type sessionOptions struct {
+	format  int // of the workflow's input
+	resumed bool
+
+	table   *protocol.Table
+	state   *protocol.RunState
+	outcome *protocol.RunOutcome
+
+	feed      protocol.Feed         // none for an adoption
+	jobs      protocol.Registration // what Table keeps for status
+	listeners []string
+}
+
+// tableSession is any run's dealings with its table: opening it, following its pauses and skips, sending it commits, and
+// tidying up at the end.
+type tableSession struct {
+	sessionOptions
+
+	failure        error // what keeps the run from finishing
+	hasCommitted   bool
+	tableMissing   bool // the table has gone, and none has taken its place
+	mayMendFailure bool // Table may know of a failure that is over if this run finishes
+
+	mailbox         *mailbox
+	controlsVersion int // rises whenever the pauses and skips are replaced
+
+	ids     commitIDs
+	outbox  []*pendingCommit
+	sending bool
+
+	tellingListeners bool
+	listenersToldAt  time.Time
+}
+
+func newSession(options sessionOptions) *tableSession { return &tableSession{sessionOptions: options} }
+
+// start begins to take signals.
+func (s *tableSession) start(ctx workflow.Context) {
+	if s.feed.Job != "" {
+		s.feed.Scheduled = protocol.ScheduleOf(s.table.Name, workflowID(ctx)) != ""
+		s.mayMendFailure = s.resumed // only the first in a chain of runs was told
+	}
+	s.listenersToldAt = workflow.Now(ctx)
+	s.mailbox = openMailbox(ctx, s.handleSignal)
+}
+
+// fail ends the run once the work in flight has ended. The first cause is kept, and nil is no cause.
+func (s *tableSession) fail(err error) { s.failure = cmp.Or(s.failure, err) }
+
+// halted reports whether the run has failed or was cancelled, and so must start no more work.
+func (s *tableSession) halted(ctx workflow.Context) bool { return s.failure != nil || ctx.Err() != nil }
+
+// controls are the table's pauses and skips, as far as the run knows.
+func (s *tableSession) controls() ledger.Controls { return s.state.View.Controls }
+
+// open has the table brought up to date, and notes its UUID. There is none if the table is not there and the run is paused.
+// orphans are the keys of runs that were killed, whose staged files can go.
+func (s *tableSession) open(ctx workflow.Context, create bool, orphans []string) error {
+	in := protocol.OpenInput{Table: *s.table, Create: create, Sweep: orphans, Run: workflowID(ctx), Jobs: s.jobs, Feed: s.feed}
+	opened, err := call[protocol.OpenResult](ctx, askTable, protocol.OpenTable, "", in)
+
+	// Rule: a run keeps the UUID that it opened.
+	s.table.UUID = opened.UUID
+	s.tableMissing = opened.Missing
+	s.mayMendFailure = s.mayMendFailure || opened.Failing
+	s.takeAnsweredView(opened.View)
+
+	paused := s.feed.AddsRows() && s.controls().IngestPaused
+	if s.tableMissing && s.table.StopIfMissing && !paused {
+		return errors.New(protocol.MissingWords(s.table.Name, s.table.Location))
+	}
+	return err
+}
+
+// markForSweep notes that the run may have staged files that no commit will take.
+func (s *tableSession) markForSweep() { s.state.NeedsSweep = true }
+
+// sweep removes what the run has left in staging.
+func (s *tableSession) sweep(ctx workflow.Context) {
+	if !s.state.NeedsSweep {
+		return
+	}
+	in := protocol.OpenInput{Table: *s.table, Sweep: []string{protocol.RunKey(workflowID(ctx))}}
+	_, err := call[protocol.OpenResult](uncancelled(ctx), bookkeeping, protocol.OpenTable, "sweep", in)
+	if err != nil {
+		workflow.GetLogger(ctx).Debug("staged files stay until a later sweep", "error", err)
+	}
+}
+
+// wasRefused reports whether the run has failed for its settings, before it changed anything.
+func (s *tableSession) wasRefused() bool { return !s.hasCommitted && isSettingsError(s.failure) }
+
+// reportToTable tells Table that the run has failed, or that it has finished after a failure. status --check goes by that.
+func (s *tableSession) reportToTable(ctx workflow.Context) {
+	if s.feed.Job == "" || ctx.Err() != nil {
+		return
+	}
+	if s.failure == nil && (s.outcome.Paused || !s.mayMendFailure) {
+		return
+	}
+	report := protocol.RunReport{Feed: s.feed}
+	if s.failure != nil {
+		report.Cause = fault.Clip(errorMessage(s.failure), protocol.MaxFailureCause)
+		report.Mistake = s.wasRefused() && !s.feed.Scheduled
+	}
+	if report.Mistake && !s.feed.AddsRows() {
+		return // it says nothing of whether the table is fed
+	}
+	if !hasChange(ctx, "report-end") {
+		return
+	}
+	in := protocol.OpenInput{Table: *s.table, Report: &report}
+	_, err := call[protocol.OpenResult](ctx, bookkeeping, protocol.OpenTable, "report", in)
+	if err != nil {
+		workflow.GetLogger(ctx).Warn("status will not know how the run has ended", "table", s.table.Name, "cause", errorMessage(err))
+	}
+}
