@@ -144,7 +144,7 @@ func retirePages(ctx context.Context, name string, before, now []ledger.PageRef)
 func publish(ctx context.Context, in protocol.PublishInput) (protocol.PublishResult, error) {
 	log := receipts.Log{Table: store.Open(in.Location)}
 	verdicts, err := log.Publish(ctx, ledger.State{Position: in.Position, Pages: in.Pages, Roots: in.Roots}, in.Commits, in.Rechecks)
-	if errors.Is(err, receipts.ErrOutrun) {
+	if errors.Is(err, receipts.ErrLostRace) {
 		return protocol.PublishResult{Outrun: true}, nil
 	}
 	return protocol.PublishResult{Verdicts: verdicts}, err

@@ -58,7 +58,7 @@ func traitsOf(scheme string) Traits {
 	if scheme == location.HDFS {
 		return Traits{Width: hdfs.Width, Leases: true}
 	}
-	return Traits{Width: driver.Width, Flat: true, Husks: scheme == location.Azure}
+	return Traits{Width: driver.Width, Flat: true, KeepsEmptyFolders: scheme == location.Azure}
 }
 
 // Resolve gives a path or a URL its one spelling. A path is made absolute, with the symbolic links that exist followed.

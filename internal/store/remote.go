@@ -191,7 +191,7 @@ func (r remote) RemoveAll(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	if err = parallel.For(len(files), r.traits.Width, func(i int) error { return r.Remove(ctx, files[i]) }); err == nil && r.traits.Husks {
+	if err = parallel.For(len(files), r.traits.Width, func(i int) error { return r.Remove(ctx, files[i]) }); err == nil && r.traits.KeepsEmptyFolders {
 		_ = r.Remove(ctx, dir) // it fails only if folders are left in it
 	}
 	return err

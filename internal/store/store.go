@@ -94,10 +94,10 @@ type Access = driver.Access
 
 // Traits is what sets a kind of store apart. A local disk has none.
 type Traits struct {
-	Width  int  // how many calls at once hide its latency
-	Flat   bool // a folder is only the start of some names, so an empty one is absent
-	Husks  bool // though it is flat, a folder that was emptied may stay until it is removed
-	Leases bool // it knows which files are open for writing
+	Width             int  // how many calls at once hide its latency
+	Flat              bool // a folder is only the start of some names, so an empty one is absent
+	KeepsEmptyFolders bool // though it is flat, a folder that was emptied may stay until it is removed
+	Leases            bool // it knows which files are open for writing
 }
 
 // Remote reports whether each call is a round trip.

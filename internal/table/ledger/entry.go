@@ -1,8 +1,8 @@
 // Package ledger is what a table remembers, and the pure rules by which a commit may change it.
 //
 // The Table workflow and the receipts both build a [State] with [State.Apply], so they cannot disagree. Everything
-// here is stored, in histories and beside the data: a form only ever gains fields, and a change of meaning raises
-// [Format].
+// here is stored, in histories and beside the data: a form only ever gains fields. A field that an older release
+// must not ignore is a feature, and is declared in features.go.
 package ledger
 
 import (
@@ -14,48 +14,6 @@ import (
 	"strings"
 	"unicode/utf8"
 )
-
-// Format is the version of receipts, folds, pages and workflow inputs.
-const Format = 1
-
-// FormatWithNeeds is that of a receipt or a fold which lists features that a release must have to read it rightly. All
-// others keep [Format], so that a table which uses no such feature stays open to every release.
-const FormatWithNeeds = 2
-
-// NeedsShifts is the feature of a source whose root has moved up or down.
-const NeedsShifts = "shifted sources"
-
-// FormatOf returns the format of something that needs some features.
-func FormatOf(needs []string) int {
-	if len(needs) > 0 {
-		return FormatWithNeeds
-	}
-	return Format
-}
-
-// CheckNeeds is [CheckFormat] for a receipt or a fold.
-func CheckNeeds(what string, format int, needs []string) error {
-	if format != FormatWithNeeds || len(needs) == 0 {
-		return CheckFormat(what, format)
-	}
-	for _, feature := range needs {
-		if feature != NeedsShifts {
-			return fmt.Errorf("%s needs the feature %q, which this Millrace lacks: upgrade it", what, feature)
-		}
-	}
-	return nil
-}
-
-// CheckFormat refuses what a later release wrote.
-func CheckFormat(what string, format int) error {
-	switch {
-	case format > Format:
-		return fmt.Errorf("%s has format %d, and this Millrace reads up to %d: upgrade it", what, format, Format)
-	case format < 1:
-		return fmt.Errorf("%s has no format version, so Millrace did not write it", what)
-	}
-	return nil
-}
 
 // Path is a file's path under its source. A name need not be UTF-8, and JSON would alter one that is not, so each such
 // byte is written as NUL, which no name holds, and two hex digits.
@@ -142,6 +100,10 @@ type Entry struct {
 	Commit string `json:"commit,omitempty"`
 	Copy   Path   `json:"copy,omitempty"` // in the dead-letter folder
 	How    string `json:"how,omitempty"`
+
+	// Extra is a JSON object with the fields that a later release gave the entry. They are carried along unread, in the state
+	// and in pages, so that a fold by this release loses nothing.
+	Extra string `json:"extra,omitempty"`
 }
 
 // How an entry came about, if not in the usual way.

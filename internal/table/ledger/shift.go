@@ -24,22 +24,6 @@ type Shift struct {
 // Roots has, for each source that was shifted, the paths of all its roots under the highest. The last is the present one.
 type Roots map[string][]Path
 
-// Needs returns the features that a release must have to read the state.
-func (s State) Needs() []string {
-	if len(s.Roots) > 0 {
-		return []string{NeedsShifts}
-	}
-	return nil
-}
-
-// Needs returns the features that a release must have to read some commits.
-func Needs(commits []Commit) []string {
-	if slices.ContainsFunc(commits, func(c Commit) bool { return c.Shift != nil }) {
-		return []string{NeedsShifts}
-	}
-	return nil
-}
-
 // Shifted returns the state with a source at a new root.
 func (s State) Shifted(source Source, shift *Shift) State {
 	return s.with(Commit{Source: source, Shift: shift})

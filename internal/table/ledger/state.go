@@ -30,6 +30,8 @@ type Position struct {
 	Head   int64  `json:"head"`   // the number of the last receipt
 	Tip    string `json:"tip"`    // that receipt's ID, which depends on all before it
 	Folded int64  `json:"folded"` // the last receipt whose entries are in pages
+
+	TableFormat string `json:"tableFormat,omitempty"` // as receipt 0 names it; empty for Hive folders
 }
 
 // Layout is how a table is partitioned.
@@ -70,6 +72,7 @@ type State struct {
 	Streams  []Stream     `json:"streams,omitempty"`
 	Pages    []PageRef    `json:"pages,omitempty"`  // oldest first; a later entry for a file replaces an earlier one
 	Recent   []Entry      `json:"recent,omitempty"` // newer than any page, oldest first
+	Features []string     `json:"needs,omitempty"`  // that its commits have used, sorted; see [State.Needs]
 }
 
 // Commit is one change of a table: all of it happens, or none.
@@ -108,6 +111,9 @@ func (c Commit) Folders() []string {
 	return []string{c.ID}
 }
 
+// KeyOf returns the identity of the file of one of the commit's entries, which does not name its source until it is applied.
+func (c Commit) KeyOf(e Entry) Key { return Key{Source: c.Source.ID, Path: e.Path} }
+
 // Rows describes the staged files of a commit.
 type Rows struct {
 	Layout Layout       `json:"layout"`
@@ -142,6 +148,7 @@ func (s State) Apply(commits []Commit) State {
 }
 
 func (s State) with(c Commit) State {
+	s.Features = NeedsAfter(s.Features, c)
 	if c.Shift != nil && s.RootOf(c.Source.ID) == c.Shift.From { // and so not again, if the commit is repeated
 		s.Skips = s.shiftedSkips(c.Source.ID, *c.Shift)
 		s.Roots = s.Roots.shifted(c.Source.ID, *c.Shift)

@@ -31,7 +31,7 @@ type Input struct {
 }
 
 // InputOf returns one of the inputs of a merged file.
-func InputOf(merged stage.File, i int) Input {
+func InputOf(merged stage.DataFile, i int) Input {
 	f := merged.Replaces[i]
 	name := path.Base(string(f.Path))
 	in := Input{path: keyOf(f.Path), size: f.Size, version: xxhash.Sum64String(f.Version), own: stage.IsOwn(name)}

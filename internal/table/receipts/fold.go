@@ -1,11 +1,9 @@
 package receipts
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -18,27 +16,25 @@ import (
 )
 
 // fold is a table's state at one receipt, with all its entries in pages. The last page, which the next fold may
-// replace, is in the fold itself; the others are files that are never deleted, so no fold can refer to a missing page.
+// replace, is in the fold itself. The others are sealed: they are files that are never deleted, so no fold can refer to a
+// missing page.
 type fold struct {
 	Format int          `json:"format"`
 	Needs  []string     `json:"needs,omitempty"`
 	State  ledger.State `json:"state"`
-	Tail   []byte       `json:"tail,omitempty"`
+	Tail   []byte       `json:"tail,omitempty"` // the last page
 }
 
-// mark is the number of the last folded receipt. Receipts up to it mean nothing, whether or not they are there.
-func (l Log) mark(ctx context.Context) (int64, error) {
-	numbers, err := l.numbers(ctx, foldsFolder)
-	if len(numbers) == 0 {
-		return 0, err
+func (l Log) readFold(ctx context.Context, number int64) (fold, error) {
+	text, err := l.readChecked(ctx, foldPath(number))
+	if err != nil {
+		return fold{}, err
 	}
-	return numbers[len(numbers)-1], err
-}
-
-func (l Log) readFold(ctx context.Context, mark int64) (fold, error) {
 	var f fold
-	err := l.readJSON(ctx, numbered(foldsFolder, mark), &f)
-	return f, err
+	if err := json.Unmarshal(text, &f); err != nil {
+		return fold{}, l.damaged(foldPath(number), err)
+	}
+	return f, nil
 }
 
 // SealedPage reads any page but the last.
@@ -46,112 +42,112 @@ func (l Log) SealedPage(ctx context.Context, id string) ([]byte, error) {
 	return store.ReadFile(ctx, l.Table, path.Join(pagesFolder, id))
 }
 
-// PageReader reads the pages of the fold at a mark.
-func (l Log) PageReader(ctx context.Context, mark int64) ledger.PageReader {
+func (l Log) sealPage(ctx context.Context, page []byte) error {
+	return store.WriteFile(ctx, l.Table, path.Join(pagesFolder, ledger.PageID(page)), page)
+}
+
+// PageReader reads the pages of the fold that was made at a receipt.
+func (l Log) PageReader(ctx context.Context, folded int64) ledger.PageReader {
 	return func(id string) ([]byte, error) {
 		page, err := l.SealedPage(ctx, id)
 		if !errors.Is(err, fs.ErrNotExist) {
 			return page, err
 		}
-		f, foldErr := l.readFold(ctx, mark)
-		if foldErr == nil && ledger.PageID(f.Tail) == id {
-			return f.Tail, nil
+		f, foldErr := l.readFold(ctx, folded)
+		if foldErr != nil || ledger.PageID(f.Tail) != id {
+			return nil, errors.Join(err, foldErr)
 		}
-		return nil, errors.Join(err, foldErr)
+		return f.Tail, nil
 	}
 }
 
 // Fold archives a state's recent entries and the receipts that made them. Its last receipt must be complete.
 func (l Log) Fold(ctx context.Context, state ledger.State) error {
-	next, err := l.packRecent(ctx, state)
+	next, err := l.nextFold(ctx, state)
 	if err != nil {
 		return err
 	}
 	if err := l.archive(ctx, state.Position); err != nil {
 		return err
 	}
-	// The fold comes before the deletions: a publisher that finds a number free must then find the mark too.
-	if err := l.createJSON(ctx, numbered(foldsFolder, state.Head), next); err != nil && !errors.Is(err, fs.ErrExist) {
+	// The other way round, a publisher could find a number free, and no fold to tell it why.
+	// Rule: a fold is written before it deletes any receipt.
+	err = l.createJSON(ctx, foldPath(state.Head), next)
+	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	// The head stays, to check positions against. So does the fold before, for those who are reading it.
-	return errors.Join(l.removeBelow(ctx, logFolder, state.Head), l.removeBelow(ctx, foldsFolder, state.Folded))
+	// Rule: a fold keeps the head, which positions are checked against.
+	receiptsErr := l.removeBelow(ctx, logFolder, state.Head)
+	foldsErr := l.removeBelow(ctx, foldsFolder, state.Folded) // the fold before stays, for those who are reading it
+	return errors.Join(receiptsErr, foldsErr)
 }
 
-// packRecent adds the recent entries to the last page if they fit, and else starts a new one.
-func (l Log) packRecent(ctx context.Context, state ledger.State) (fold, error) {
-	pages, refs := ledger.Pack(state.Recent), slices.Clone(state.Pages)
-	if last := len(refs) - 1; last >= 0 {
-		tail, err := l.PageReader(ctx, state.Folded)(refs[last].ID)
-		if err != nil {
-			return fold{}, err
-		}
-		entries, err := ledger.Unpack(refs[last].ID, tail)
-		if err != nil {
-			return fold{}, err
-		}
-		if merged := ledger.Pack(append(entries, state.Recent...)); len(merged) == 1 {
-			pages, refs = merged, refs[:last]
-		} else if err := l.seal(ctx, tail); err != nil {
+// nextFold packs the recent entries, and seals all pages but the last.
+func (l Log) nextFold(ctx context.Context, state ledger.State) (fold, error) {
+	kept, pages, err := l.packRecent(ctx, state)
+	if err != nil {
+		return fold{}, err
+	}
+	last := len(pages) - 1
+	for _, page := range pages[:last] {
+		if err := l.sealPage(ctx, page); err != nil {
 			return fold{}, err
 		}
 	}
-	for i, page := range pages {
-		refs = append(refs, ledger.PageRef{ID: ledger.PageID(page), Last: state.Head})
-		if i < len(pages)-1 {
-			if err := l.seal(ctx, page); err != nil {
-				return fold{}, err
-			}
-		}
+	state.Pages = slices.Clone(kept)
+	for _, page := range pages {
+		state.Pages = append(state.Pages, ledger.PageRef{ID: ledger.PageID(page), Last: state.Head})
 	}
-	state.Folded, state.Pages, state.Recent = state.Head, refs, nil
-	return fold{Format: ledger.FormatOf(state.Needs()), Needs: state.Needs(), State: state, Tail: pages[len(pages)-1]}, nil
+	state.Folded = state.Head
+	state.Recent = nil
+	needs := state.Needs()
+	return fold{Format: ledger.FormatOf(needs), Needs: needs, State: state, Tail: pages[last]}, nil
 }
 
-func (l Log) seal(ctx context.Context, page []byte) error {
-	return store.WriteFile(ctx, l.Table, path.Join(pagesFolder, ledger.PageID(page)), page)
+// packRecent returns the old pages that stay, and the new ones. It adds the recent entries to the last page if they fit, and
+// else seals that page and starts another.
+func (l Log) packRecent(ctx context.Context, state ledger.State) (kept []ledger.PageRef, pages [][]byte, err error) {
+	if len(state.Pages) == 0 {
+		return nil, ledger.Pack(state.Recent), nil
+	}
+	last := len(state.Pages) - 1
+	tail, err := l.PageReader(ctx, state.Folded)(state.Pages[last].ID)
+	if err != nil {
+		return nil, nil, err
+	}
+	entries, err := ledger.Unpack(state.Pages[last].ID, tail)
+	if err != nil {
+		return nil, nil, err
+	}
+	together := ledger.Pack(append(entries, state.Recent...))
+	if len(together) == 1 {
+		return state.Pages[:last], together, nil
+	}
+	if err := l.sealPage(ctx, tail); err != nil {
+		return nil, nil, err
+	}
+	return state.Pages, ledger.Pack(state.Recent), nil
 }
 
-// archive keeps the receipts' own text, one a line: they alone say which data files each commit added.
-func (l Log) archive(ctx context.Context, p ledger.Position) error {
-	var packed bytes.Buffer
-	z := gzip.NewWriter(&packed)
-	for n := p.Folded + 1; n <= p.Head; {
-		texts := make([][]byte, min(p.Head+1-n, int64(store.Width(l.Table, 1))))
-		err := l.each(len(texts), func(i int) (err error) {
-			texts[i], err = store.ReadFile(ctx, l.Table, numbered(logFolder, n+int64(i)))
-			return err
-		})
-		for i := 0; err == nil && i < len(texts); i, n = i+1, n+1 {
-			_, err = z.Write(texts[i])
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if err := z.Close(); err != nil {
-		return err
-	}
-	if mark, err := l.mark(ctx); err != nil {
-		return err
-	} else if mark != p.Folded {
-		return ErrOutrun // what was read may have been void receipts
-	}
-	name := fmt.Sprintf("%s-%012d.gz", numbered(archiveFolder, p.Folded+1), p.Head)
-	return store.WriteFile(ctx, l.Table, name, packed.Bytes())
-}
-
+// removeBelow removes a folder's files that are numbered below a limit, but for number 0.
 func (l Log) removeBelow(ctx context.Context, folder string, limit int64) error {
 	infos, err := l.Table.List(ctx, folder)
 	if err != nil {
 		return err
 	}
-	return l.each(len(infos), func(i int) error {
-		number, _, _ := strings.Cut(path.Base(infos[i].Path), ".")                 // a receipt's marks go with it
-		abandoned := number == "" && time.Since(infos[i].ModTime) > abandonedAfter // what a killed process was writing
-		if n, err := strconv.ParseInt(number, 10, 64); !abandoned && (err != nil || n == 0 || n >= limit) {
+	return l.forEach(len(infos), func(i int) error {
+		if !isObsolete(infos[i], limit) {
 			return nil
 		}
 		return l.Table.Remove(ctx, infos[i].Path)
 	})
+}
+
+func isObsolete(file store.Info, limit int64) bool {
+	digits, _, _ := strings.Cut(path.Base(file.Path), ".") // a receipt's done marker and notes go with it
+	if digits == "" {
+		return time.Since(file.ModTime) > abandonedAfter // a temporary file, which a killed process may have left
+	}
+	number, err := strconv.ParseInt(digits, 10, 64)
+	return err == nil && number != 0 && number < limit
 }

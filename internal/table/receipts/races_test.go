@@ -31,7 +31,7 @@ func TestAPositionHoldsOnlyInTheCopyThatItIsFrom(t *testing.T) {
 	tb.expect(tb.stage("a"), ledger.Committed)
 	restored.expect(restored.stage("b"), ledger.Committed)
 	_, err := restored.Publish(t.Context(), tb.state(), []ledger.Commit{restored.stage("b")}, nil)
-	require.ErrorIs(t, err, receipts.ErrOutrun)
+	require.ErrorIs(t, err, receipts.ErrLostRace)
 	restored.holds("b")
 }
 
@@ -122,7 +122,7 @@ func TestARepeatedPublishDoesNotReportItsFilesLost(t *testing.T) {
 	before, c := tb.state(), tb.stage("a")
 	tb.expect(c, ledger.Committed)
 	_, err := tb.Publish(t.Context(), before, []ledger.Commit{c}, nil)
-	require.ErrorIs(t, err, receipts.ErrOutrun)
+	require.ErrorIs(t, err, receipts.ErrLostRace)
 	tb.expect(c, ledger.Committed)
 	tb.holds("a")
 }

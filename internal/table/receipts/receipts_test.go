@@ -102,9 +102,9 @@ func (tb table) state() ledger.State {
 // stage makes a commit of two data files for a source file.
 func (tb table) stage(file string) ledger.Commit {
 	id := stage.NewID("run")
-	var files []stage.File
+	var files []stage.DataFile
 	for _, k := range []string{"1", "2"} {
-		files = append(files, stage.File{Path: ledger.Path(fmt.Sprintf("k=%s/%s.%s.parquet", k, file, id)), Staged: "." + k, Size: 1})
+		files = append(files, stage.DataFile{Path: ledger.Path(fmt.Sprintf("k=%s/%s.%s.parquet", k, file, id)), Staged: "." + k, Size: 1})
 		kit.Put(tb.t, filepath.Join(tb.Table.Location(), stage.Path(id, "."+k)), 0, []byte("x"))
 	}
 	require.NoError(tb.t, stage.WriteManifest(tb.t.Context(), store.Open(tb.Table.Location()), id, files))
@@ -129,7 +129,7 @@ func (tb table) commit(c ledger.Commit) (ledger.Outcome, error) {
 		if v, judged := verdicts[c.ID]; judged {
 			return v.Outcome, nil
 		}
-		if !errors.Is(err, receipts.ErrOutrun) {
+		if !errors.Is(err, receipts.ErrLostRace) {
 			return ledger.Committed, err
 		}
 	}

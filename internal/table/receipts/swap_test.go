@@ -35,7 +35,7 @@ func withInputs(t *testing.T) table {
 
 func (tb table) merge(inputs ...string) ledger.Commit {
 	id := stage.NewID("run")
-	file, rows := stage.File{Path: ledger.Path("p/merged-" + id), Staged: ".merged"}, []byte{}
+	file, rows := stage.DataFile{Path: ledger.Path("p/merged-" + id), Staged: ".merged"}, []byte{}
 	for _, name := range inputs {
 		info, err := tb.Table.Stat(tb.t.Context(), "p/"+filepath.Base(name))
 		require.NoError(tb.t, err)
@@ -45,7 +45,7 @@ func (tb table) merge(inputs ...string) ledger.Commit {
 	}
 	file.Size = int64(len(rows))
 	kit.Put(tb.t, tb.path(stage.Path(id, file.Staged)), 0, rows)
-	require.NoError(tb.t, stage.WriteManifest(tb.t.Context(), store.Open(tb.Table.Location()), id, []stage.File{file}))
+	require.NoError(tb.t, stage.WriteManifest(tb.t.Context(), store.Open(tb.Table.Location()), id, []stage.DataFile{file}))
 	return ledger.Commit{ID: id, Merged: file.Path}
 }
 

@@ -16,101 +16,148 @@ import (
 // abandonedAfter is the age at which a staging folder is removed whoever made it.
 const abandonedAfter = 24 * time.Hour
 
+type stagingFolder struct {
+	id        string
+	written   time.Time
+	holdsList bool // it is known to hold a run's own list, and so nothing to commit
+}
+
+func (f stagingFolder) isAbandoned(endedRuns []string) bool {
+	// Rule: any staging folder goes after a day.
+	if time.Since(f.written) > abandonedAfter {
+		return true
+	}
+	return slices.Contains(endedRuns, stage.RunOf(f.id))
+}
+
 // Sweep removes the staging folders of runs that have ended, and any that were abandoned long ago.
-//
-// A commit of one of them may still be on its way, in this process or another. So the folders are closed first, after which
-// no publisher can begin on them; then an empty receipt takes the number that one already under way would need, and
-// completes its receipt if it got there first; and only then do the files go.
-func (l Log) Sweep(ctx context.Context, runs []string) error {
-	folders, err := l.stagingFolders(ctx)
+func (l Log) Sweep(ctx context.Context, endedRuns []string) error {
+	folders, err := l.listStaging(ctx)
 	if err != nil {
 		return err
 	}
-	doomed := slices.DeleteFunc(folders, func(f stagingFolder) bool {
-		return !slices.Contains(runs, stage.RunOf(f.id)) && time.Since(f.written) <= abandonedAfter
-	})
-	commits := slices.DeleteFunc(slices.Clone(doomed), func(f stagingFolder) bool { return f.list })
-	if len(commits) > 0 {
-		if err := l.each(len(commits), func(i int) error { return stage.Close(ctx, l.Table, commits[i].id) }); err != nil {
-			return err
+	var abandoned, committable []string
+	for _, folder := range folders {
+		if !folder.isAbandoned(endedRuns) {
+			continue
 		}
-		if err := l.fence(ctx); err != nil {
-			return err
+		abandoned = append(abandoned, folder.id)
+		if !folder.holdsList {
+			committable = append(committable, folder.id)
 		}
 	}
-	return l.each(len(doomed), func(i int) error {
-		_ = l.clear(ctx, doomed[i].id) // an attempt may still be writing there; a later sweep gets the rest
-		return nil
-	})
-}
-
-// clear removes the manifest last, and no file after it: an attempt can then write its own, and commit what it has made since.
-func (l Log) clear(ctx context.Context, id string) error {
-	folder, manifest, traits := stage.Path(id, ""), stage.ManifestPath(id), l.Table.Traits()
-	if traits.Remote() && !traits.Flat {
-		return l.Table.RemoveAll(ctx, folder) // HDFS does that in one step
-	}
-	files, err := l.Table.List(ctx, folder)
-	if err == nil {
-		err = l.each(len(files), func(i int) error {
-			switch f := files[i]; {
-			case f.Path == manifest:
-				return nil
-			case f.Dir:
-				return l.Table.RemoveAll(ctx, f.Path)
-			default:
-				return l.Table.Remove(ctx, f.Path)
-			}
-		})
-	}
-	if err == nil {
-		err = l.Table.Remove(ctx, manifest)
-	}
-	if err != nil || traits.Flat && !traits.Husks {
+	if err := l.preventCommits(ctx, committable); err != nil {
 		return err
 	}
-	return l.Table.Remove(ctx, folder)
-}
-
-type stagingFolder struct {
-	id      string
-	written time.Time
-	list    bool // it is known to hold a run's list, and so no commit
-}
-
-// stagingFolders goes by the files where a folder has no time of its own.
-func (l Log) stagingFolders(ctx context.Context) (folders []stagingFolder, _ error) {
-	if !l.Table.Traits().Flat {
-		infos, err := l.Table.List(ctx, stage.Root)
-		for _, f := range infos {
-			if f.Dir {
-				folders = append(folders, stagingFolder{id: path.Base(f.Path), written: f.ModTime})
-			}
-		}
-		return folders, err
-	}
-	byID := map[string]stagingFolder{}
-	err := l.Table.Walk(ctx, func(string, bool) bool { return true }, func(file store.Info) error {
-		if id, name, inFolder := strings.Cut(strings.TrimPrefix(file.Path, stage.Root+"/"), "/"); inFolder && strings.Trim(id, ".") != "" {
-			f := byID[id]
-			if f.id, f.list = id, f.list || name == stage.ListingName || name == stage.PlanName; file.ModTime.After(f.written) {
-				f.written = file.ModTime
-			}
-			byID[id] = f
-		}
+	return l.forEach(len(abandoned), func(i int) error {
+		_ = l.removeStagingFolder(ctx, abandoned[i]) // an attempt may still be writing there; a later sweep gets the rest
 		return nil
-	}, stage.Root)
-	return slices.Collect(maps.Values(byID)), err
+	})
 }
 
+// preventCommits makes sure that no receipt will need the files of some staging folders. A commit of one of them may still be
+// on its way, in this process or another, and a receipt whose files are gone would block the table.
+func (l Log) preventCommits(ctx context.Context, ids []string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	// No publisher can begin on a closed folder. Were they closed after the fence, one could begin in between.
+	// Rule: a sweep closes its folders first.
+	err := l.forEach(len(ids), func(i int) error { return stage.Close(ctx, l.Table, ids[i]) })
+	if err != nil {
+		return err
+	}
+	// Rule: a sweep takes the next number with an empty receipt.
+	return l.fence(ctx)
+}
+
+// fence publishes an empty receipt. A publisher that is under way then either loses the race for that number, or has won it,
+// and its receipt is completed here.
 func (l Log) fence(ctx context.Context) error {
 	for {
 		state, err := l.CatchUp(ctx)
 		if err != nil {
 			return err
 		}
-		if _, err := l.Publish(ctx, state, nil, nil); !errors.Is(err, ErrOutrun) {
+		_, err = l.Publish(ctx, state, nil, nil)
+		if !errors.Is(err, ErrLostRace) {
 			return err
 		}
 	}
+}
+
+// removeStagingFolder removes the manifest after the other files. Once it is gone, an attempt that is still at work can
+// write its own, and commit what it has made since.
+func (l Log) removeStagingFolder(ctx context.Context, id string) error {
+	folder := stage.Path(id, "")
+	manifest := stage.ManifestPath(id)
+	traits := l.Table.Traits()
+	if traits.Remote() && !traits.Flat {
+		return l.Table.RemoveAll(ctx, folder) // HDFS does that in one step
+	}
+	files, err := l.Table.List(ctx, folder)
+	if err != nil {
+		return err
+	}
+	err = l.forEach(len(files), func(i int) error {
+		switch file := files[i]; {
+		case file.Path == manifest:
+			return nil
+		case file.Dir:
+			return l.Table.RemoveAll(ctx, file.Path)
+		default:
+			return l.Table.Remove(ctx, file.Path)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if err := l.Table.Remove(ctx, manifest); err != nil {
+		return err
+	}
+	if traits.Flat && !traits.KeepsEmptyFolders {
+		return nil
+	}
+	// Rule: a sweep removes no file after the manifest.
+	return l.Table.Remove(ctx, folder)
+}
+
+func (l Log) listStaging(ctx context.Context) ([]stagingFolder, error) {
+	if l.Table.Traits().Flat {
+		return l.listStagingByFiles(ctx)
+	}
+	infos, err := l.Table.List(ctx, stage.Root)
+	if err != nil {
+		return nil, err
+	}
+	var folders []stagingFolder
+	for _, info := range infos {
+		if info.Dir {
+			folders = append(folders, stagingFolder{id: path.Base(info.Path), written: info.ModTime})
+		}
+	}
+	return folders, nil
+}
+
+// listStagingByFiles is for a bucket, where a folder has no time of its own. It goes by the newest file.
+func (l Log) listStagingByFiles(ctx context.Context) ([]stagingFolder, error) {
+	byID := map[string]stagingFolder{}
+	everything := func(string, bool) bool { return true }
+	err := l.Table.Walk(ctx, everything, func(file store.Info) error {
+		id, name, inFolder := strings.Cut(strings.TrimPrefix(file.Path, stage.Root+"/"), "/")
+		if !inFolder || strings.Trim(id, ".") == "" { // a key may have "//" or "/../" in it
+			return nil
+		}
+		folder := byID[id]
+		folder.id = id
+		if name == stage.ListingName || name == stage.PlanName {
+			folder.holdsList = true
+		}
+		if file.ModTime.After(folder.written) {
+			folder.written = file.ModTime
+		}
+		byID[id] = folder
+		return nil
+	}, stage.Root)
+	return slices.Collect(maps.Values(byID)), err
 }

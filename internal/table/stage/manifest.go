@@ -31,8 +31,8 @@ const (
 	PlanName    = ".plan"
 )
 
-// File is a staged data file.
-type File struct {
+// DataFile is a data file that a commit adds to a table, as its manifest and its receipt describe it.
+type DataFile struct {
 	Path     ledger.Path   `json:"path"`             // where it belongs in the table
 	Staged   string        `json:"staged"`           // its name in the staging folder
 	Folder   string        `json:"folder,omitempty"` // that folder's ID, if it is not the commit's
@@ -75,7 +75,7 @@ func Path(id, name string) string { return path.Join(Root, id, name) }
 func ManifestPath(id string) string { return Path(id, ".manifest") }
 
 // ReadManifest returns the files of a staging folder.
-func ReadManifest(ctx context.Context, table store.Store, id string) ([]File, error) {
+func ReadManifest(ctx context.Context, table store.Store, id string) ([]DataFile, error) {
 	data, err := store.ReadFile(ctx, table, ManifestPath(id))
 	if err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func ReadManifest(ctx context.Context, table store.Store, id string) ([]File, er
 	if len(data) == 0 {
 		return nil, fmt.Errorf("%s has been swept: %w", Path(id, ""), fs.ErrNotExist)
 	}
-	var files []File
+	var files []DataFile
 	if err := json.Unmarshal(data, &files); err != nil {
 		return nil, fmt.Errorf("read %s: %w", location.Join(table.Location(), ManifestPath(id)), err)
 	}
@@ -91,7 +91,7 @@ func ReadManifest(ctx context.Context, table store.Store, id string) ([]File, er
 }
 
 // WriteManifest lists a staging folder's files, which must be durable by then.
-func WriteManifest(ctx context.Context, table store.Store, id string, files []File) error {
+func WriteManifest(ctx context.Context, table store.Store, id string, files []DataFile) error {
 	data, err := json.Marshal(files)
 	if err != nil {
 		return err
@@ -105,7 +105,7 @@ func Close(ctx context.Context, table store.Store, id string) error {
 }
 
 // Moves are the moves that put staged files in place.
-func Moves(id string, files []File) []store.Move {
+func Moves(id string, files []DataFile) []store.Move {
 	moves := make([]store.Move, len(files))
 	for i, f := range files {
 		moves[i] = store.Move{From: Path(cmp.Or(f.Folder, id), f.Staged), To: string(f.Path), Size: f.Size}

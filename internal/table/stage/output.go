@@ -107,7 +107,7 @@ func (o *output) finishFile() error {
 	}
 	name := ledger.Path(path.Join(o.folder, outputName(s.ID, s.started, o.number)))
 	s.mu.Lock()
-	s.files = append(s.files, File{Path: name, Staged: o.stagedName(), Size: o.parquet.Size(), Rows: o.rows})
+	s.files = append(s.files, DataFile{Path: name, Staged: o.stagedName(), Size: o.parquet.Size(), Rows: o.rows})
 	s.mu.Unlock()
 	o.file, o.parquet, o.rows, o.number = nil, nil, 0, o.number+1
 	return nil

@@ -66,7 +66,7 @@ type Sink struct {
 	room    *semaphore.Weighted // for row groups being written
 
 	mu     sync.Mutex
-	files  []File
+	files  []DataFile
 	failed error
 }
 
@@ -181,7 +181,7 @@ func (s *Sink) cause(err error) error {
 }
 
 // Finish writes what is left and then the manifest, and returns the files. With no rows, it writes nothing.
-func (s *Sink) Finish() ([]File, error) {
+func (s *Sink) Finish() ([]DataFile, error) {
 	for _, p := range s.parts {
 		if err := s.write(p, true); err != nil {
 			return nil, err
@@ -190,7 +190,7 @@ func (s *Sink) Finish() ([]File, error) {
 	if err := s.writers.Wait(); err != nil || len(s.files) == 0 {
 		return nil, err
 	}
-	slices.SortFunc(s.files, func(a, b File) int { return cmp.Compare(a.Path, b.Path) })
+	slices.SortFunc(s.files, func(a, b DataFile) int { return cmp.Compare(a.Path, b.Path) })
 	if err := WriteManifest(s.ctx, s.Table, s.ID, s.files); err != nil {
 		return nil, err
 	}

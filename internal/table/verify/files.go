@@ -26,7 +26,7 @@ type audit struct {
 	*replay
 	table    store.Store
 	present  map[ledger.Path]store.Info
-	expected map[ledger.Path]stage.File
+	expected map[ledger.Path]stage.DataFile
 }
 
 func (a *audit) list(ctx context.Context) error {
@@ -38,7 +38,7 @@ func (a *audit) list(ctx context.Context) error {
 }
 
 func (r *replay) checkFiles(ctx context.Context, log receipts.Log) error {
-	a := &audit{replay: r, table: log.Table, expected: map[ledger.Path]stage.File{}}
+	a := &audit{replay: r, table: log.Table, expected: map[ledger.Path]stage.DataFile{}}
 	if err := a.list(ctx); err != nil {
 		return err
 	}
@@ -149,7 +149,7 @@ func (a *audit) countRows(ctx context.Context, file store.Info) (rows int64, dam
 
 // checkAbsent tells the files of a partition whose folder is gone from those that are missing.
 func (a *audit) checkAbsent(ctx context.Context) error {
-	byFolder := map[string][]stage.File{}
+	byFolder := map[string][]stage.DataFile{}
 	for name, f := range a.expected {
 		if a.present[name].Path == "" && !a.isAccepted(name) {
 			byFolder[path.Dir(string(name))] = append(byFolder[path.Dir(string(name))], f)

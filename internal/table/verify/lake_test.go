@@ -76,7 +76,7 @@ func (l lake) commit(c ledger.Commit) error {
 		}
 		if v, judged := verdicts[c.ID]; judged && v.Outcome != ledger.Committed {
 			return fmt.Errorf("%s: %s", v.Outcome, v.Reason)
-		} else if !errors.Is(err, receipts.ErrOutrun) {
+		} else if !errors.Is(err, receipts.ErrLostRace) {
 			return err
 		}
 	}

@@ -47,7 +47,7 @@ func (a *audit) expect(ctx context.Context) error {
 }
 
 // checkRows holds a merged file against its inputs, if the rows of all are known.
-func (a *audit) checkRows(merged stage.File, rows map[ledger.Path]int64) {
+func (a *audit) checkRows(merged stage.DataFile, rows map[ledger.Path]int64) {
 	sum := int64(0)
 	for _, in := range merged.Replaces {
 		n, known := rows[in.Path]

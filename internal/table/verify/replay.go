@@ -20,7 +20,7 @@ type replay struct {
 	Report
 	state   ledger.State          // with no entries
 	entries map[ledger.Key]uint64 // a hash of the last of each file
-	added   []stage.File          // by complete receipts, in order
+	added   []stage.DataFile      // by complete receipts, in order
 	settled int64                 // the last of those
 	filled  time.Time             // when Millrace first added rows of its own
 	broken  bool                  // the receipts cannot be followed to their end

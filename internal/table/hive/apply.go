@@ -1,0 +1,62 @@
+package hive
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/millrace-io/millrace/internal/base/parallel"
+	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/stage"
+	"github.com/millrace-io/millrace/internal/table/tableformat"
+)
+
+func (t folders) Prepare(ctx context.Context, effect tableformat.Effect) error {
+	moves := stage.Moves(effect.Commit, effect.Add)
+	if len(effect.Remove) == 0 {
+		// Rule: staged files are checked before the receipt.
+		return t.store.Prepare(ctx, moves)
+	}
+	if len(effect.Add) != 1 {
+		return fmt.Errorf("%w: the commit %s replaces files by %d, and a swap takes one", store.ErrInTheWay, effect.Commit, len(effect.Add))
+	}
+	inputs, err := t.surveyInputs(ctx, effect.Remove)
+	if err != nil {
+		return err
+	}
+	// Rule: a merge's inputs are checked before the receipt.
+	if !inputs.allIntact() {
+		return tableformat.ErrInputChanged
+	}
+	moves[0].Evicts = inputs.intact
+	return t.store.Prepare(ctx, moves)
+}
+
+// Apply first moves the files of the effects that only add, and then does a swap for each of the others.
+func (t folders) Apply(ctx context.Context, receipt tableformat.Receipt) (voided bool, err error) {
+	var moves []store.Move
+	var swaps []swap
+	for _, effect := range receipt.Effects {
+		if len(effect.Remove) == 0 {
+			moves = append(moves, stage.Moves(effect.Commit, effect.Add)...)
+		} else {
+			swaps = append(swaps, swap{folders: t, receipt: receipt, commit: effect.Commit, merged: effect.Add[0], inputs: effect.Remove})
+		}
+	}
+	err = t.store.Move(ctx, moves)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, fmt.Errorf("%w; put the file back, or accept the loss of the rows "+
+			"that are not in place by creating the empty file %s", err, receipt.DoneMarker)
+	}
+	if err != nil {
+		return false, err
+	}
+	stands := make([]bool, len(swaps))
+	err = parallel.For(len(swaps), store.Width(t.store, 1), func(i int) (err error) {
+		stands[i], err = swaps[i].complete(ctx)
+		return err
+	})
+	return slices.Contains(stands, false), err
+}

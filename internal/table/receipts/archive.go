@@ -1,0 +1,118 @@
+package receipts
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+
+	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/ledger"
+)
+
+// archive keeps the text of the receipts since the last fold, one a line: they alone say which data files each commit added.
+func (l Log) archive(ctx context.Context, p ledger.Position) error {
+	packed, err := l.compressReceipts(ctx, p.Folded+1, p.Head)
+	if err != nil {
+		return err
+	}
+	folded, err := l.lastFold(ctx)
+	if err != nil {
+		return err
+	}
+	if folded != p.Folded {
+		return ErrLostRace // what was read may have been written under numbers that the other fold has freed
+	}
+	name := fmt.Sprintf("%s-%012d.gz", numbered(archiveFolder, p.Folded+1), p.Head)
+	return store.WriteFile(ctx, l.Table, name, packed)
+}
+
+func (l Log) compressReceipts(ctx context.Context, first, last int64) ([]byte, error) {
+	var packed bytes.Buffer
+	out := gzip.NewWriter(&packed)
+	width := int64(l.width())
+	for start := first; start <= last; start += width {
+		texts := make([][]byte, min(last+1-start, width))
+		err := l.forEach(len(texts), func(i int) (err error) {
+			texts[i], err = store.ReadFile(ctx, l.Table, receiptPath(start+int64(i)))
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, text := range texts {
+			if _, err := out.Write(text); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if err := out.Close(); err != nil {
+		return nil, err
+	}
+	return packed.Bytes(), nil
+}
+
+// readArchiveWith returns all receipts of the archive that has the one of a number.
+func (l Log) readArchiveWith(ctx context.Context, number int64) ([]Receipt, error) {
+	archives, err := l.Table.List(ctx, archiveFolder)
+	if err != nil {
+		return nil, err
+	}
+	for _, archive := range archives {
+		if archiveCovers(path.Base(archive.Path), number) {
+			return l.readArchive(ctx, archive.Path)
+		}
+	}
+	return nil, fmt.Errorf("receipt %d is in none of the files in %s: %w", number, l.where(archiveFolder), ErrDamaged)
+}
+
+func archiveCovers(name string, number int64) bool {
+	var first, last int64
+	_, err := fmt.Sscanf(strings.Replace(name, "-", " ", 1), "%d %d.gz", &first, &last)
+	return err == nil && first <= number && number <= last
+}
+
+func (l Log) readArchive(ctx context.Context, name string) ([]Receipt, error) {
+	packed, err := store.ReadFile(ctx, l.Table, name)
+	if err != nil {
+		return nil, err
+	}
+	all, err := decodeArchive(packed)
+	if err != nil {
+		return nil, l.damaged(name, err)
+	}
+	where := l.where(name)
+	for _, r := range all {
+		if err := ledger.CheckNeeds(where, r.Format, r.Needs); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func decodeArchive(packed []byte) ([]Receipt, error) {
+	in, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	text, err := io.ReadAll(in)
+	if err != nil {
+		return nil, err
+	}
+	decoder := newReceiptDecoder(text)
+	var all []Receipt
+	for {
+		r, err := decoder.next()
+		if errors.Is(err, io.EOF) {
+			return all, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, r)
+	}
+}

@@ -1,0 +1,6 @@
+package stage
+
+// File is [DataFile].
+//
+//go:fix inline
+type File = DataFile
