@@ -32,7 +32,7 @@ func (w *world) refuses(files []kit.Hostile, ending string, flags ...string) {
 	}
 }
 
-func TestIntegrationHostileFilesAreRefusedWithinAGigabyte(t *testing.T) {
+func TestIntegrationScaleHostileFilesAreRefusedWithinAGigabyte(t *testing.T) {
 	t.Run("avro", func(t *testing.T) {
 		w := newWorld(t)
 		w.land("good.avro", 0, 10)

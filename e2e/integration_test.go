@@ -15,8 +15,8 @@ import (
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 
-// TestIntegrationReaders runs the Python tests in readers/, which hold Millrace against other writers and readers.
-func TestIntegrationReaders(t *testing.T) {
+// TestIntegrationSmokeReaders runs the Python tests in readers/, which hold Millrace against other writers and readers.
+func TestIntegrationSmokeReaders(t *testing.T) {
 	w := newWorld(t)
 	for seed := range uint64(25) {
 		shape, rows := kit.RandomRecord(seed), make([]kit.Raw, 3000)
@@ -34,7 +34,7 @@ func TestIntegrationReaders(t *testing.T) {
 	require.NoError(t, err)
 }
 
-func TestIntegrationAnExistingCluster(t *testing.T) {
+func TestIntegrationSmokeAnExistingCluster(t *testing.T) {
 	w := newWorld(t)
 	address, port := w.freeAddress()
 	w.landMany(files, rows)

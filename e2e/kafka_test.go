@@ -96,7 +96,7 @@ func TestIntegrationKafkaWhileTheWorkerIsKilledAgainAndAgain(t *testing.T) {
 	w.holdsOnce(int(sent.Load()))
 }
 
-func TestIntegrationKafkaTransactionsAndNewPartitions(t *testing.T) {
+func TestIntegrationSmokeKafkaTransactionsAndNewPartitions(t *testing.T) {
 	topic := newWorld(t).newTopic(1)
 	s := topic.streamer(pipeline.Stream{Schema: seqDDL})
 	begin := func(id string, records []*kgo.Record) (end func(kgo.TransactionEndTry)) {

@@ -35,7 +35,7 @@ func checkHistories(t testing.TB, c client.Client) {
 	}
 }
 
-func TestIntegrationACompactionOfManyPartitionsAndBadFilesStaysWithinTemporalsLimits(t *testing.T) {
+func TestIntegrationScaleACompactionOfManyPartitionsAndBadFilesStaysWithinTemporalsLimits(t *testing.T) {
 	w := newWorld(t)
 	w.env = []string{"E2E_OPEN_FILES=128"}
 	rows := w.scatter(400, 2)
@@ -53,7 +53,7 @@ func TestIntegrationACompactionOfManyPartitionsAndBadFilesStaysWithinTemporalsLi
 }
 
 // The names are long so that few files fill pages, folds and histories.
-func TestIntegrationALongLedgerStaysWithinTemporalsLimits(t *testing.T) {
+func TestIntegrationScaleALongLedgerStaysWithinTemporalsLimits(t *testing.T) {
 	w := newWorld(t)
 	folder := strings.Repeat(strings.Repeat("long", 50)+"/", 4)
 	for i := range 2000 {
@@ -81,7 +81,7 @@ func TestIntegrationALongLedgerStaysWithinTemporalsLimits(t *testing.T) {
 	w.ingest("--state-dir=new-state").exits(0).says("nothing to do; 2,220 consumed before")
 }
 
-func TestIntegrationTenThousandPartitionsInLittleMemoryAndFewOpenFiles(t *testing.T) {
+func TestIntegrationScaleTenThousandPartitionsInLittleMemoryAndFewOpenFiles(t *testing.T) {
 	w := newWorld(t)
 	w.env = []string{"E2E_OPEN_FILES=128"}
 	w.landReadings(1, 500_000, 10_000)
@@ -91,7 +91,7 @@ func TestIntegrationTenThousandPartitionsInLittleMemoryAndFewOpenFiles(t *testin
 
 // The test plays the file: it ends the process whenever that reads it. A clean stop never counts; a kill does, once
 // the file is read alone.
-func TestIntegrationAFileThatKillsTheWorker(t *testing.T) {
+func TestIntegrationScaleAFileThatKillsTheWorker(t *testing.T) {
 	w := newWorld(t)
 	w.env = []string{"GOMAXPROCS=1"}
 	slow := kit.Block("null", kit.Encode(30_000_000/8, 0))

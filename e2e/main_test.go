@@ -1,7 +1,7 @@
 // Package e2e runs the millrace command as a user would, as real processes with the real Temporal server.
 //
 // The test binary is the command too, so that the server is linked once. Tests behind the build tag "integration"
-// also need Python, Java and the temporal program: .ci/integration sets them up.
+// also need Python, Java and the temporal program: .ci/integration sets them up, and says how their names group them.
 package e2e
 
 import (

@@ -186,7 +186,7 @@ func BenchmarkTicks(b *testing.B) {
 	}
 }
 
-func TestIntegrationRunsLeaveNoFileOpenAndNoGoroutine(t *testing.T) {
+func TestIntegrationScaleRunsLeaveNoFileOpenAndNoGoroutine(t *testing.T) {
 	w := newWorld(t)
 	p := w.serve(unscheduled)
 	w.tick(p, 0, 20)
@@ -198,7 +198,7 @@ func TestIntegrationRunsLeaveNoFileOpenAndNoGoroutine(t *testing.T) {
 	w.holdsOnce(22)
 }
 
-func TestIntegrationALedgerOfManyPagesInAFlatFolder(t *testing.T) {
+func TestIntegrationScaleALedgerOfManyPagesInAFlatFolder(t *testing.T) {
 	w := newWorld(t)
 	w.consume(30_000, layouts["flat"])
 	w.land("new.avro", 1, 1)

@@ -103,7 +103,7 @@ func TestIntegrationStoresConform(t *testing.T) {
 	}
 }
 
-func TestIntegrationStoresIngestDeadLetterAndCompact(t *testing.T) {
+func TestIntegrationSmokeStoresIngestDeadLetterAndCompact(t *testing.T) {
 	onEachStore(t, func(w *world, folder string) {
 		source, table, dead := folder+"/in", folder+"/out", folder+"/dead"
 		w.landMany(20, 300)

@@ -1,4 +1,4 @@
-"""Fixtures: the millrace command and four readers. The Go test TestIntegrationReaders sets the environment."""
+"""Fixtures: the millrace command and four readers. The Go test TestIntegrationSmokeReaders sets the environment."""
 
 import os
 import subprocess
