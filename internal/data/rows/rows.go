@@ -18,6 +18,9 @@ type Batch struct {
 	Locate func(error) error
 }
 
+// Unlocated is the Locate of rows that have no place in an input: it leaves an error as it is.
+func Unlocated(err error) error { return err }
+
 // Chunk is a stretch of input that can be decoded on any goroutine.
 type Chunk interface {
 	// Schema is the type of its rows. Chunks that are decoded alike return the same pointer.

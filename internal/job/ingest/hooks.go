@@ -11,6 +11,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/base/parallel"
+	"github.com/millrace-io/millrace/internal/data/step"
 	"github.com/millrace-io/millrace/internal/job/hooks"
 	"github.com/millrace-io/millrace/internal/job/ingest/convert"
 	"github.com/millrace-io/millrace/internal/protocol"
@@ -31,11 +32,11 @@ func CheckHooks(transforms []string, handler string, listeners []string) error {
 	return err
 }
 
-func transformsOf(ctx context.Context, job protocol.Job) (all []convert.Transform, _ error) {
+func transformsOf(ctx context.Context, job protocol.Job) (all []step.Step, _ error) {
 	found, err := hooks.Find[pipeline.Transform]("transform", job.Transforms...)
 	for i, transform := range found {
-		all = append(all, convert.Transform{
-			Name: job.Transforms[i], Apply: func(b arrow.RecordBatch) (arrow.RecordBatch, error) { return transform(ctx, b) },
+		all = append(all, step.Transform{
+			Name: job.Transforms[i], Func: func(b arrow.RecordBatch) (arrow.RecordBatch, error) { return transform(ctx, b) },
 		})
 	}
 	return all, err

@@ -49,7 +49,7 @@ const readShare = 8
 func RulesOf(ctx context.Context, job protocol.Job, shape protocol.Shape) (rules convert.Rules, err error) {
 	rules = convert.Rules{Schema: shape.Schema, Widen: job.Widen, SourceColumn: job.SourceColumn, Limits: job.Limits, Classic: job.Table.Classic}
 	if rules.Partitions, err = partition.Parse(shape.Layout.Terms, shape.Layout.Zone); err == nil {
-		rules.Transforms, err = transformsOf(ctx, job)
+		rules.Steps, err = transformsOf(ctx, job)
 	}
 	return rules, err
 }

@@ -1,10 +1,13 @@
-// Package convert turns one file, or one split of a stream, into staged Parquet: it decodes, routes, casts and shreds on every core, and
-// keeps the rows in their order.
+// Package convert turns the rows of one input into staged Parquet files. An input is a file, a pack of small files, or a
+// split of a stream.
+//
+// Each batch of rows is decoded, reshaped by the job's steps, cast to the table's types, grouped by partition folder and
+// shredded into Parquet's columns. mapping.go has that way for one batch, and pipeline.go runs it on every core and keeps
+// the rows in their order. serial.go has the two uses that stage nothing: a user's handler, and --dry-run.
 package convert
 
 import (
 	"context"
-	"io"
 	"strings"
 
 	"github.com/millrace-io/millrace/internal/base/fault"
@@ -13,19 +16,19 @@ import (
 	"github.com/millrace-io/millrace/internal/data/partition"
 	"github.com/millrace-io/millrace/internal/data/rows"
 	"github.com/millrace-io/millrace/internal/data/schema"
-	"github.com/millrace-io/millrace/internal/format/avro"
+	"github.com/millrace-io/millrace/internal/data/step"
 	"github.com/millrace-io/millrace/internal/format/parquet"
 	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/internal/table/stage"
 )
 
-// Rules say what becomes of a file's rows.
+// Rules say what becomes of an input's rows.
 type Rules struct {
 	Partitions   partition.Spec
 	Schema       *schema.Type // the table's; nil if it has none yet
 	Widen        bool
-	SourceColumn string
-	Transforms   []Transform
+	SourceColumn string      // added before the steps
+	Steps        []step.Step // in order
 	Limits       limits.Limits
 	Classic      bool // as in [parquet.Layout]
 }
@@ -35,16 +38,23 @@ type File struct {
 	// Schema is the table's schema once it has taken the file.
 	Schema schema.Type
 
-	*mapping
 	input  rows.Input
 	rules  Rules
+	first  *mapping
 	others map[origin]*mapping // for the chunks of a stream or a pack that differ from the first
 }
 
-// origin is all that a mapping depends on.
+// origin is all that a mapping depends on, besides the rules.
 type origin struct {
 	schema *schema.Type
-	name   string // if it goes into a column
+	path   string // for the source column, and empty if there is none
+}
+
+func originOf(source *schema.Type, path string, rules Rules) origin {
+	if rules.SourceColumn == "" {
+		return origin{schema: source}
+	}
+	return origin{schema: source, path: strings.ToValidUTF8(path, "\uFFFD")}
 }
 
 // Grown says that a later chunk would change the table's schema, which is fixed once rows are staged. With this one
@@ -53,38 +63,34 @@ type Grown struct{ Schema schema.Type }
 
 func (*Grown) Error() string { return "the schema changes within the input" }
 
-// Open reads the header of an Avro file. name is what the source column holds.
-func Open(in io.ReaderAt, size int64, name string, rules Rules) (*File, error) {
-	reader, err := avro.NewReader(in, size, rules.Limits)
-	if err != nil {
-		return nil, err
-	}
-	return New(reader, name, rules)
+// Check returns the error that [New] would for an input with a schema.
+func Check(source *schema.Type, path string, rules Rules) error {
+	_, err := newMapping(originOf(source, path, rules), rules)
+	return err
 }
 
-// New is [Open] for any input.
-func New(input rows.Input, name string, rules Rules) (*File, error) {
-	m, err := newMapping(input.Schema(), strings.ToValidUTF8(name, "\uFFFD"), rules)
+// New works out how an input's rows go into the table. It reads none yet. path is what the source column holds.
+func New(input rows.Input, path string, rules Rules) (*File, error) {
+	first, err := newMapping(originOf(input.Schema(), path, rules), rules)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{Schema: m.table, mapping: m, input: input, rules: rules, others: map[origin]*mapping{}}
+	f := &File{Schema: first.table, input: input, rules: rules, first: first, others: map[origin]*mapping{}}
 	f.rules.Schema = &f.Schema
 	return f, nil
 }
 
-func (f *File) mappingOf(c rows.Chunk, name string) (m *mapping, err error) {
-	from := origin{c.Schema(), f.name}
-	if f.extra {
-		from.name = strings.ToValidUTF8(name, "\uFFFD")
+// mappingOf returns the mapping for a chunk of the file at a path, or [Grown].
+func (f *File) mappingOf(c rows.Chunk, path string) (*mapping, error) {
+	from := originOf(c.Schema(), path, f.rules)
+	if from == f.first.origin {
+		return f.first, nil
 	}
-	if from == (origin{f.source, f.name}) {
-		return f.mapping, nil
+	if known := f.others[from]; known != nil {
+		return known, nil
 	}
-	if m = f.others[from]; m != nil {
-		return m, nil
-	}
-	if m, err = newMapping(from.schema, from.name, f.rules); err != nil {
+	m, err := newMapping(from, f.rules)
+	if err != nil {
 		return nil, err
 	}
 	if schema.Fingerprint(&m.table) != schema.Fingerprint(&f.Schema) {
@@ -102,13 +108,13 @@ type Target struct {
 	Memory   int64
 	Progress func(rows, bytes int64) // told the totals so far, from one goroutine; may be nil
 
-	// A pack has further inputs. Next returns each with its name, and then nil; Done is told the rows of each, the first too.
+	// A pack has further inputs. Next returns each with its path, and then nil; Done is told the rows of each, the first too.
 	Next func(context.Context) (rows.Input, string, error)
 	Done func(rows int64)
 }
 
 // Stage writes all the file's rows and returns the staged files. After an error, nothing is left staged.
-func (f *File) Stage(ctx context.Context, t Target) (files []stage.File, err error) {
+func (f *File) Stage(ctx context.Context, t Target) ([]stage.File, error) {
 	layout, err := parquet.NewLayout(f.Schema)
 	if err != nil {
 		return nil, fault.Filef(fault.Unsupported, "%v", err)
@@ -117,16 +123,18 @@ func (f *File) Stage(ctx context.Context, t Target) (files []stage.File, err err
 	sink := stage.NewSink(ctx, stage.Options{
 		Table: t.Table, ID: t.ID, Layout: layout, FileSize: t.FileSize, Memory: t.Memory, Limits: f.rules.Limits,
 	})
+	var files []stage.File
 	err = parallel.Catch(func() (err error) {
-		if err = newPipeline(f, sink, t).run(ctx); err == nil {
-			files, err = sink.Finish()
+		if err := newPipeline(f, sink, t).run(ctx); err != nil {
+			return err
 		}
+		files, err = sink.Finish()
 		return err
 	})
-	sink.Abort()
-	if err == nil {
-		return files, nil
+	sink.Abort() // which leaves finished files alone
+	if err != nil {
+		_ = t.Table.RemoveAll(context.WithoutCancel(ctx), stage.Path(t.ID, "")) // what stays is swept later
+		return nil, err
 	}
-	_ = t.Table.RemoveAll(context.WithoutCancel(ctx), stage.Path(t.ID, "")) // what stays is swept later
-	return nil, err
+	return files, nil
 }

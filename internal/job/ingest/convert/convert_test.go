@@ -24,6 +24,7 @@ import (
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/data/partition"
 	"github.com/millrace-io/millrace/internal/data/schema"
+	"github.com/millrace-io/millrace/internal/format/avro"
 	pq "github.com/millrace-io/millrace/internal/format/parquet"
 	"github.com/millrace-io/millrace/internal/job/ingest/convert"
 	"github.com/millrace-io/millrace/internal/store"
@@ -68,6 +69,14 @@ func (w watchedWriter) Commit() error {
 	return w.Writer.Commit()
 }
 
+func openAvro(data []byte, rules convert.Rules) (*convert.File, error) {
+	input, err := avro.NewReader(bytes.NewReader(data), int64(len(data)), rules.Limits)
+	if err != nil {
+		return nil, err
+	}
+	return convert.New(input, "2022/a.avro", rules)
+}
+
 type job struct {
 	convert.Rules
 	terms            []string
@@ -81,7 +90,7 @@ func (j *job) stage(ctx context.Context, t testing.TB, data []byte) (files []sta
 	require.NoError(t, err)
 	j.table = cmp.Or(j.table, &watched{})
 	j.table.Store = store.Open(t.TempDir())
-	f, err := convert.Open(bytes.NewReader(data), int64(len(data)), "2022/a.avro", j.Rules)
+	f, err := openAvro(data, j.Rules)
 	if err != nil {
 		return nil, err
 	}
@@ -269,8 +278,7 @@ func after(t *testing.T, first string, terms ...string) *job {
 	t.Helper()
 	spec, err := partition.Parse(terms, "")
 	require.NoError(t, err)
-	data := kit.File(first)
-	f, err := convert.Open(bytes.NewReader(data), int64(len(data)), "", convert.Rules{Partitions: spec})
+	f, err := openAvro(kit.File(first), convert.Rules{Partitions: spec})
 	require.NoError(t, err)
 	return &job{terms: terms, Rules: convert.Rules{Schema: &f.Schema}}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/millrace-io/millrace/internal/base/parallel"
@@ -26,161 +27,222 @@ const (
 	workerCost = (2*taskBatches + 2) * maxBatchSize
 )
 
-// pipeline reads tasks on one goroutine, works on them on many, and takes their results in order on one. The first
-// error in the file's order is the one returned, however the work was spread.
+// pipeline has three parts: one goroutine reads chunks, many turn them into pieces of Parquet, and one collects those
+// in the chunks' order. The first error in the input's order is the one returned, however the work was spread.
 type pipeline struct {
 	file     *File
 	sink     *stage.Sink
 	target   Target
-	room     *semaphore.Weighted // for chunks that have been read
+	room     *semaphore.Weighted // for chunks that have been read and not yet decoded
 	roomSize int64
+
+	rowsTaken, bytesRead int64 // kept by the collector
 }
 
 // task is a chunk on its way.
 type task struct {
-	chunk  rows.Chunk // nil if the input ends with none
-	input  rows.Input
-	way    *mapping
-	end    int64 // the offset after it
-	weight int64
-	pieces chan []stage.Piece
-	err    error // of decoding; set before pieces is closed
-	after  error // of reading on from there
+	chunk   rows.Chunk // nil if the input ends with none
+	input   rows.Input
+	mapping *mapping
+	end     int64 // the offset after it
+	weight  int64 // what it holds of the pipeline's room
+	readErr error // of reading on from there; io.EOF at the input's end
+
+	pieces    chan []stage.Piece
+	decodeErr error // set before pieces is closed
+}
+
+// isEnd is true of [io.EOF] alone: an error that wraps it is a failure.
+func isEnd(err error) bool {
+	return err == io.EOF //nolint:errorlint // see above
 }
 
 func newPipeline(f *File, sink *stage.Sink, t Target) *pipeline {
 	room := sink.Memory / 16
-	return &pipeline{f, sink, t, semaphore.NewWeighted(room), room}
+	return &pipeline{file: f, sink: sink, target: t, room: semaphore.NewWeighted(room), roomSize: room}
 }
 
 func (p *pipeline) run(ctx context.Context) error {
 	workers := max(min(runtime.GOMAXPROCS(0), int(p.sink.Memory/4/workerCost)), 1)
-	todo, ordered := make(chan *task), make(chan *task, 2*workers)
+	todo := make(chan *task)
+	ordered := make(chan *task, 2*workers)
+
+	// The goroutines are cancelled and then waited for. The other way round, one that is blocked would never end.
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer cancel()
-	var unread error
+
+	var readErr error // set before ordered is closed
 	running.Go(func() {
 		defer close(todo)
 		defer close(ordered)
-		unread = parallel.Catch(func() error { return p.readAll(ctx, todo, ordered) })
+		readErr = parallel.Catch(func() error { return p.read(ctx, todo, ordered) })
 	})
 	for range workers {
 		running.Go(func() { p.work(ctx, todo) })
 	}
-	var count, before, read int64
+
+	var rowsBefore int64 // of a pack's earlier inputs
 	for t := range ordered {
-		for pieces := range t.pieces {
-			if err := p.sink.Add(pieces); err != nil {
-				return err
-			}
-			for _, piece := range pieces {
-				count += piece.Rows
-			}
-			p.report(count, read)
-		}
-		if t.err != nil {
-			return t.err
-		}
-		if t.after != nil && t.after != io.EOF { //nolint:errorlint // an error that wraps it is no end
-			return t.after
-		}
-		read = t.end
-		p.report(count, read)
-		if t.after == nil {
-			continue
-		}
-		if err := t.input.Verdict(); err != nil || p.target.Next == nil {
+		if err := p.collect(t); err != nil {
 			return err
 		}
-		p.target.Done(count - before)
-		before = count
-	}
-	return cmp.Or(ctx.Err(), unread) // the reader stops short of the end for no other reason
-}
-
-func (p *pipeline) report(rows, bytes int64) {
-	if p.target.Progress != nil {
-		p.target.Progress(rows, bytes)
-	}
-}
-
-func (p *pipeline) readAll(ctx context.Context, todo, ordered chan<- *task) (err error) {
-	for input, name := p.file.input, p.file.name; input != nil && err == nil; {
-		t := &task{input: input, pieces: make(chan []stage.Piece, taskBatches)}
-		t.after = parallel.Catch(func() error { return p.fill(t, name) })
-		t.end, t.weight = input.Offset(), min(t.weight, p.roomSize)
-		switch after := t.after; {
-		case p.room.Acquire(ctx, t.weight) != nil || !send(ctx, todo, t) || !send(ctx, ordered, t):
-			return ctx.Err()
-		case after == io.EOF && p.target.Next != nil: //nolint:errorlint // an error that wraps it is no end
-			input, name, err = p.target.Next(ctx)
-		case after != nil:
+		if !isEnd(t.readErr) {
+			continue
+		}
+		if err := t.input.Verdict(); err != nil {
+			return err
+		}
+		if p.target.Next == nil {
 			return nil
 		}
+		p.target.Done(p.rowsTaken - rowsBefore)
+		rowsBefore = p.rowsTaken
 	}
-	return err
+	return cmp.Or(ctx.Err(), readErr) // the reader stops short of the end for no other reason
 }
 
-func (p *pipeline) fill(t *task, name string) error {
-	chunk, after := t.input.Chunk()
-	if chunk == nil {
-		return after
+// collect gives a task's pieces to the sink as they come, and returns the task's error.
+func (p *pipeline) collect(t *task) error {
+	for pieces := range t.pieces {
+		if err := p.sink.Add(pieces); err != nil {
+			return err
+		}
+		for _, piece := range pieces {
+			p.rowsTaken += piece.Rows
+		}
+		p.reportProgress()
 	}
-	way, err := p.file.mappingOf(chunk, name)
-	if err == nil {
-		t.chunk, t.way, t.weight = chunk, way, chunk.Size()
+	if t.decodeErr != nil {
+		return t.decodeErr
 	}
-	return cmp.Or(chunk.Blame(err), after)
+	if t.readErr != nil && !isEnd(t.readErr) {
+		return t.readErr
+	}
+	p.bytesRead = t.end
+	p.reportProgress()
+	return nil
 }
 
-func send[T any](ctx context.Context, to chan<- T, value T) bool {
+func (p *pipeline) reportProgress() {
+	if p.target.Progress != nil {
+		p.target.Progress(p.rowsTaken, p.bytesRead)
+	}
+}
+
+// read sends each chunk of each input to the workers and to the collector. An error of an input travels with its task,
+// so that it is met in its turn.
+func (p *pipeline) read(ctx context.Context, todo, ordered chan<- *task) error {
+	input, path := p.file.input, p.file.first.path
+	for input != nil {
+		t := p.readTask(input, path)
+		if err := p.room.Acquire(ctx, t.weight); err != nil {
+			return err
+		}
+		// A worker gets it first. Otherwise the collector could wait for the pieces of a task that no worker ever has.
+		if err := send(ctx, todo, t); err != nil {
+			return err
+		}
+		if err := send(ctx, ordered, t); err != nil {
+			return err
+		}
+		if t.readErr == nil {
+			continue
+		}
+		if !isEnd(t.readErr) || p.target.Next == nil {
+			return nil
+		}
+		var err error
+		input, path, err = p.target.Next(ctx)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *pipeline) readTask(input rows.Input, path string) *task {
+	t := &task{input: input, pieces: make(chan []stage.Piece, taskBatches)}
+	t.readErr = parallel.Catch(func() error {
+		chunk, readErr := input.Chunk()
+		if chunk == nil {
+			return readErr
+		}
+		m, err := p.file.mappingOf(chunk, path)
+		if err != nil {
+			return chunk.Blame(err)
+		}
+		t.chunk = chunk
+		t.mapping = m
+		t.weight = min(chunk.Size(), p.roomSize)
+		return readErr
+	})
+	t.end = input.Offset()
+	return t
+}
+
+func send[T any](ctx context.Context, to chan<- T, value T) error {
 	select {
 	case to <- value:
-		return true
+		return nil
 	case <-ctx.Done():
-		return false
+		return ctx.Err()
 	}
+}
+
+// worker is what one goroutine keeps from task to task.
+type worker struct {
+	*pipeline
+	routers  map[*mapping]*partition.Router
+	shredder *parquet.Shredder
 }
 
 func (p *pipeline) work(ctx context.Context, todo <-chan *task) {
-	routers, shredder := map[*mapping]*partition.Router{}, p.sink.Layout.Shredder()
+	w := worker{pipeline: p, routers: map[*mapping]*partition.Router{}, shredder: p.sink.Layout.Shredder()}
 	for t := range todo {
-		t.err = parallel.Catch(func() error {
-			if t.chunk == nil {
-				return nil
-			}
-			if routers[t.way] == nil {
-				routers[t.way] = t.way.binding.Router(p.file.rules.Limits)
-			}
-			return t.chunk.Decode(t.way.batchSize(min(maxBatchSize, p.sink.Memory/32)), func(b rows.Batch) error {
-				pieces, err := p.split(t.way, b, routers[t.way], shredder)
-				if err != nil {
-					return err
-				}
-				send(ctx, t.pieces, pieces)
-				return ctx.Err()
-			})
-		})
-		t.chunk = nil
+		if t.chunk != nil {
+			t.decodeErr = parallel.Catch(func() error { return w.decode(ctx, t) })
+			t.chunk = nil // which frees its memory while the task waits for its turn
+		}
 		p.room.Release(t.weight)
 		close(t.pieces)
 	}
 }
 
-func (p *pipeline) split(way *mapping, b rows.Batch, router *partition.Router, shredder *parquet.Shredder) ([]stage.Piece, error) {
-	stored, groups, err := way.route(b, router)
-	if err != nil || len(groups) == 0 {
-		return nil, err
+// decode sends the pieces of each batch of a task's chunk.
+func (w *worker) decode(ctx context.Context, t *task) error {
+	router := w.routers[t.mapping]
+	if router == nil {
+		router = t.mapping.binding.Router(w.file.rules.Limits)
+		w.routers[t.mapping] = router
 	}
-	shredder.Load(stored)
-	perPiece := max(p.sink.PieceSize()/int64(column.Size(stored)/stored.Len()+1), 1)
-	pieces := make([]stage.Piece, 0, len(groups))
-	for _, g := range groups {
-		for some := range slices.Chunk(g.Rows, int(perPiece)) {
-			pieces = append(pieces, stage.Piece{Folder: g.Folder, Rows: int64(len(some)), Data: shredder.Shred(some)})
+	batchSize := t.mapping.batchSize(min(maxBatchSize, w.sink.Memory/32))
+	return t.chunk.Decode(batchSize, func(b rows.Batch) error {
+		var pieces []stage.Piece
+		err := t.mapping.route(b, router, func(stored arrow.ArrayData, groups []partition.Group) {
+			pieces = w.shred(pieces, stored, groups)
+		})
+		if err != nil {
+			return err
+		}
+		if err := send(ctx, t.pieces, pieces); err != nil {
+			return err
+		}
+		return ctx.Err()
+	})
+}
+
+// shred appends the rows of each group, as pieces of about the size that the sink asks for.
+func (w *worker) shred(pieces []stage.Piece, stored arrow.ArrayData, groups []partition.Group) []stage.Piece {
+	w.shredder.Load(stored)
+	rowSize := column.Size(stored)/stored.Len() + 1
+	rowsPerPiece := max(w.sink.PieceSize()/int64(rowSize), 1)
+	pieces = slices.Grow(pieces, len(groups))
+	for _, group := range groups {
+		for some := range slices.Chunk(group.Rows, int(rowsPerPiece)) {
+			pieces = append(pieces, stage.Piece{Folder: group.Folder, Rows: int64(len(some)), Data: w.shredder.Shred(some)})
 		}
 	}
-	return pieces, nil
+	return pieces
 }

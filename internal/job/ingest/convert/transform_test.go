@@ -14,14 +14,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace-io/millrace/internal/base/fault"
-	"github.com/millrace-io/millrace/internal/job/ingest/convert"
+	"github.com/millrace-io/millrace/internal/data/step"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 
 func transforming(apply ...func(arrow.RecordBatch) (arrow.RecordBatch, error)) *job {
 	j := &job{}
 	for _, f := range apply {
-		j.Transforms = append(j.Transforms, convert.Transform{Name: "mine", Apply: f})
+		j.Steps = append(j.Steps, step.Transform{Name: "mine", Func: f})
 	}
 	return j
 }
