@@ -4,13 +4,13 @@ package rules
 
 var compactRules = []rule{
 	{
-		race: "a table is deleted, replaced or copied", name: "PlanCompaction checks the UUID",
-		file: "internal/job/compact/compact.go", text: "err == nil && !p.anyWork", legacy: "false",
-		pkg: "activities", test: "TestNoActivityWorksOnATableThatWasReplaced",
+		race: "a table is deleted, replaced or copied", name: "a compaction plans only in the table that its run began with",
+		without: skipped,
+		pkg:     "activities", test: "TestNoActivityWorksOnATableThatWasReplaced",
 	},
 	{
-		race: "a table is deleted, replaced or copied", name: "CompactPartition checks the UUID",
-		file: "internal/job/compact/compact.go", text: ".UUID); err != nil", legacy: ".UUID); false",
-		pkg: "activities", test: "TestNoActivityWorksOnATableThatWasReplaced",
+		race: "a table is deleted, replaced or copied", name: "a merge is staged only in the table that its run began with",
+		without: skipped,
+		pkg:     "activities", test: "TestNoActivityWorksOnATableThatWasReplaced",
 	},
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/millrace-io/millrace/internal/job/status"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/internal/table/receipts"
 	"github.com/millrace-io/millrace/internal/table/verify"
@@ -28,30 +29,38 @@ type Plan struct {
 }
 
 // MakePlan looks at a table and its sources. last is its last ingest, or nil. It writes nothing.
-func MakePlan(ctx context.Context, table store.Store, last *protocol.Job, forgotten []string) (*Plan, error) {
+func MakePlan(ctx context.Context, files store.Store, last *protocol.Job, forgotten []string) (*Plan, error) {
 	p := &Plan{}
-	log := receipts.Log{Table: table}
-	state, err := log.Load(ctx)
+	t := table.In(files)
+	state, err := t.Log.Load(ctx)
 	if errors.Is(err, receipts.ErrNoTable) {
-		report, err := verify.Unreceipted(ctx, table)
+		report, err := verify.Unreceipted(ctx, files)
 		p.addDataFiles(report)
 		return p, err
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-	report, err := verify.Audit(ctx, table, nil)
+	report, err := verify.Audit(ctx, files, nil)
 	if err != nil {
 		return nil, err
 	}
 	p.addDataFiles(report)
-	l := ingest.Ledger{State: state, Read: log.PageReader(ctx, state.Folded)}
-	jobs, err := status.Jobs(ctx, table, last, l)
-	for i := 0; err == nil && i < len(jobs); i++ {
-		if id := jobs[i].Source.ID; l.RootOf(id) != "" && !slices.Contains(forgotten, id) {
-			err = p.addSourceFiles(ctx, jobs[i], l)
+
+	l := ingest.Ledger{State: state, Read: t.Log.PageReader(ctx, state.Folded)}
+	jobs, err := status.Jobs(ctx, files, last, l)
+	if err != nil {
+		return p, err
+	}
+	for _, job := range jobs {
+		if l.RootOf(job.Source.ID) == "" || slices.Contains(forgotten, job.Source.ID) {
+			continue
+		}
+		if err := p.addSourceFiles(ctx, job, l); err != nil {
+			return p, err
 		}
 	}
-	return p, err
+	return p, nil
 }
 
 // commitFor returns the last commit if it has room for some more bytes, and else a new one.
@@ -64,6 +73,7 @@ func (p *Plan) commitFor(source ledger.Source, size int) *ledger.Commit {
 	return &p.Commits[len(p.Commits)-1]
 }
 
+// addDataFiles accepts each data file that differs from the receipts, once, and names the differences that will remain.
 func (p *Plan) addDataFiles(report verify.Report) {
 	slices.SortStableFunc(report.Acceptable, func(a, b verify.Acceptable) int { return cmp.Compare(a.Path, b.Path) })
 	for _, f := range slices.CompactFunc(report.Acceptable, func(a, b verify.Acceptable) bool { return a.Path == b.Path }) {

@@ -118,7 +118,8 @@ var (
 // areTimes reports whether a key's value and a bound compare as times. 2024 and 202405 may be mere numbers, and then
 // the key's name decides.
 func areTimes(key, value, bound string) bool {
-	a, b := periodOf(value), periodOf(bound)
+	a := periodOf(value)
+	b := periodOf(bound)
 	if a == "" || b == "" {
 		return false
 	}
@@ -167,7 +168,8 @@ func CheckBounds(from, to string) error {
 }
 
 func liesAfter(from, to string) bool {
-	a, b := periodOf(from), periodOf(to)
+	a := periodOf(from)
+	b := periodOf(to)
 	if a != "" && b != "" && b.contains(a) { // as 202405 and 2024 are in order, if they are times
 		return false
 	}

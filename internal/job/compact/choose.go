@@ -77,7 +77,10 @@ func (c chooser) enters(folder string) (bool, error) {
 		return false, nil
 	}
 	place, err := c.bounds.place(keys)
-	return err == nil && place.overlap != outside, err
+	if err != nil {
+		return false, err
+	}
+	return place.overlap != outside, nil
 }
 
 // cuts returns an error if a bound cuts through the time of a folder that was entered, so that its own files have

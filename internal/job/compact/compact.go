@@ -1,134 +1,82 @@
 // Package compact is the work of a compaction, apart from Temporal: it chooses partitions, plans their merges, and
 // stages one merge. The activities and --dry-run both go through it.
+//
+// [Plan] plans a run one page at a time. It walks the table's folders (walk.go), enters the partitions that the job means
+// (choose.go), looks at their small files (partition.go, sniff.go), and groups those into merges (group.go). [Stage] does
+// one of those merges, with package merge. Nothing here deletes a data file: the table does that when it commits a merge.
 package compact
 
 import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/millrace-io/millrace/internal/job/compact/merge"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table"
 	"github.com/millrace-io/millrace/internal/table/foreign"
-	"github.com/millrace-io/millrace/internal/table/ledger"
-	"github.com/millrace-io/millrace/internal/table/receipts"
 	"github.com/millrace-io/millrace/internal/table/stage"
 )
 
 // CheckFolder returns an error unless a table is a folder.
-func CheckFolder(ctx context.Context, table store.Store) error {
-	info, err := table.Stat(ctx, "")
+func CheckFolder(ctx context.Context, files store.Store) error {
+	info, err := files.Stat(ctx, "")
 	switch {
 	case err != nil:
 		return fmt.Errorf("read the table's folder: %w", err)
 	case !info.Dir:
-		return fmt.Errorf("the table %s is not a folder", table.Location())
+		return fmt.Errorf("the table %s is not a folder", files.Location())
 	}
 	return nil
-}
-
-func newPlanner(table store.Store, in protocol.PlanInput) (p *planner, err error) {
-	if in.Scan.Began.IsZero() {
-		in.Scan.Began = time.Now()
-	}
-	p = &planner{PlanInput: in, Table: table, reached: in.Scan.After, columns: map[string]bool{}}
-	p.choose, err = newChooser(in.Job, in.Scan.Began)
-	return p, err
-}
-
-// scan plans the next partitions, and moves the scan on.
-func (p *planner) scan(ctx context.Context) error {
-	first := p.Scan.After == ""
-	err := CheckFolder(ctx, p.Table)
-	if err == nil {
-		err = foreign.GuardAbove(ctx, p.Table)
-	}
-	if err == nil && first {
-		p.Scan.Unmatched = p.Job.Where
-		err = p.checkKeys(ctx)
-	}
-	if err == nil && first {
-		err = p.checkBounds(ctx, root)
-	}
-	if err == nil {
-		err = p.resume(ctx)
-	}
-	if p.Scan.After, p.Scan.Done = p.reached, err == nil; err != nil && !errors.Is(err, errPageFull) {
-		return err
-	}
-	if p.Scan.Done {
-		p.found.Unmatched = p.Scan.Unmatched
-	}
-	if first {
-		return p.checkSortColumns(ctx)
-	}
-	return nil
-}
-
-// again plans partitions once more, and returns those that there was no room for.
-func (p *planner) again(ctx context.Context) ([]ledger.Path, error) {
-	todo := p.Again.Partitions
-	for listed := []listing(nil); len(todo) > 0 && !p.full(); todo, listed = todo[1:], listed[1:] {
-		if len(listed) == 0 {
-			folders := make([]string, min(len(todo), store.Width(p.Table, 1)))
-			for i := range folders {
-				folders[i] = string(todo[i])
-			}
-			listed = p.listAll(ctx, folders)
-		}
-		err := listed[0].err
-		if err == nil {
-			err = p.plan(ctx, string(todo[0]), listed[0].entries, false)
-		}
-		if err != nil {
-			if err := p.failed(ctx, string(todo[0]), err); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return todo, nil
 }
 
 // Plan plans a page of merges, and keeps their inputs' names in the staging folder of an ID. In a folder that has no
 // receipts it writes nothing, so that a run with nothing to do leaves no trace there.
-func Plan(ctx context.Context, table store.Store, in protocol.PlanInput, id string) (protocol.PlanResult, error) {
-	var result protocol.PlanResult
-	p, err := newPlanner(table, in)
-	if p.run, p.anyWork = stage.RunOf(id), in.Job.Table.UUID == ""; err == nil && !p.anyWork {
-		err = receipts.Log{Table: table}.Expect(ctx, in.Job.Table.UUID)
+func Plan(ctx context.Context, files store.Store, in protocol.PlanInput, id string) (protocol.PlanResult, error) {
+	p, err := newPlanner(files, in)
+	if err != nil {
+		return protocol.PlanResult{}, err
 	}
-	if err == nil && len(in.Again.Partitions) > 0 {
-		result.Again, err = p.again(ctx)
+	p.run = stage.RunOf(id)
+	uuid := in.Job.Table.UUID
+	if uuid == "" {
+		p.goal = firstMerge
+	} else {
+		// Rule: a compaction plans only in the table that its run began with.
+		err := table.In(files).Log.Expect(ctx, uuid)
+		if err != nil {
+			return protocol.PlanResult{}, err
+		}
+	}
+
+	var result protocol.PlanResult
+	if len(in.Again.Partitions) > 0 {
+		result.Again, err = p.replan(ctx)
 		result.Relisted = p.relisted
-	} else if err == nil {
+	} else {
 		err = p.scan(ctx)
 	}
 	if p.Scan.Done && len(p.merges) == 0 {
-		forgetBook(table, in.Job.Table.UUID, p.run)
-	}
-	switch result.Scan, result.Found = p.Scan, p.found; {
-	case err != nil || len(p.merges) == 0:
-		return result, err
-	case p.anyWork:
-		return protocol.PlanResult{NeedsTable: true}, nil
-	}
-	if err := p.keepRest(ctx, id); err != nil {
-		return result, err
+		forgetBook(files, uuid, p.run)
 	}
 	result.Scan = p.Scan
-	var plans bytes.Buffer
-	for _, m := range p.merges {
-		result.Tasks = append(result.Tasks, protocol.Task{Partition: m.Partition, Plan: id, Offset: int64(plans.Len())})
-		if err := json.NewEncoder(&plans).Encode(m.Plan); err != nil {
-			return result, err
-		}
+	result.Found = p.found
+	if err != nil || len(p.merges) == 0 {
+		return result, err
 	}
-	return result, store.WriteFile(ctx, table, stage.Path(id, stage.PlanName), plans.Bytes())
+	if p.goal == firstMerge {
+		return protocol.PlanResult{NeedsTable: true}, nil
+	}
+
+	if err := p.saveUnvisited(ctx, id); err != nil {
+		return result, err
+	}
+	result.Scan = p.Scan // which now names the saved list
+	result.Tasks, err = writePlans(ctx, files, id, p.merges)
+	return result, err
 }
 
 // Preview is all that a run would begin with.
@@ -140,35 +88,55 @@ type Preview struct {
 }
 
 // Look plans a whole table, and writes nothing.
-func Look(ctx context.Context, table store.Store, job protocol.CompactJob) (Preview, error) {
-	p, err := newPlanner(table, protocol.PlanInput{Job: job})
-	if p.whole = true; err == nil {
-		err = foreign.Guard(ctx, table)
+func Look(ctx context.Context, files store.Store, job protocol.CompactJob) (Preview, error) {
+	p, err := newPlanner(files, protocol.PlanInput{Job: job})
+	if err != nil {
+		return Preview{}, err
 	}
-	if err == nil {
-		err = p.scan(ctx)
+	p.goal = wholeTable
+	if err := foreign.Guard(ctx, files); err != nil {
+		return Preview{}, err
 	}
-	return Preview{p.found, p.merges, p.left, p.empty}, err
+	err = p.scan(ctx)
+	return Preview{Found: p.found, Merges: p.merges, Left: p.left, Empty: p.empty}, err
 }
 
 // Stage does one planned merge in the staging folder of an ID.
-func Stage(ctx context.Context, table store.Store, in protocol.MergeInput, id string) (protocol.MergeResult, error) {
-	if err := (receipts.Log{Table: table}).Expect(ctx, in.Job.Table.UUID); err != nil {
+func Stage(ctx context.Context, files store.Store, in protocol.MergeInput, id string) (protocol.MergeResult, error) {
+	// Rule: a merge is staged only in the table that its run began with.
+	err := table.In(files).Log.Expect(ctx, in.Job.Table.UUID)
+	if err != nil {
 		return protocol.MergeResult{}, err
 	}
-	plan, err := readPlan(ctx, table, in.Task)
+	plan, err := readPlan(ctx, files, in.Task)
 	if err != nil {
 		return protocol.MergeResult{}, fmt.Errorf("read the run's plan: %w", err)
 	}
-	result, err := merge.Merger{Table: table, Job: in.Job, Memory: in.Memory}.Stage(ctx, id, plan)
-	if err == nil { // a long merge gives another tool time to take the table over
-		err = foreign.GuardRoot(ctx, table)
+	merger := merge.Merger{Table: files, Job: in.Job, Memory: in.Memory}
+	result, err := merger.Stage(ctx, id, plan)
+	if err != nil {
+		return result, err
 	}
-	return result, err
+	// A long merge gives another tool time to take the table over.
+	return result, foreign.GuardRoot(ctx, files)
 }
 
-func readPlan(ctx context.Context, table store.Store, task protocol.Task) (plan merge.Plan, err error) {
-	in, err := table.Open(ctx, stage.Path(task.Plan, stage.PlanName))
+// writePlans keeps a page's merges in one file, since their inputs' names would not fit a payload. It returns a task
+// for each, which says where in the file it is.
+func writePlans(ctx context.Context, files store.Store, id string, merges []Merge) ([]protocol.Task, error) {
+	var tasks []protocol.Task
+	var plans bytes.Buffer
+	for _, m := range merges {
+		tasks = append(tasks, protocol.Task{Partition: m.Partition, Plan: id, Offset: int64(plans.Len())})
+		if err := json.NewEncoder(&plans).Encode(m.Plan); err != nil {
+			return nil, err
+		}
+	}
+	return tasks, store.WriteFile(ctx, files, stage.Path(id, stage.PlanName), plans.Bytes())
+}
+
+func readPlan(ctx context.Context, files store.Store, task protocol.Task) (plan merge.Plan, err error) {
+	in, err := files.Open(ctx, stage.Path(task.Plan, stage.PlanName))
 	if err != nil {
 		return plan, err
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/millrace-io/millrace/internal/job/compact"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table"
 	"github.com/millrace-io/millrace/internal/table/receipts"
 	"github.com/millrace-io/millrace/internal/table/stage"
 	kit "github.com/millrace-io/millrace/internal/testkit"
@@ -47,12 +48,12 @@ func look(t *testing.T, root string, job protocol.CompactJob) (compact.Preview, 
 
 // planInput gives a text table receipts, and returns what its first page is planned from.
 func planInput(t *testing.T, root string) (store.Store, protocol.PlanInput) {
-	log := receipts.Log{Table: store.Open(root)}
-	require.NoError(t, log.Create(t.Context(), "name"))
-	identity, err := log.Identity(t.Context())
+	created := table.At(root)
+	require.NoError(t, created.Log.Create(t.Context(), "name"))
+	identity, err := created.Log.Identity(t.Context())
 	require.NoError(t, err)
 	job := protocol.CompactJob{Table: protocol.Table{UUID: identity.UUID}, Format: protocol.Text, TargetSize: 1 << 20}
-	return log.Table, protocol.PlanInput{Job: job}
+	return created.Store, protocol.PlanInput{Job: job}
 }
 
 func planned(t *testing.T, root string, job protocol.CompactJob) []string {
@@ -217,9 +218,9 @@ func TestTablesThatOthersKeepAreRefusedFromInsideToo(t *testing.T) {
 	} {
 		root := textTable(t, "data/k=1")
 		kit.Put(t, filepath.Join(root, sign), 0, nil)
-		for _, table := range []string{"", "data", "data/k=1", ".."} {
-			_, err := look(t, filepath.Join(root, table), protocol.CompactJob{})
-			require.ErrorContains(t, err, want, table)
+		for _, folder := range []string{"", "data", "data/k=1", ".."} {
+			_, err := look(t, filepath.Join(root, folder), protocol.CompactJob{})
+			require.ErrorContains(t, err, want, folder)
 			assert.True(t, fault.IsSettings(err))
 		}
 	}
@@ -245,20 +246,20 @@ func TestPlansComeInBoundedPagesThatMissNoPartition(t *testing.T) {
 	for i := range 330 {
 		partitions = append(partitions, fmt.Sprintf("a=%d/b=%s%d", i%9+5, strings.Repeat("é", i%2*120), i))
 	}
-	table := store.Open(textTable(t, partitions...))
+	files := store.Open(textTable(t, partitions...))
 	in := protocol.PlanInput{Job: protocol.CompactJob{Format: protocol.Text, TargetSize: 1 << 20}}
-	plan, err := compact.Plan(t.Context(), table, in, "run-0")
+	plan, err := compact.Plan(t.Context(), files, in, "run-0")
 	require.NoError(t, err)
 	assert.Equal(t, protocol.PlanResult{NeedsTable: true}, plan)
-	assert.NoDirExists(t, filepath.Join(table.Location(), receipts.Folder))
+	assert.NoDirExists(t, filepath.Join(files.Location(), receipts.Folder))
 
-	log := receipts.Log{Table: table}
+	log := table.In(files).Log
 	require.NoError(t, log.Create(t.Context(), "name"))
 	first, err := log.Identity(t.Context())
 	require.NoError(t, err)
 	var got []string
 	for in.Job.Table.UUID = first.UUID; !in.Scan.Done; in.Scan = plan.Scan {
-		plan, err = compact.Plan(t.Context(), table, in, fmt.Sprint("run-", len(got)))
+		plan, err = compact.Plan(t.Context(), files, in, fmt.Sprint("run-", len(got)))
 		require.NoError(t, err)
 		encoded, err := json.Marshal(plan)
 		require.NoError(t, err)
@@ -289,8 +290,8 @@ func TestALongPlanListsEachFolderOnceAndOutlivesASweep(t *testing.T) {
 	}
 	root := textTable(t, partitions...)
 	for _, sweepAt := range []int{-1, 700} {
-		table := &listCounter{Store: store.Open(root)}
-		log := receipts.Log{Table: table}
+		files := &listCounter{Store: store.Open(root)}
+		log := table.In(files).Log
 		require.NoError(t, log.Create(t.Context(), "name"))
 		first, err := log.Identity(t.Context())
 		require.NoError(t, err)
@@ -300,7 +301,7 @@ func TestALongPlanListsEachFolderOnceAndOutlivesASweep(t *testing.T) {
 			if len(got) == sweepAt {
 				require.NoError(t, os.RemoveAll(filepath.Join(root, stage.Root)))
 			}
-			plan, err := compact.Plan(t.Context(), table, in, fmt.Sprint("run-", len(got)))
+			plan, err := compact.Plan(t.Context(), files, in, fmt.Sprint("run-", len(got)))
 			require.NoError(t, err)
 			for _, task := range plan.Tasks {
 				got = append(got, string(task.Partition))
@@ -310,7 +311,7 @@ func TestALongPlanListsEachFolderOnceAndOutlivesASweep(t *testing.T) {
 		}
 		assert.Equal(t, slices.Sorted(slices.Values(partitions)), slices.Sorted(slices.Values(got)))
 		if sweepAt < 0 {
-			assert.Less(t, table.entries.Load(), int64(601+1200+2400+10))
+			assert.Less(t, files.entries.Load(), int64(601+1200+2400+10))
 		}
 	}
 }

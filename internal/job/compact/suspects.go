@@ -40,7 +40,7 @@ func forgetBook(table store.Store, uuid, run string) {
 
 // withoutSuspects returns those of a partition's small files that may be merged. It names the others if report is set.
 func (p *planner) withoutSuspects(ctx context.Context, all, small []store.Info, report bool) ([]store.Info, error) {
-	if len(small) == 0 || p.seeking {
+	if len(small) == 0 || p.goal == sortColumns {
 		return small, nil
 	}
 	if p.book == nil {
@@ -52,7 +52,7 @@ func (p *planner) withoutSuspects(ctx context.Context, all, small []store.Info, 
 	}
 	for _, name := range slices.Sorted(maps.Keys(suspects)) {
 		if report && suspects[name] != nil {
-			p.leave(ledger.Path(name), suspects[name])
+			p.noteLeft(ledger.Path(name), suspects[name])
 		}
 	}
 	return slices.DeleteFunc(small, func(f store.Info) bool {

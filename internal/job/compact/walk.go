@@ -74,16 +74,22 @@ func (p *planner) listAll(ctx context.Context, folders []string) []listing {
 	return all
 }
 
-// place says whether a folder comes after the scan's position, or else lies on the way to it.
-func (p *planner) place(folder string) (fresh, onTheWay bool) {
-	after, here := parts(string(p.Scan.After)), parts(folder)
-	return p.Scan.After == "" || slices.Compare(here, after) > 0, slices.Equal(here, after[:min(len(here), len(after))])
+// isAhead reports whether a folder comes after the scan's position, so that no earlier page has planned it.
+func (p *planner) isAhead(folder string) bool {
+	return p.Scan.After == "" || slices.Compare(parts(folder), parts(string(p.Scan.After))) > 0
+}
+
+// isOnTheWay reports whether the scan's position is a folder, or lies in it.
+func (p *planner) isOnTheWay(folder string) bool {
+	position := parts(string(p.Scan.After))
+	here := parts(folder)
+	return slices.Equal(here, position[:min(len(here), len(position))])
 }
 
 // walk plans the chosen partitions that come after the scan's position: a folder's own files, then its folders by name.
 func (p *planner) walk(ctx context.Context, folders ...string) error {
 	entered, err := p.walkSome(ctx, folders)
-	p.rest = append(p.rest, folders[entered:]...)
+	p.unvisited = append(p.unvisited, folders[entered:]...)
 	return err
 }
 
@@ -91,7 +97,7 @@ func (p *planner) walk(ctx context.Context, folders ...string) error {
 func (p *planner) walkSome(ctx context.Context, folders []string) (entered int, _ error) {
 	var listed []listing
 	for i, folder := range folders {
-		if fresh, _ := p.place(folder); fresh && p.full() {
+		if p.isAhead(folder) && p.full() {
 			return i, errPageFull
 		}
 		if len(listed) == 0 {
@@ -105,21 +111,25 @@ func (p *planner) walkSome(ctx context.Context, folders []string) (entered int, 
 	return len(folders), nil
 }
 
+// enter plans a folder's own files, unless an earlier page has, and then walks the folders in it.
 func (p *planner) enter(ctx context.Context, folder string, found listing) error {
-	if fresh, _ := p.place(folder); fresh {
-		if p.reached = ledger.Path(folder); found.err == nil {
-			found.err = p.visit(ctx, folder, found.entries)
-		}
+	ahead := p.isAhead(folder)
+	if ahead {
+		p.reached = ledger.Path(folder)
 	}
 	if found.err != nil {
 		return p.failed(ctx, folder, found.err)
 	}
+	if ahead {
+		if err := p.visit(ctx, folder, found.entries); err != nil {
+			return p.failed(ctx, folder, err)
+		}
+	}
 	var below []string
 	for _, e := range found.entries {
-		if enters, _ := p.enters(e); enters {
-			if fresh, onTheWay := p.place(e.Path); fresh || onTheWay {
-				below = append(below, e.Path)
-			}
+		enters, _ := p.enters(e) // visit has named the reason
+		if enters && (p.isAhead(e.Path) || p.isOnTheWay(e.Path)) {
+			below = append(below, e.Path)
 		}
 	}
 	return p.walk(ctx, below...)
@@ -132,7 +142,8 @@ func (p *planner) enters(e store.Info) (bool, error) {
 	if !isPartition(name) || !e.Dir && !e.Special {
 		return e.Dir && unionFolder.MatchString(name), nil
 	}
-	switch chosen, err := p.choose.enters(e.Path); {
+	chosen, err := p.choose.enters(e.Path)
+	switch {
 	case !chosen:
 		return false, err
 	case e.Special:
@@ -155,18 +166,20 @@ func (p *planner) failed(ctx context.Context, folder string, err error) error {
 	return nil
 }
 
+// visit names what a folder holds that cannot be merged, and plans its files if the job means them.
 func (p *planner) visit(ctx context.Context, folder string, entries []store.Info) error {
 	chosen := p.choose.lacks(keysOf(folder)) == ""
 	for _, e := range entries {
 		name := path.Base(e.Path)
-		switch _, reason := p.enters(e); {
+		_, reason := p.enters(e)
+		switch {
 		case reason != nil:
-			p.leave(ledger.Path(e.Path), reason)
+			p.noteLeft(ledger.Path(e.Path), reason)
 		case !chosen || !foreign.IsData(name) || isPartition(name) || unionFolder.MatchString(name):
 		case e.Special:
-			p.leave(ledger.Path(e.Path), errSpecial)
+			p.noteLeft(ledger.Path(e.Path), errSpecial)
 		case e.Dir:
-			p.leave(ledger.Path(e.Path), errors.New("it is a folder that is not named key=value, so not a partition"))
+			p.noteLeft(ledger.Path(e.Path), errors.New("it is a folder that is not named key=value, so not a partition"))
 		}
 	}
 	if !chosen {
@@ -174,65 +187,11 @@ func (p *planner) visit(ctx context.Context, folder string, entries []store.Info
 	}
 	if cut := p.choose.cuts(folder); cut != nil { // files beside finer partitions, or newer than checkBounds
 		if len(dataFiles(entries)) > 0 {
-			p.leave(ledger.Path(folder), fmt.Errorf("the files directly in it were not merged: %w", cut))
+			p.noteLeft(ledger.Path(folder), fmt.Errorf("the files directly in it were not merged: %w", cut))
 		}
 		return nil
 	}
-	return p.plan(ctx, folder, entries, true)
-}
-
-// checkBounds refuses a bound that cuts through a partition, before any other is merged. It enters only the folders
-// that a bound lies inside.
-func (p *planner) checkBounds(ctx context.Context, folder string) error {
-	if !p.choose.bounds.given() {
-		return nil
-	}
-	entries, err := p.list(ctx, folder)
-	if fault.IsSettings(err) {
-		return err
-	}
-	leaf := true // any other error shows when the walk gets here
-	for _, e := range entries {
-		if e.Dir && isPartition(path.Base(e.Path)) {
-			leaf = false
-		}
-		if enters, _ := p.enters(e); !enters || p.choose.cuts(e.Path) == nil {
-			continue
-		}
-		if err := p.checkBounds(ctx, e.Path); err != nil {
-			return err
-		}
-	}
-	cut := p.choose.cuts(folder)
-	if cut == nil || !leaf || len(dataFiles(entries)) == 0 || p.choose.lacks(keysOf(folder)) != "" {
-		return nil
-	}
-	return fault.Settingsf("the bounds cannot be applied exactly to the partition %s: %v; give a coarser bound, and choose by other keys with --where", folder, cut)
-}
-
-// checkKeys refuses a choice by keys that the table does not have, going by its first partition that has files.
-func (p *planner) checkKeys(ctx context.Context) error {
-	for todo := []string{root}; len(todo) > 0 && (p.choose.bounds.given() || len(p.choose.where) > 0); {
-		folder := todo[0]
-		entries, err := p.list(ctx, folder)
-		if fault.IsSettings(err) {
-			return err
-		}
-		var below []string
-		for _, e := range entries {
-			if e.Dir && isPartition(path.Base(e.Path)) {
-				below = append(below, e.Path)
-			}
-		}
-		if todo = append(below, todo[1:]...); len(below) > 0 || len(dataFiles(entries)) == 0 {
-			continue
-		}
-		if lacking := p.choose.lacks(keysOf(folder)); lacking != "" {
-			return fault.Settingsf("%s does not have %s: its keys are [%s]", p.Table.Location(), lacking, strings.Join(keysOf(folder), ", "))
-		}
-		break
-	}
-	return nil
+	return p.planPartition(ctx, folder, entries, true)
 }
 
 func dataFiles(entries []store.Info) []store.Info {

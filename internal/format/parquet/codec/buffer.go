@@ -1,8 +1,6 @@
 package codec
 
-import (
-	"slices"
-)
+import "slices"
 
 // Slack is the room past the end of a page in memory, so that its last values can be loaded as whole words.
 const Slack = 32

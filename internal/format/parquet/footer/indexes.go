@@ -1,8 +1,6 @@
 package footer
 
-import (
-	"slices"
-)
+import "slices"
 
 // Indexes says which of the optional structures a file has, by which readers skip rows.
 type Indexes struct {

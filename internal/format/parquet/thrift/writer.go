@@ -1,8 +1,6 @@
 package thrift
 
-import (
-	"encoding/binary"
-)
+import "encoding/binary"
 
 // Writer writes a struct, whose fields must come in the order of their numbers.
 type Writer struct {

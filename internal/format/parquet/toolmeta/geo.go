@@ -1,8 +1,6 @@
 package toolmeta
 
-import (
-	"slices"
-)
+import "slices"
 
 // geoKey holds GeoParquet's metadata. Readers skip a file by its bounding boxes, and choose a layer's type by its
 // geometry types, so both must cover every row.

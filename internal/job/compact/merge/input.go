@@ -13,9 +13,9 @@ import (
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/base/parallel"
 	"github.com/millrace-io/millrace/internal/format/parquet/footer"
-	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/fileversion"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
@@ -32,15 +32,17 @@ func (in input) close() {
 	}
 }
 
-// hold reads a stretch of the file into memory.
-func (in input) hold(offset, length int64) input {
-	if in.err == nil {
-		if held, err := store.Hold(in.Reader, in.Size, offset, length); err != nil {
-			in.err = err
-		} else {
-			in.Reader = held
-		}
+// preload reads a stretch of the file into memory.
+func (in input) preload(offset, length int64) input {
+	if in.err != nil {
+		return in
 	}
+	held, err := store.Hold(in.Reader, in.Size, offset, length)
+	if err != nil {
+		in.err = err
+		return in
+	}
+	in.Reader = held
 	return in
 }
 
@@ -55,8 +57,8 @@ func (m Merger) aheadSize() int64 {
 	return m.Memory / 8
 }
 
-func (m Merger) reach(ctx context.Context, file ledger.File) input {
-	reader, err := discover.Open(ctx, m.Table, file)
+func (m Merger) openVersion(ctx context.Context, file ledger.File) input {
+	reader, err := fileversion.Open(ctx, m.Table, file)
 	if err != nil {
 		return input{File: file, err: err}
 	}
@@ -65,11 +67,11 @@ func (m Merger) reach(ctx context.Context, file ledger.File) input {
 
 // open makes a file ready to be read to its end.
 func (m Merger) open(ctx context.Context, file ledger.File) input {
-	in := m.reach(ctx, file)
+	in := m.openVersion(ctx, file)
 	switch {
 	case in.err != nil:
 	case in.Size <= m.wholeSize():
-		return in.hold(0, in.Size)
+		return in.preload(0, in.Size)
 	case m.Job.Format == protocol.Text:
 		in.Reader = store.ReadAhead(m.Table, in.Reader, in.Size, m.aheadSize())
 	case m.Table.Traits().Remote(): // each column is read at a place of its own, and twice
@@ -83,8 +85,8 @@ func (m Merger) open(ctx context.Context, file ledger.File) input {
 	return in
 }
 
-// each opens files for take, in order. From a remote store it fetches the next ones meanwhile.
-func (m Merger) each(ctx context.Context, files []ledger.File, take func(input) error) error {
+// openEach opens files for take, in order. From a remote store it fetches the next ones meanwhile.
+func (m Merger) openEach(ctx context.Context, files []ledger.File, take func(input) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	budget := max(m.aheadSize(), 1) // with 1, a file is opened only when the one before is done with
@@ -94,11 +96,12 @@ func (m Merger) each(ctx context.Context, files []ledger.File, take func(input) 
 		}
 		return min(f.Size+1, budget)
 	}
-	room, queue := semaphore.NewWeighted(budget), make(chan chan input, store.Width(m.Table, 1))
+	room := semaphore.NewWeighted(budget)
+	queue := make(chan chan input, store.Width(m.Table, 1))
 	go func() {
 		defer close(queue)
 		for _, f := range files {
-			if room.Acquire(ctx, weight(f)) != nil {
+			if err := room.Acquire(ctx, weight(f)); err != nil {
 				return
 			}
 			opened := make(chan input, 1)
@@ -106,39 +109,42 @@ func (m Merger) each(ctx context.Context, files []ledger.File, take func(input) 
 			go func() { opened <- m.open(ctx, f) }()
 		}
 	}()
+	// After an error the queue is still read to its end, or the files that are open already would stay so.
 	var err error
 	for opened := range queue {
 		in := <-opened
-		if err = cmp.Or(err, ctx.Err()); err == nil {
+		err = cmp.Or(err, ctx.Err())
+		if err == nil {
 			err = parallel.Catch(func() error { return take(in) })
 		} else {
 			in.close()
 		}
-		if room.Release(weight(in.File)); err != nil {
+		room.Release(weight(in.File))
+		if err != nil {
 			cancel()
 		}
 	}
 	return cmp.Or(err, ctx.Err())
 }
 
-// use has do read a file, closes it, and says whose fault an error is.
-func (m Merger) use(ctx context.Context, in input, do func(source) error) error {
+// readInput has do read a file, closes it, and says whose fault an error is.
+func (m Merger) readInput(ctx context.Context, in input, do func(source) error) error {
 	defer in.close()
 	switch {
 	case errors.Is(in.err, fs.ErrPermission):
 		return fault.Filef(fault.Unsupported, "it may not be read: %v", in.err)
 	case errors.Is(in.err, io.EOF):
-		return cmp.Or(discover.Unchanged(ctx, m.Table, in.File), in.err)
+		return cmp.Or(fileversion.Unchanged(ctx, m.Table, in.File), in.err)
 	case in.err != nil:
 		return in.err
 	}
 	watched := &store.Watched{ReaderAt: in}
-	err := do(source{io.NewSectionReader(watched, 0, in.Size), path.Base(string(in.Path)), in.Size, false})
+	err := do(source{ReaderAt: io.NewSectionReader(watched, 0, in.Size), name: path.Base(string(in.Path)), size: in.Size})
 	if watched.Err == nil && fault.AsFile(err) == nil {
 		return err
 	}
 	// A file that changed while it was read may have looked damaged.
-	return cmp.Or(discover.Unchanged(ctx, m.Table, in.File), watched.Err, err)
+	return cmp.Or(fileversion.Unchanged(ctx, m.Table, in.File), watched.Err, err)
 }
 
 // maxSniffing bounds the footers and the decoders in memory, however many files are being fetched.
@@ -146,18 +152,18 @@ const maxSniffing = 8
 
 var sniffing = make(chan struct{}, maxSniffing)
 
-// Sniff looks at a file. If it cannot be merged the error is a [*fault.File] or [discover.ErrChanged].
+// Sniff looks at a file. If it cannot be merged the error is a [*fault.File] or [store.ErrChanged].
 func (m Merger) Sniff(ctx context.Context, file ledger.File) (traits Traits, err error) {
-	in := m.reach(ctx, file)
+	in := m.openVersion(ctx, file)
 	if m.Job.Format != protocol.Text {
-		in = in.hold(in.Size-footer.TailSize, footer.TailSize)
+		in = in.preload(in.Size-footer.TailSize, footer.TailSize)
 	} else if in.err == nil {
 		in.Reader = store.ReadAhead(m.Table, in.Reader, in.Size, 0)
-		in = in.hold(0, headSize)
+		in = in.preload(0, headSize)
 	}
 	sniffing <- struct{}{}
 	defer func() { <-sniffing }()
-	err = m.use(ctx, in, func(in source) (err error) {
+	err = m.readInput(ctx, in, func(in source) (err error) {
 		traits, err = m.format("").sniff(in)
 		return err
 	})

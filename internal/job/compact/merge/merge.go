@@ -14,9 +14,9 @@ import (
 
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/format/parquet/footer"
-	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/fileversion"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/internal/table/stage"
 )
@@ -62,9 +62,13 @@ type sum struct {
 
 // format is a kind of table. An error from the bytes of a file, and no other, is a [*fault.File].
 type format interface {
+	// sniff reads as little of a file as tells whether, and with which others, it can be merged.
 	sniff(in source) (Traits, error)
+	// read sums up all of a file.
 	read(ctx context.Context, in source) (sum, error)
+	// write joins the inputs, and returns the sum that read must give for the result.
 	write(ctx context.Context, out io.Writer, plan Plan, each eachInput) (sum, error)
+	// ending is that of the merged file's name.
 	ending(plan Plan) string
 }
 
@@ -95,7 +99,12 @@ func (m Merger) format(id string) format {
 			maxWindow:   m.maxZstdWindow(),
 		}
 	}
-	return parquetFormat{m.Job.SortBy, m.Job.Table.Classic, m.Memory - m.aheadSize(), func() (*os.File, error) { return m.Table.Scratch(stage.Path(id, "")) }}
+	return parquetFormat{
+		sortBy:  m.Job.SortBy,
+		classic: m.Job.Table.Classic,
+		memory:  m.Memory - m.aheadSize(),
+		scratch: func() (*os.File, error) { return m.Table.Scratch(stage.Path(id, "")) },
+	}
 }
 
 // maxZstdWindow shares the job's memory among the files that can be open at once. It does not go by one merge's share,
@@ -106,43 +115,66 @@ func (m Merger) maxZstdWindow() int64 {
 }
 
 // Stage merges a plan's inputs in the staging folder of an ID. Inputs that cannot be read, or have changed, are left out.
+// If fewer than two remain, it stages nothing and the result has no ID.
 func (m Merger) Stage(ctx context.Context, id string, plan Plan) (protocol.MergeResult, error) {
 	var result protocol.MergeResult
-	file, err := m.attemptCompatible(ctx, id, &plan, &result)
-	for isOfOneInput(err) {
+	file, err := m.attemptReadable(ctx, id, &plan, &result)
+	if err != nil || len(plan.Inputs) < 2 {
+		m.discard(ctx, id)
+		return result, err
+	}
+	if err := stage.WriteManifest(ctx, m.Table, id, []stage.File{file}); err != nil {
+		m.discard(ctx, id)
+		return result, err
+	}
+	result.ID = id
+	result.Merged = file.Path
+	result.Size = file.Size
+	for _, in := range plan.Inputs {
+		result.Inputs.Add(1, in.Size)
+	}
+	return result, nil
+}
+
+// discard removes a staging folder, even if the context is done.
+func (m Merger) discard(ctx context.Context, id string) {
+	_ = m.Table.RemoveAll(context.WithoutCancel(ctx), stage.Path(id, "")) // what stays is swept later
+}
+
+// attemptReadable merges the inputs that can be read, and cuts the plan down to those.
+func (m Merger) attemptReadable(ctx context.Context, id string, plan *Plan, result *protocol.MergeResult) (stage.File, error) {
+	file, err := m.attemptCompatible(ctx, id, plan, result)
+	for isFaultOfInput(err) {
 		// What was written cannot be taken back. To start again only once, all inputs are tried first.
 		before := len(plan.Inputs)
-		if plan.Inputs, err = m.sift(ctx, plan.Inputs, &result); err != nil || len(plan.Inputs) < 2 {
-			break
+		plan.Inputs, err = m.keepReadable(ctx, plan.Inputs, result)
+		if err != nil || len(plan.Inputs) < 2 {
+			return stage.File{}, err
 		}
-		if file, err = m.attemptCompatible(ctx, id, &plan, &result); isOfOneInput(err) && len(plan.Inputs) == before {
-			err = fmt.Errorf("each file can be read, but not with the others: %s", err.Error())
-		}
-	}
-	if err == nil && len(plan.Inputs) >= 2 {
-		if err = stage.WriteManifest(ctx, m.Table, id, []stage.File{file}); err == nil {
-			result.ID, result.Merged, result.Size = id, file.Path, file.Size
-			for _, in := range plan.Inputs {
-				result.Inputs.Add(1, in.Size)
-			}
-			return result, nil
+		file, err = m.attemptCompatible(ctx, id, plan, result)
+		if isFaultOfInput(err) && len(plan.Inputs) == before {
+			return stage.File{}, fmt.Errorf("each file can be read, but not with the others: %s", err.Error())
 		}
 	}
-	_ = m.Table.RemoveAll(context.WithoutCancel(ctx), stage.Path(id, "")) // what stays is swept later
-	return result, err
+	return file, err
 }
 
-func isOfOneInput(err error) bool {
-	return fault.AsFile(err) != nil || errors.Is(err, discover.ErrChanged)
+// isFaultOfInput reports whether an error concerns one file, which is damaged or has changed.
+func isFaultOfInput(err error) bool {
+	return fault.AsFile(err) != nil || errors.Is(err, store.ErrChanged)
 }
 
-// sift returns the inputs that can be read to their end, and notes the others.
-func (m Merger) sift(ctx context.Context, inputs []ledger.File, result *protocol.MergeResult) (good []ledger.File, _ error) {
-	err := m.each(ctx, inputs, func(in input) error {
-		switch _, err := m.read(ctx, in); {
+// keepReadable returns the inputs that can be read to their end, and notes the others.
+func (m Merger) keepReadable(ctx context.Context, inputs []ledger.File, result *protocol.MergeResult) (good []ledger.File, _ error) {
+	err := m.openEach(ctx, inputs, func(in input) error {
+		err := m.readInput(ctx, in, func(file source) error {
+			_, err := m.format("").read(ctx, file)
+			return err
+		})
+		switch {
 		case err == nil:
 			good = append(good, in.File)
-		case errors.Is(err, discover.ErrChanged):
+		case errors.Is(err, store.ErrChanged):
 			result.Changed++
 		case fault.AsFile(err) != nil:
 			result.Left.Add(Trouble(in.Path, err))
@@ -159,14 +191,7 @@ func Trouble(name ledger.Path, cause error) protocol.Trouble {
 	return protocol.Trouble{Path: name, Cause: fault.Clip(cause.Error(), maxCause)}
 }
 
-func (m Merger) read(ctx context.Context, file input) (total sum, err error) {
-	err = m.use(ctx, file, func(in source) (err error) {
-		total, err = m.format("").read(ctx, in)
-		return err
-	})
-	return total, err
-}
-
+// attempt writes all of a plan's inputs as one staged file, and reads that back.
 func (m Merger) attempt(ctx context.Context, id string, plan Plan) (stage.File, error) {
 	format := m.format(id)
 	ingested := slices.ContainsFunc(plan.Inputs, func(f ledger.File) bool { return stage.IsIngested(path.Base(string(f.Path))) })
@@ -181,13 +206,13 @@ func (m Merger) attempt(ctx context.Context, id string, plan Plan) (stage.File, 
 	}
 	var sums []uint32
 	written, err := format.write(ctx, out, plan, func(use func(source) error) (err error) {
-		sums, err = m.useAll(ctx, plan.Inputs, use)
+		sums, err = m.readAll(ctx, plan.Inputs, use)
 		return err
 	})
-	if err == nil {
-		err = out.Commit()
-	}
 	if err != nil {
+		return stage.File{}, err
+	}
+	if err := out.Commit(); err != nil {
 		return stage.File{}, err
 	}
 	size, err := m.readBack(ctx, id, name, written)
@@ -195,10 +220,10 @@ func (m Merger) attempt(ctx context.Context, id string, plan Plan) (stage.File, 
 	return stage.File{Path: ledger.Path(target), Staged: stagedName, Size: size, Rows: written.rows, Replaces: plan.Inputs, Sums: sums}, err
 }
 
-// useAll has use read each of some files in turn, and returns their checksums.
-func (m Merger) useAll(ctx context.Context, files []ledger.File, use func(source) error) (sums []uint32, _ error) {
-	err := m.each(ctx, files, func(file input) error {
-		return m.use(ctx, file, func(in source) error {
+// readAll has use read each of some files in turn, and returns their checksums.
+func (m Merger) readAll(ctx context.Context, files []ledger.File, use func(source) error) (sums []uint32, _ error) {
+	err := m.openEach(ctx, files, func(file input) error {
+		return m.readInput(ctx, file, func(in source) error {
 			if err := use(in); err != nil {
 				return err
 			}
@@ -217,21 +242,24 @@ func (m Merger) readBack(ctx context.Context, id, name string, want sum) (int64,
 		return 0, err
 	}
 	var got sum
-	err = m.use(ctx, m.open(ctx, discover.FileOf(info)), func(in source) (err error) {
-		in.name, in.merged = name, true
+	err = m.readInput(ctx, m.open(ctx, fileversion.Of(info)), func(in source) (err error) {
+		in.name = name
+		in.merged = true
 		got, err = m.format(id).read(ctx, in)
 		return err
 	})
 	switch {
-	case isOfOneInput(err):
+	case isFaultOfInput(err):
 		return 0, fmt.Errorf("%w: %s", ErrMismatch, err.Error())
-	case err == nil && got.kind != want.kind:
+	case err != nil:
+		return 0, err
+	case got.kind != want.kind:
 		return 0, fmt.Errorf("%w: its schema, markers or header differ", ErrMismatch)
-	case err == nil && got != want:
+	case got != want:
 		return 0, fmt.Errorf("%w: it has %d rows with the checksum %x, and they have %d with %x",
 			ErrMismatch, got.rows, got.value, want.rows, want.value)
 	}
-	return info.Size, err
+	return info.Size, nil
 }
 
 // unreadable makes a fault of a file from what a decoder says.

@@ -15,9 +15,9 @@ import (
 
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/job/compact/merge"
-	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/fileversion"
 	"github.com/millrace-io/millrace/internal/table/stage"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
@@ -36,7 +36,7 @@ func newBench(t *testing.T, job protocol.CompactJob, ending string, files ...[]b
 		kit.Put(t, b.path(name), 0, data)
 		info, err := b.Table.Stat(t.Context(), name)
 		require.NoError(t, err)
-		b.Inputs, b.Access = append(b.Inputs, discover.FileOf(info)), info.Access
+		b.Inputs, b.Access = append(b.Inputs, fileversion.Of(info)), info.Access
 		if traits, err := b.Sniff(t.Context(), b.Inputs[i]); err == nil {
 			b.Codec, b.Ending, b.Rows = cmp.Or(job.Compression, b.Codec, traits.Codec), traits.Ending, b.Rows+traits.Rows
 		}

@@ -50,9 +50,7 @@ func checkText(head []byte, name string, in source) error {
 	name = strings.ToLower(name)
 	for _, o := range others {
 		named := slices.ContainsFunc(o.endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
-		// A line may start with a word such as ORCHID, but the header of a format has bytes that text lacks.
-		if rest, starts := bytes.CutPrefix(head, []byte(o.magic)); named ||
-			starts && (len(rest) == 0 || isBinary(head[:min(len(head), 64)]) || !isASCII(o.magic) || endsWith(in, o.magic)) {
+		if named || hasMagic(head, o.magic, in) {
 			return fmt.Errorf("it is %s, which Millrace does not merge as text", o.what)
 		}
 	}
@@ -60,14 +58,24 @@ func checkText(head []byte, name string, in source) error {
 	case !slices.Contains(textEndings, ending) && isBinary(head):
 		return fmt.Errorf("its ending %s and its bytes are those of no text or codec that Millrace knows", ending)
 	case bytes.HasPrefix(head, []byte("\xff\xfe")), bytes.HasPrefix(head, []byte("\xfe\xff")): // UTF-16 can have any bytes
-	case looksPacked(head):
+	case looksCompressed(head):
 		return fmt.Errorf("it is binary, has a codec that its name does not show, or is UTF-16 with no byte order mark")
 	}
 	return nil
 }
 
-// looksPacked goes by the control characters that no tool separates fields with, of which compressed data has 6 in 100.
-func looksPacked(head []byte) bool {
+// hasMagic reports whether a file starts as a format does. A line may start with a word such as ORCHID, but the header
+// of a format has bytes that text lacks.
+func hasMagic(head []byte, magic string, in source) bool {
+	rest, starts := bytes.CutPrefix(head, []byte(magic))
+	if !starts {
+		return false
+	}
+	return len(rest) == 0 || isBinary(head[:min(len(head), 64)]) || !isASCII(magic) || endsWith(in, magic)
+}
+
+// looksCompressed goes by the control characters that no tool separates fields with, of which compressed data has 6 in 100.
+func looksCompressed(head []byte) bool {
 	odd := 0
 	for _, b := range head {
 		if b > '\r' && b < 0x1b || b == '\v' || b == '\f' {
@@ -78,9 +86,10 @@ func looksPacked(head []byte) bool {
 		return true
 	}
 	z, err := zlib.NewReader(bytes.NewReader(head)) // a short one has too few bytes to go by
-	if err == nil {
-		_, err = io.Copy(io.Discard, z)
+	if err != nil {
+		return false
 	}
+	_, err = io.Copy(io.Discard, z)
 	return err == nil
 }
 

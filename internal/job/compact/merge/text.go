@@ -3,7 +3,6 @@ package merge
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -30,8 +29,19 @@ type text struct {
 // encoding is what a byte order mark says. Without one a line ends with the byte 10, as it does for Hadoop.
 type encoding struct{ mark, newline, carriageReturn string }
 
-var encodings = []encoding{
-	{"\xef\xbb\xbf", "\n", "\r"}, {"\xff\xfe", "\n\x00", "\r\x00"}, {"\xfe\xff", "\x00\n", "\x00\r"}, {"", "\n", "\r"},
+var markedEncodings = []encoding{
+	{"\xef\xbb\xbf", "\n", "\r"},     // UTF-8
+	{"\xff\xfe", "\n\x00", "\r\x00"}, // UTF-16, little-endian
+	{"\xfe\xff", "\x00\n", "\x00\r"}, // UTF-16, big-endian
+}
+
+func encodingOf(head []byte) encoding {
+	for _, e := range markedEncodings {
+		if bytes.HasPrefix(head, []byte(e.mark)) {
+			return e
+		}
+	}
+	return encoding{newline: "\n", carriageReturn: "\r"}
 }
 
 // lines is an open text file, read as far as its first row.
@@ -58,11 +68,7 @@ func (t text) open(in source) (*lines, error) {
 	if err := checkText(head, name, in); err != nil && !in.merged {
 		return nil, err
 	}
-	for _, l.encoding = range encodings {
-		if bytes.HasPrefix(head, []byte(l.mark)) {
-			break
-		}
-	}
+	l.encoding = encodingOf(head)
 	_, _ = l.Discard(len(l.mark)) // it was peeked at
 	l.header = []byte(l.mark)
 	return l, l.readHeader(t.headerLines)
@@ -78,9 +84,11 @@ func (t text) decode(in source, codec string) (io.Reader, error) {
 }
 
 func (l *lines) readHeader(count int) error {
-	unit, last := make([]byte, len(l.newline)), l.newline
+	unit := make([]byte, len(l.newline))
+	last := l.newline
 	for count > 0 {
-		switch _, err := io.ReadFull(l, unit); {
+		_, err := io.ReadFull(l, unit)
+		switch {
 		case errors.Is(err, io.EOF):
 			if last != l.newline {
 				l.header = append(l.header, l.newline...)
@@ -93,7 +101,9 @@ func (l *lines) readHeader(count int) error {
 		case len(l.header) >= maxHeaderSize:
 			return fmt.Errorf("its header is longer than %d MB", maxHeaderSize>>20)
 		}
-		if l.header, last = append(l.header, unit...), string(unit); last == l.newline {
+		l.header = append(l.header, unit...)
+		last = string(unit)
+		if last == l.newline {
 			count--
 		}
 	}
@@ -132,9 +142,12 @@ func (t *tally) Write(p []byte) (int, error) {
 	return t.hash.Write(p)
 }
 
+func (t *tally) sum(kind string) sum { return sum{rows: t.rows, value: t.hash.Sum64(), kind: kind} }
+
 // copyRows ends the last line if the file does not, or it would run into the next file's first.
 func (l *lines) copyRows(ctx context.Context, out io.Writer) error {
-	buffer, last := make([]byte, copySize), l.newline
+	buffer := make([]byte, copySize)
+	last := l.newline
 	for {
 		n, err := fill(l, buffer)
 		if err != nil && !errors.Is(err, io.EOF) {
@@ -146,8 +159,11 @@ func (l *lines) copyRows(ctx context.Context, out io.Writer) error {
 		if n == 0 {
 			break
 		}
-		if _, err := out.Write(buffer[:n]); cmp.Or(err, ctx.Err()) != nil {
-			return cmp.Or(err, ctx.Err())
+		if _, err := out.Write(buffer[:n]); err != nil {
+			return err
+		}
+		if err := ctx.Err(); err != nil {
+			return err
 		}
 		last = string(buffer[n-len(l.newline) : n])
 	}
@@ -175,7 +191,7 @@ func (t text) read(ctx context.Context, in source) (sum, error) {
 	}
 	seen := newTally()
 	err = l.copyRows(ctx, seen)
-	return sum{seen.rows, seen.hash.Sum64(), l.kind()}, err
+	return seen.sum(l.kind()), err
 }
 
 func (t text) write(ctx context.Context, out io.Writer, plan Plan, each eachInput) (sum, error) {
@@ -187,7 +203,8 @@ func (t text) write(ctx context.Context, out io.Writer, plan Plan, each eachInpu
 	if err != nil {
 		return sum{}, err
 	}
-	seen, kind := newTally(), ""
+	seen := newTally()
+	kind := ""
 	err = each(func(in source) error {
 		l, err := t.open(in)
 		switch {
@@ -203,8 +220,8 @@ func (t text) write(ctx context.Context, out io.Writer, plan Plan, each eachInpu
 		}
 		return l.copyRows(ctx, io.MultiWriter(seen, encoded))
 	})
-	if err == nil {
-		err = encoded.Close()
+	if err != nil {
+		return sum{}, err
 	}
-	return sum{seen.rows, seen.hash.Sum64(), kind}, err
+	return seen.sum(kind), encoded.Close()
 }

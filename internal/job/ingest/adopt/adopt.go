@@ -1,4 +1,5 @@
-// Package adopt picks the source files that an earlier job has loaded.
+// Package adopt picks the source files that an earlier job has loaded, by their age or from a list of paths, so that
+// a new table can record them as consumed without reading them.
 package adopt
 
 import (
@@ -41,7 +42,8 @@ func Pick(files []discover.Found, root string, a protocol.Adoption) (picked []di
 		}
 		defer list.Close()
 		m := matcher{root: location.Split(root).Path, oldRoot: pathOf(a.OldRoot), named: named}
-		if unmatched, err = m.read(list); err != nil {
+		unmatched, err = m.read(list)
+		if err != nil {
 			return nil, nil, fault.Settingsf("read the list of consumed files %s: %v", a.List, err)
 		}
 	}
@@ -64,8 +66,15 @@ func (m matcher) read(list io.Reader) (unmatched []Line, err error) {
 	number := 0
 	for lines.Scan() {
 		for text := range strings.SplitSeq(strings.TrimRight(lines.Text(), "\r"), "\r") {
-			if number++; strings.TrimSpace(text) != "" && !m.mark(text) && !strings.HasPrefix(text, "#") {
-				unmatched = append(unmatched, Line{number, fault.Clip(text, 1000)})
+			number++
+			if strings.TrimSpace(text) == "" {
+				continue
+			}
+			name, found := m.match(text)
+			if found {
+				m.named[name] = true
+			} else if !strings.HasPrefix(text, "#") { // a comment, unless a file has that name
+				unmatched = append(unmatched, Line{Number: number, Text: fault.Clip(text, 1000)})
 			}
 		}
 	}
@@ -75,8 +84,8 @@ func (m matcher) read(list io.Reader) (unmatched []Line, err error) {
 	return unmatched, nil
 }
 
-// mark tries a line as it stands first, then as people and Spark spell paths.
-func (m matcher) mark(text string) bool {
+// match returns the file that a line names. It tries the line as it stands first, then as people and Spark spell paths.
+func (m matcher) match(text string) (string, bool) {
 	tidy := pathOf(strings.Trim(strings.TrimSpace(text), `"'`))
 	spellings := []string{text, tidy, strings.ReplaceAll(tidy, `\`, "/")}
 	if unescaped, err := url.PathUnescape(tidy); err == nil {
@@ -84,30 +93,34 @@ func (m matcher) mark(text string) bool {
 	}
 	for _, spelling := range spellings {
 		if name, ok := m.find(path.Clean(spelling)); ok {
-			m.named[name] = true
-			return true
+			return name, true
 		}
 	}
-	return false
+	return "", false
+}
+
+func (m matcher) isListed(name string) bool {
+	_, listed := m.named[name]
+	return listed
 }
 
 // find never matches by a path's end alone: a file of the same name from another folder would never be loaded.
 func (m matcher) find(name string) (string, bool) {
-	exists := func(name string, ok bool) bool {
-		_, listed := m.named[name]
-		return ok && listed
-	}
-	if exists(name, true) {
+	if m.isListed(name) {
 		return name, true
 	}
 	for _, root := range []string{m.oldRoot, cmp.Or(m.root, "/"), path.Base(m.root)} {
-		if under, ok := location.Within(root, name); root != "" && exists(under, ok) {
+		under, inside := location.Within(root, name)
+		if root != "" && inside && m.isListed(under) {
 			return under, true
 		}
 	}
 	folder, err := store.Resolve(path.Dir(name)) // through a link, or from the working folder
-	under, ok := location.Within(m.root, path.Join(folder, path.Base(name)))
-	return under, err == nil && exists(under, ok)
+	if err != nil {
+		return "", false
+	}
+	under, inside := location.Within(m.root, path.Join(folder, path.Base(name)))
+	return under, inside && m.isListed(under)
 }
 
 var urlStart = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]+:(//[^/]*)?(/|$)`)

@@ -1,4 +1,5 @@
-// Package deadletter keeps a copy of each file that was given up on, with a report beside it.
+// Package deadletter keeps a copy of each file that was given up on, with a report beside it. Such a file is a dead
+// letter. The package also brings dead letters back when an operator retries them.
 package deadletter
 
 import (
@@ -15,10 +16,10 @@ import (
 	"time"
 
 	"github.com/millrace-io/millrace/internal/base/fault"
-	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/internal/store/location"
+	"github.com/millrace-io/millrace/internal/table/fileversion"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
@@ -58,7 +59,8 @@ func FindCopy(ctx context.Context, e ledger.Entry) (_ store.Info, there bool, _ 
 	info, err := copied.Stat(ctx, copied.Path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return info, false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return info, false, err
 	}
 	var theirs report
@@ -70,16 +72,16 @@ func FindCopy(ctx context.Context, e ledger.Entry) (_ store.Info, there bool, _ 
 }
 
 // Copy puts a file and its report in the dead-letter folder, and returns the copy's location. It may be repeated.
-// If the file is no longer the version that failed, the error is [discover.ErrChanged].
+// If the file is no longer the version that failed, the error is [store.ErrChanged].
 //
 // A copy of other bytes is never overwritten, since it may be the only one left.
 func Copy(ctx context.Context, source, folder store.Store, in protocol.DeadLetterInput) (string, error) {
-	file, err := discover.Open(ctx, source, in.File)
+	file, err := fileversion.Open(ctx, source, in.File)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
-	mine := report{in.File, in.Job.Source.Root, in.Job.Table.Location, in.Failure, time.Now().UTC()}
+	mine := report{File: in.File, Source: in.Job.Source.Root, Table: in.Job.Table.Location, Failure: in.Failure, Time: time.Now().UTC()}
 	if in.File.From != "" {
 		return string(in.File.From), rewriteReport(ctx, mine)
 	}
@@ -93,7 +95,8 @@ func Copy(ctx context.Context, source, folder store.Store, in protocol.DeadLette
 	}
 	defer out.Abort()
 	_, err = io.Copy(out, io.NewSectionReader(store.ReadAhead(source, file, in.File.Size, copyMemory), 0, in.File.Size))
-	if err = cmp.Or(discover.Unchanged(ctx, source, in.File), err); err != nil {
+	changed := fileversion.Unchanged(ctx, source, in.File)
+	if err := cmp.Or(changed, err); err != nil { // a change explains a failed read
 		if copied, _ := store.Exists(ctx, folder, name); !copied {
 			_ = folder.Remove(ctx, name+reportSuffix) // a report alone misleads, but harms nothing
 		}
@@ -102,30 +105,44 @@ func Copy(ctx context.Context, source, folder store.Store, in protocol.DeadLette
 	return location.Join(folder.Location(), name), out.Commit()
 }
 
-// claim takes the first name that is free, or is this version's already, by writing its report.
+// claim takes the first name that is free, or is this version's already: base, base.2, base.3 and so on.
 func claim(ctx context.Context, folder store.Store, base string, mine report) (string, error) {
-	text := mine.text()
-	for n, name := 2, base; ; n, name = n+1, fmt.Sprintf("%s.%d", base, n) {
-		var theirs report
-		data, err := store.ReadFile(ctx, folder, name+reportSuffix)
-		if err == nil {
-			if json.Unmarshal(data, &theirs) == nil && theirs.File == mine.File && theirs.Source == mine.Source {
-				return name, store.WriteFile(ctx, folder, name+reportSuffix, text)
-			}
-			continue
-		}
-		if !errors.Is(err, fs.ErrNotExist) {
+	name := base
+	for next := 2; ; next++ {
+		claimed, err := tryClaim(ctx, folder, name, mine)
+		if err != nil {
 			return "", err
 		}
-		if taken, err := store.Exists(ctx, folder, name); err != nil {
-			return "", err
-		} else if taken {
-			continue
+		if claimed {
+			return name, nil
 		}
-		if err := folder.CreateIfAbsent(ctx, name+reportSuffix, text); !errors.Is(err, fs.ErrExist) {
-			return name, err
-		}
+		name = fmt.Sprintf("%s.%d", base, next)
 	}
+}
+
+// tryClaim takes a name by writing its report. It reports false if the name belongs to another file.
+func tryClaim(ctx context.Context, folder store.Store, name string, mine report) (bool, error) {
+	data, err := store.ReadFile(ctx, folder, name+reportSuffix)
+	if err == nil {
+		var theirs report
+		err := json.Unmarshal(data, &theirs)
+		if err != nil || theirs.File != mine.File || theirs.Source != mine.Source {
+			return false, nil
+		}
+		return true, store.WriteFile(ctx, folder, name+reportSuffix, mine.text())
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		return false, err
+	}
+	taken, err := store.Exists(ctx, folder, name)
+	if err != nil || taken {
+		return false, err
+	}
+	err = folder.CreateIfAbsent(ctx, name+reportSuffix, mine.text())
+	if errors.Is(err, fs.ErrExist) {
+		return false, nil
+	}
+	return true, err
 }
 
 // insideTable keeps the table's readers off a copy: Spark trips on "=", and DuckDB on the ending.
@@ -155,11 +172,15 @@ func nameFor(job protocol.Job, file ledger.Path) string {
 
 // RemoveSource completes a move, once the copy is made and the ledger knows of it. A file that has changed stays.
 func RemoveSource(ctx context.Context, source store.Store, file ledger.File) error {
-	if err := discover.CheckSource(ctx, source); err != nil || file.From != "" {
+	if err := fileversion.CheckSource(ctx, source); err != nil {
 		return err
 	}
-	if err := source.RemoveVersion(ctx, string(file.Path), file.Size, file.Version); !errors.Is(err, discover.ErrChanged) {
-		return err
+	if file.From != "" { // it was read from its copy
+		return nil
 	}
-	return nil
+	err := source.RemoveVersion(ctx, string(file.Path), file.Size, file.Version)
+	if errors.Is(err, store.ErrChanged) {
+		return nil
+	}
+	return err
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace-io/millrace/internal/job/ingest/deadletter"
-	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/fileversion"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 
@@ -21,7 +21,7 @@ func land(t *testing.T, source store.Store, folder, name, text string) protocol.
 	kit.Put(t, filepath.Join(source.Location(), name), len(text), []byte(text))
 	info, err := source.Stat(t.Context(), name)
 	require.NoError(t, err)
-	return protocol.DeadLetterInput{Job: protocol.Job{DeadLetter: folder, Table: protocol.Table{Location: "/t"}}, File: discover.FileOf(info)}
+	return protocol.DeadLetterInput{Job: protocol.Job{DeadLetter: folder, Table: protocol.Table{Location: "/t"}}, File: fileversion.Of(info)}
 }
 
 func TestACopyOfOtherBytesIsNeverOverwritten(t *testing.T) {
@@ -45,7 +45,7 @@ func TestAFileThatChangedIsNeitherCopiedNorRemoved(t *testing.T) {
 	in := land(t, source, folder.Location(), "a.avro", "half")
 	land(t, source, folder.Location(), "a.avro", "half and the rest")
 	_, err := deadletter.Copy(t.Context(), source, folder, in)
-	require.ErrorIs(t, err, discover.ErrChanged)
+	require.ErrorIs(t, err, store.ErrChanged)
 	require.NoError(t, deadletter.RemoveSource(t.Context(), source, in.File))
 	assert.Empty(t, kit.Tree(t, folder.Location()))
 	assert.Len(t, kit.Tree(t, source.Location()), 1)

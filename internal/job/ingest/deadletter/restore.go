@@ -8,8 +8,8 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/fileversion"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
@@ -35,7 +35,7 @@ func (m *movedCopies) restore(ctx context.Context) (back []ledger.Entry, _ error
 	if !m.last.Moved() && len(m.past) == 0 {
 		return nil, nil
 	}
-	if err := discover.CheckSource(ctx, m.source); err != nil {
+	if err := fileversion.CheckSource(ctx, m.source); err != nil {
 		return nil, err
 	}
 	now, err := m.source.Stat(ctx, string(m.last.Path))
@@ -70,7 +70,7 @@ func (m *movedCopies) restore(ctx context.Context) (back []ledger.Entry, _ error
 func (m *movedCopies) keepLast(ctx context.Context, now store.Info) error {
 	consumed := m.last.Status == ledger.Consumed
 	switch {
-	case consumed && discover.FileOf(now) != m.last.File:
+	case consumed && fileversion.Of(now) != m.last.File:
 		m.kept = append(m.kept, keptFile{size: m.last.Size})
 	case now.Path != "":
 		m.kept = append(m.kept, keptFile{now.Size, &store.Ref{Store: m.source, Path: now.Path}})
@@ -86,13 +86,13 @@ func (m *movedCopies) keepLast(ctx context.Context, now store.Info) error {
 
 // earlier returns the moved versions that cannot have the name.
 func (m *movedCopies) earlier(now store.Info) (entries []ledger.Entry) {
-	settled := map[ledger.File]bool{discover.FileOf(now): true} // one that is still in the source may yet be removed from it
+	accountedFor := map[ledger.File]bool{fileversion.Of(now): true} // one that is still in the source may yet be removed from it
 	if now.Path == "" || m.last.Status == ledger.Consumed {
-		settled[m.last.File] = true
+		accountedFor[m.last.File] = true
 	}
 	for _, e := range slices.Concat(m.past, []ledger.Entry{m.last}) {
-		if e.Moved() && !settled[e.File] {
-			settled[e.File] = true
+		if e.Moved() && !accountedFor[e.File] {
+			accountedFor[e.File] = true
 			entries = append(entries, e)
 		}
 	}
@@ -158,16 +158,21 @@ func (m *movedCopies) moveBack(ctx context.Context, e ledger.Entry, name ledger.
 	defer in.Close()
 	err = m.source.Restore(ctx, string(name), e.Version, io.NewSectionReader(in, 0, 1<<62))
 	if errors.Is(err, fs.ErrExist) {
-		var same bool
-		same, err = store.SameBytes(ctx, copied, store.Ref{Store: m.source, Path: string(name)})
-		if err == nil && !same {
-			err = fmt.Errorf("another file has just taken the name %s: retry again", name)
-		}
+		err = m.checkIsBack(ctx, copied, name)
 	}
 	if err != nil {
 		return err
 	}
 	return removeCopy(ctx, e)
+}
+
+// checkIsBack returns an error unless the file that has a name is the copy, as it is if an earlier attempt put it there.
+func (m *movedCopies) checkIsBack(ctx context.Context, copied store.Ref, name ledger.Path) error {
+	same, err := store.SameBytes(ctx, copied, store.Ref{Store: m.source, Path: string(name)})
+	if err != nil || same {
+		return err
+	}
+	return fmt.Errorf("another file has just taken the name %s: retry again", name)
 }
 
 func removeCopy(ctx context.Context, e ledger.Entry) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/fileversion"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
@@ -21,9 +22,12 @@ import (
 func Letters(state ledger.State, pages ledger.PageReader, source string) ([]ledger.Entry, error) {
 	last := map[ledger.Path]ledger.Entry{}
 	err := state.Scan(0, pages, func(e ledger.Entry) {
-		if e.Source == source && e.Status == ledger.Consumed {
+		if e.Source != source {
+			return
+		}
+		if e.Status == ledger.Consumed {
 			delete(last, e.Path)
-		} else if e.Source == source {
+		} else {
 			last[e.Path] = e
 		}
 	})
@@ -57,7 +61,7 @@ func Revive(ctx context.Context, state ledger.State, pages ledger.PageReader, hi
 }
 
 func (r *reviver) reviveSource(ctx context.Context, source ledger.Source) error {
-	last, err := r.meant(source)
+	last, err := r.matching(source)
 	if err != nil {
 		return err
 	}
@@ -94,9 +98,9 @@ func (r *reviver) makePending(source ledger.Source, e ledger.Entry) {
 	r.size += ledger.Size([]ledger.Entry{e})
 }
 
-// meant returns the last entries of the files that the patterns mean. A consumed file may be the mended version of its dead
+// matching returns the last entries of the files that the patterns mean. A consumed file may be the mended version of its dead
 // letters, so those come back only for a pattern that names it.
-func (r *reviver) meant(source ledger.Source) (map[ledger.Path]ledger.Entry, error) {
+func (r *reviver) matching(source ledger.Source) (map[ledger.Path]ledger.Entry, error) {
 	last := map[ledger.Path]ledger.Entry{}
 	err := r.state.Scan(0, r.pages, func(e ledger.Entry) {
 		if e.Source != source.ID {
@@ -138,10 +142,7 @@ func (r *reviver) pastOf(source ledger.Source, last map[ledger.Path]ledger.Entry
 // from their copies, and the earlier copies that have come back under names which no glob was written for.
 func AddRetried(ctx context.Context, source store.Store, sorter *discover.Sorter) error {
 	for _, e := range sorter.Unseen() {
-		found, there, err := findRetried(ctx, source, e)
-		if err == nil && there {
-			err = sorter.Add(found)
-		}
+		err := addRetried(ctx, source, sorter, e)
 		if err != nil && !errors.Is(err, fs.ErrPermission) {
 			return fmt.Errorf("look for the retried file %s: %w", e.Path, err)
 		}
@@ -149,12 +150,25 @@ func AddRetried(ctx context.Context, source store.Store, sorter *discover.Sorter
 	return nil
 }
 
-func findRetried(ctx context.Context, source store.Store, e ledger.Entry) (_ discover.Found, there bool, _ error) {
+func addRetried(ctx context.Context, source store.Store, sorter *discover.Sorter, e ledger.Entry) error {
 	info, err := source.Stat(ctx, string(e.Path))
-	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
-		_, isCopy := e.Path.Original()
-		return discover.Found{File: discover.FileOf(info), ModTime: info.ModTime}, isCopy, err
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return addFromCopy(ctx, sorter, e)
 	}
-	info, there, err = FindCopy(ctx, e)
-	return discover.Found{File: ledger.File{Path: e.Path, Size: info.Size, Version: info.Version, From: e.Copy}, ModTime: info.ModTime}, there, err
+	if err != nil {
+		return err
+	}
+	if _, isCopy := e.Path.Original(); !isCopy { // the job's settings leave it out
+		return nil
+	}
+	return sorter.Add(discover.Found{File: fileversion.Of(info), ModTime: info.ModTime})
+}
+
+func addFromCopy(ctx context.Context, sorter *discover.Sorter, e ledger.Entry) error {
+	info, there, err := FindCopy(ctx, e)
+	if err != nil || !there {
+		return err
+	}
+	file := ledger.File{Path: e.Path, Size: info.Size, Version: info.Version, From: e.Copy}
+	return sorter.Add(discover.Found{File: file, ModTime: info.ModTime})
 }

@@ -1,16 +1,18 @@
-// Package discover finds a source's files and says what state each is in.
+// Package discover finds a source's files and says what state each is in. [Walk] lists the files that a job's settings
+// match, an [Index] holds what the table's ledger says of them, and a [Sorter] compares the two to find those that are
+// pending. The package also keeps consumed files from looking new after their source was moved.
 package discover
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/fileversion"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
@@ -24,34 +26,18 @@ func (f Found) pending() protocol.Census {
 	return protocol.Census{Pending: 1, PendingBytes: f.Size, Oldest: f.ModTime.UTC()}
 }
 
-// FileOf is the version of a file that the store shows.
-func FileOf(info store.Info) ledger.File {
-	return ledger.File{Path: ledger.Path(info.Path), Size: info.Size, Version: info.Version}
-}
-
-// CheckSource returns an error unless a source is a folder. In a bucket, one that holds nothing cannot be told from
-// one that is absent.
-func CheckSource(ctx context.Context, source store.Store) error {
-	info, err := source.Stat(ctx, "")
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && source.Traits().Flat:
-	case err != nil:
-		return fmt.Errorf("read the source folder: %w", err)
-	case !info.Dir:
-		return fmt.Errorf("the source %s is not a folder: give the folder that holds it, with --include to pick the file",
-			source.Location())
-	}
-	return nil
-}
-
 // Walk visits a job's matching files, in no order. Given folders, it looks only in those. The census has what it passed
 // over: the files that it ignores, and the folders that it could not list.
 func Walk(ctx context.Context, source store.Store, job protocol.Job, visit func(Found) error, folders ...string) (protocol.Census, error) {
-	if err := CheckSource(ctx, source); err != nil {
+	if err := fileversion.CheckSource(ctx, source); err != nil {
 		return protocol.Census{}, err
 	}
-	filter := newFilter(source, job)
-	err := source.Walk(ctx, filter.takes, func(info store.Info) error { return visit(Found{FileOf(info), info.ModTime}) }, folders...)
+	filter, err := newFilter(source, job)
+	if err != nil {
+		return protocol.Census{}, err
+	}
+	visitFile := func(info store.Info) error { return visit(Found{File: fileversion.Of(info), ModTime: info.ModTime}) }
+	err = source.Walk(ctx, filter.takes, visitFile, folders...)
 	passed := filter.census()
 	if incomplete, ok := errors.AsType[*store.Incomplete](err); ok {
 		for _, unread := range incomplete.First {
@@ -73,8 +59,11 @@ func WalkAll(ctx context.Context, source store.Store, job protocol.Job) ([]Found
 		files = append(files, f)
 		return nil
 	})
-	if err == nil && passed.Unlisted.Count > 0 {
-		err = fmt.Errorf("list the source: %s", passed.Unlisted.First())
+	if err != nil {
+		return files, passed, err
 	}
-	return files, passed, err
+	if passed.Unlisted.Count > 0 {
+		return files, passed, fmt.Errorf("list the source: %s", passed.Unlisted.First())
+	}
+	return files, passed, nil
 }

@@ -2,14 +2,14 @@ package discover
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/millrace-io/millrace/internal/base/fault"
-
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/millrace-io/millrace/internal/base/fault"
+	"github.com/millrace-io/millrace/internal/format"
+	"github.com/millrace-io/millrace/internal/format/registry"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/internal/store/location"
@@ -36,6 +36,7 @@ var reasonWords = [reasons]string{
 // filter decides which files a job takes, and counts the others.
 type filter struct {
 	job     protocol.Job
+	format  format.Format
 	own     []string // the table and the dead-letter folder, if they lie in the source
 	ignored [reasons]ignored
 }
@@ -46,14 +47,18 @@ type ignored struct {
 	dir     bool
 }
 
-func newFilter(source store.Store, job protocol.Job) *filter {
-	f := &filter{job: job}
+func newFilter(source store.Store, job protocol.Job) (*filter, error) {
+	inputFormat, err := registry.Named(job.InputFormat())
+	if err != nil {
+		return nil, err
+	}
+	f := &filter{job: job, format: inputFormat}
 	for _, place := range []string{job.Table.Location, job.DeadLetter} {
 		if inside, ok := location.Within(source.Location(), place); ok {
 			f.own = append(f.own, inside)
 		}
 	}
-	return f
+	return f, nil
 }
 
 // takes is a [store.Filter].
@@ -76,7 +81,7 @@ func (f *filter) takes(name string, dir bool) bool {
 
 // betterExample prefers a file that looks like data to a marker, and is the same whatever the order of the listing.
 func (f *filter) betterExample(name, than string) bool {
-	if usual := f.hasUsualEnding(name); usual != f.hasUsualEnding(than) {
+	if usual := f.format.Match(name); usual != f.format.Match(than) {
 		return usual
 	}
 	return name < than
@@ -94,7 +99,7 @@ func (f *filter) judge(name string, dir bool) reason {
 	case dir:
 		return taken
 	}
-	usual := f.hasUsualEnding(name)
+	usual := f.format.Match(name)
 	if usual && len(f.job.Include) == 0 {
 		return taken
 	}
@@ -106,7 +111,11 @@ func (f *filter) judge(name string, dir bool) reason {
 		why = notIncluded
 	}
 	for _, pattern := range f.job.Include {
-		if (why == notIncluded || strings.Contains(path.Base(pattern), ".")) && (matches(pattern, name) || matches(pattern, lowered)) {
+		namesEnding := strings.Contains(path.Base(pattern), ".")
+		if why == otherEnding && !namesEnding {
+			continue
+		}
+		if matches(pattern, name) || matches(pattern, lowered) {
 			return taken
 		}
 	}
@@ -127,20 +136,6 @@ func (f *filter) namesHidden(base string, dir bool) bool {
 		}
 	}
 	return false
-}
-
-var jsonEnding = regexp.MustCompile(`(?i)\.(json|jsonl|ndjson)(\.gz|\.gzip)?$`)
-
-// IsJSON reports whether a name ends as those of JSON files do.
-func IsJSON(name string) bool { return jsonEnding.MatchString(name) }
-
-func isAvro(name string) bool { return strings.EqualFold(path.Ext(name), ".avro") }
-
-func (f *filter) hasUsualEnding(name string) bool {
-	if f.job.Records != nil {
-		return IsJSON(name)
-	}
-	return isAvro(name)
 }
 
 func matchesAny(patterns []string, name string) bool {
@@ -170,6 +165,7 @@ func (f *filter) census() (c protocol.Census) {
 // remedy says what would take an ignored file.
 func (f *filter) remedy(why reason, known ignored) string {
 	base := path.Base(known.example)
+	itsFormat, hasFormat := registry.Matching(base)
 	glob := "*" + ledger.Escape(path.Ext(base))
 	switch {
 	case why == unfinished:
@@ -180,10 +176,8 @@ func (f *filter) remedy(why reason, known ignored) string {
 		glob = "**/" + ledger.Escape(base) + "/**"
 	case why == hidden:
 		glob = base[:1] + "*" + ledger.Escape(path.Ext(base[1:]))
-	case why == otherEnding && IsJSON(base):
-		return "--format jsonl takes it"
-	case why == otherEnding && isAvro(base):
-		return "--format avro takes it"
+	case why == otherEnding && hasFormat:
+		return "--format " + itsFormat.Name() + " takes it"
 	case len(glob) > 2 && strings.Trim(glob[2:], "0123456789") == "": // a counter or a time, as Flume's files end
 		glob = "*.[0-9]*"
 	}

@@ -14,7 +14,7 @@ type Index struct {
 	marks map[key]mark
 	twins map[key][]twin
 
-	// The last entries of the few files that need someone or something.
+	// The last entries of the files that wait for a retry, and of those that had mostly bad records. Both are few.
 	Retried   map[ledger.Path]ledger.Entry
 	MostlyBad map[ledger.Path]ledger.Entry
 }
@@ -56,7 +56,7 @@ func ReadIndex(source ledger.Source, state ledger.State, pages ledger.PageReader
 			overlapping[other.ID] = root
 		}
 	}
-	return x, state.ScanStored(0, pages, func(stored ledger.Entry) {
+	err := state.ScanStored(0, pages, func(stored ledger.Entry) {
 		if e, inside := state.Roots.Translate(stored); inside && e.Source == source.ID {
 			x.note(e)
 			return
@@ -71,6 +71,7 @@ func ReadIndex(source ledger.Source, state ledger.State, pages ledger.PageReader
 			x.twins[key] = append(x.twins[key], twin{stored.Size, id})
 		}
 	})
+	return x, err
 }
 
 func (x *Index) note(e ledger.Entry) {

@@ -17,13 +17,18 @@ import (
 
 // This file keeps consumed files from looking new when an operator gives their source another root or another ID.
 
-// likeness is what a file keeps when it is moved or copied to another folder.
-type likeness struct {
+// nameAndSize is what a file keeps when it is moved or copied to another folder.
+type nameAndSize struct {
 	name string
 	size int64
 }
 
-func likenessOf(f ledger.File) likeness { return likeness{path.Base(string(f.Path)), f.Size} }
+// anywhere identifies a version of a file whatever folder it is in.
+func anywhere(f ledger.File) ledger.File {
+	return ledger.File{Path: ledger.Path(path.Base(string(f.Path))), Size: f.Size, Version: f.Version}
+}
+
+func nameAndSizeOf(f ledger.File) nameAndSize { return nameAndSize{path.Base(string(f.Path)), f.Size} }
 
 // move compares the files at a source's new root with those that were consumed at the old one.
 type move struct {
@@ -45,7 +50,8 @@ func FindShift(ctx context.Context, source store.Store, job protocol.Job, state 
 	for _, f := range files {
 		m.present[f.Path] = f.File
 	}
-	if m.consumed, err = consumedOf(state, pages, job.Source.ID); err != nil {
+	m.consumed, err = consumedOf(state, pages, job.Source.ID)
+	if err != nil {
 		return nil, err
 	}
 	shift, err := m.choose(ctx)
@@ -53,10 +59,11 @@ func FindShift(ctx context.Context, source store.Store, job protocol.Job, state 
 		return nil, err
 	}
 	after := state.Shifted(job.Source, shift)
-	if m.consumed, err = consumedOf(after, pages, job.Source.ID); err != nil {
+	m.consumed, err = consumedOf(after, pages, job.Source.ID)
+	if err != nil {
 		return nil, err
 	}
-	return shift, m.checkStrays(after.Controls)
+	return shift, m.checkLookalikes(after.Controls)
 }
 
 func consumedOf(state ledger.State, pages ledger.PageReader, source string) (map[ledger.Path]ledger.File, error) {
@@ -148,32 +155,33 @@ func (m move) checkDiffers(ctx context.Context, name, stayed ledger.Path) error 
 		"down, and could be loaded again: move it back, or leave it out with --exclude", m.from, location.Join(m.job.Source.Root, string(name)))
 }
 
-// checkStrays refuses a file that would be pending, and that looks like a consumed one which is not at its path. Where the
+// checkLookalikes refuses a file that would be pending, and that looks like a consumed one which is not at its path. Where the
 // other files are as the ledger says, a name and a size that many share are not enough for that.
-func (m move) checkStrays(controls ledger.Controls) error {
-	lost := map[likeness][]ledger.File{}
+func (m move) checkLookalikes(controls ledger.Controls) error {
+	lost := map[nameAndSize][]ledger.File{}
 	namesakes := map[string]int{}
 	recognised := 0
 	for name, f := range m.consumed {
-		namesakes[likenessOf(f).name]++
+		namesakes[nameAndSizeOf(f).name]++
 		if now, there := m.present[name]; there && now.Size == f.Size {
 			recognised++
 		} else {
-			lost[likenessOf(f)] = append(lost[likenessOf(f)], f)
+			lost[nameAndSizeOf(f)] = append(lost[nameAndSizeOf(f)], f)
 		}
 	}
 	versions := map[ledger.File]ledger.File{}
-	for like, files := range lost {
+	for _, files := range lost {
 		for _, f := range files {
-			versions[ledger.File{Path: ledger.Path(like.name), Size: f.Size, Version: f.Version}] = f
+			versions[anywhere(f)] = f
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.present)) {
-		f, like := m.present[name], likenessOf(m.present[name])
+		f := m.present[name]
+		like := nameAndSizeOf(f)
 		if _, known := m.consumed[name]; known || len(lost[like]) == 0 || controls.Skipped(m.job.Source, name) {
 			continue
 		}
-		was, sameVersion := versions[ledger.File{Path: ledger.Path(like.name), Size: f.Size, Version: f.Version}]
+		was, sameVersion := versions[anywhere(f)]
 		if !sameVersion {
 			was = lost[like][0]
 		}
@@ -194,15 +202,15 @@ func CheckNewSource(ctx context.Context, source store.Store, id string, files []
 	// A file of the same name and size is a suspect if it has the same version too, or the same path.
 	suspects := map[ledger.File]ledger.Path{}
 	for _, f := range files {
-		suspects[ledger.File{Path: ledger.Path(path.Base(string(f.Path))), Size: f.Size, Version: f.Version}] = f.Path
+		suspects[anywhere(f.File)] = f.Path
 		suspects[ledger.File{Path: f.Path, Size: f.Size}] = f.Path
 	}
-	var verdict error
+	var refusal error
 	err := state.Scan(0, pages, func(e ledger.Entry) {
-		if verdict != nil || e.Status != ledger.Consumed || e.Size == 0 {
+		if refusal != nil || e.Status != ledger.Consumed || e.Size == 0 {
 			return
 		}
-		name, sameVersion := suspects[ledger.File{Path: ledger.Path(path.Base(string(e.Path))), Size: e.Size, Version: e.Version}]
+		name, sameVersion := suspects[anywhere(e.File)]
 		if !sameVersion {
 			name = suspects[ledger.File{Path: e.Path, Size: e.Size}]
 		}
@@ -212,8 +220,8 @@ func CheckNewSource(ctx context.Context, source store.Store, id string, files []
 		old := store.Ref{Store: store.Open(state.RootOf(e.Source)), Path: string(e.Path)}
 		same, err := store.SameBytes(ctx, old, store.Ref{Store: source, Path: string(name)})
 		if same || err != nil && sameVersion { // the old file may be out of reach for good
-			verdict = loadedAgain(name, e.Source, id)
+			refusal = loadedAgain(name, e.Source, id)
 		}
 	})
-	return cmp.Or(err, ctx.Err(), verdict)
+	return cmp.Or(err, ctx.Err(), refusal)
 }

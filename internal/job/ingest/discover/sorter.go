@@ -33,7 +33,8 @@ func (s *Sorter) Add(f Found) error {
 		}
 		s.seen[f.Path] = true
 	}
-	switch status, changed := s.Index.lookUp(f.File); {
+	status, changed := s.Index.lookUp(f.File)
+	switch {
 	case status == consumed && changed:
 		s.census.Changed++
 		at, _ := slices.BinarySearch(s.census.ChangedFiles, f.Path)

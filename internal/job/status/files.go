@@ -16,11 +16,11 @@ import (
 
 // This file says what became of single files.
 
-// sighting is all that is known of one path.
-type sighting struct {
+// fileFacts is all that is known of one path.
+type fileFacts struct {
 	name   ledger.Path
-	entry  ledger.Entry
-	listed discover.Found
+	entry  ledger.Entry   // its last in the ledger, if it has any
+	listed discover.Found // zero if the listing lacks it
 }
 
 // findAll answers the question about one pattern with the fates of its files. For several patterns it counts the files in each
@@ -33,25 +33,25 @@ func (s *surveyor) findAll(ctx context.Context, jobs []protocol.Job) {
 	s.States = map[string]int{}
 	matched := map[ledger.Path]bool{}
 	for _, job := range jobs {
-		sightings, err := s.search(ctx, job, asked, matched)
+		files, err := s.search(ctx, job, asked, matched)
 		s.note(err)
-		for _, seen := range sightings {
+		for _, file := range files {
 			if s.File == "" {
-				s.tally(ctx, job, seen)
+				s.tally(ctx, job, file)
 				continue
 			}
 			if !protocol.Fits(s.Fates) {
 				s.note(fmt.Errorf("more files match than the %d shown", len(s.Fates)))
 				return
 			}
-			s.Fates = append(s.Fates, s.fateOf(ctx, job, seen))
+			s.Fates = append(s.Fates, s.fateOf(ctx, job, file))
 		}
 	}
 	s.Unmatched = slices.DeleteFunc(slices.Clone(asked), func(text ledger.Path) bool { return matched[text] })
 }
 
 // search returns the files of one source that some patterns mean, by path, and notes which of the patterns have any.
-func (s *surveyor) search(ctx context.Context, job protocol.Job, asked []ledger.Path, matched map[ledger.Path]bool) ([]sighting, error) {
+func (s *surveyor) search(ctx context.Context, job protocol.Job, asked []ledger.Path, matched map[ledger.Path]bool) ([]fileFacts, error) {
 	patterns := map[ledger.Path]ledger.Pattern{}
 	for _, text := range asked {
 		if parsed, err := protocol.ParsePattern(string(text), []ledger.Source{job.Source}); err == nil { // or it lies in another source
@@ -61,8 +61,8 @@ func (s *surveyor) search(ctx context.Context, job protocol.Job, asked []ledger.
 	if len(patterns) == 0 {
 		return nil, nil
 	}
-	found := map[ledger.Path]sighting{}
-	meant := func(name ledger.Path) (isMeant bool) {
+	found := map[ledger.Path]fileFacts{}
+	noteMatches := func(name ledger.Path) (isMeant bool) {
 		for text, p := range patterns {
 			if p.Matches(job.Source, name) {
 				matched[text] = true
@@ -72,42 +72,48 @@ func (s *surveyor) search(ctx context.Context, job protocol.Job, asked []ledger.
 		return isMeant
 	}
 	err := s.ledger.Scan(0, s.ledger.Read, func(e ledger.Entry) {
-		if e.Source == job.Source.ID && meant(e.Path) {
-			found[e.Path] = sighting{name: e.Path, entry: e}
+		if e.Source != job.Source.ID {
+			return
+		}
+		isMeant := noteMatches(e.Path)
+		if isMeant {
+			found[e.Path] = fileFacts{name: e.Path, entry: e}
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
 	_, err = discover.Walk(ctx, store.Open(job.Source.Root), job, func(f discover.Found) error {
-		if meant(f.Path) {
-			found[f.Path] = sighting{name: f.Path, entry: found[f.Path].entry, listed: f}
+		isMeant := noteMatches(f.Path)
+		if isMeant {
+			found[f.Path] = fileFacts{name: f.Path, entry: found[f.Path].entry, listed: f}
 		}
 		return nil
 	})
 	if p := patterns[s.File]; s.File != "" && len(found) == 0 && !p.IsGlob() {
-		found[p.Text] = sighting{name: p.Text}
+		found[p.Text] = fileFacts{name: p.Text}
 	}
-	return slices.SortedFunc(maps.Values(found), func(a, b sighting) int { return cmp.Compare(a.name, b.name) }), err
+	return slices.SortedFunc(maps.Values(found), func(a, b fileFacts) int { return cmp.Compare(a.name, b.name) }), err
 }
 
-func (s *surveyor) tally(ctx context.Context, job protocol.Job, seen sighting) {
-	state := s.stateOf(job, seen, store.Info{})
-	if state == protocol.FateDead && seen.listed.Path == "" && !hasCopy(ctx, seen.entry) {
+// tally counts a file by its state, and names it if no signal can change that.
+func (s *surveyor) tally(ctx context.Context, job protocol.Job, file fileFacts) {
+	state := s.stateOf(job, file, store.Info{})
+	if state == protocol.FateDead && file.listed.Path == "" && !hasCopy(ctx, file.entry) {
 		state = protocol.FateLost
 	}
 	s.States[state]++
-	if (seen.entry.Status == ledger.Consumed || state == protocol.FateLost) && len(s.Fates) < protocol.MaxListed {
-		s.Fates = append(s.Fates, protocol.Fate{Source: job.Source.Root, Path: seen.name, State: state, Present: seen.listed.Path != ""})
+	if (file.entry.Status == ledger.Consumed || state == protocol.FateLost) && len(s.Fates) < protocol.MaxListed {
+		s.Fates = append(s.Fates, protocol.Fate{Source: job.Source.Root, Path: file.name, State: state, Present: file.listed.Path != ""})
 	}
 }
 
-func (s *surveyor) fateOf(ctx context.Context, job protocol.Job, seen sighting) protocol.Fate {
-	e := seen.entry
-	fate := protocol.Fate{Source: job.Source.Root, Path: seen.name, ModTime: seen.listed.ModTime, Rows: e.Rows, Commit: e.Commit}
-	info, err := store.Open(job.Source.Root).Stat(ctx, string(seen.name))
+func (s *surveyor) fateOf(ctx context.Context, job protocol.Job, file fileFacts) protocol.Fate {
+	e := file.entry
+	fate := protocol.Fate{Source: job.Source.Root, Path: file.name, ModTime: file.listed.ModTime, Rows: e.Rows, Commit: e.Commit}
+	info, err := store.Open(job.Source.Root).Stat(ctx, string(file.name))
 	fate.Present = err == nil
-	fate.State = s.stateOf(job, seen, info)
+	fate.State = s.stateOf(job, file, info)
 	if fate.State == protocol.FateUnknown && e.Status == ledger.Retried && hasCopy(ctx, e) {
 		fate.State = protocol.FatePending
 		fate.Copy = string(e.Copy)
@@ -120,14 +126,15 @@ func (s *surveyor) fateOf(ctx context.Context, job protocol.Job, seen sighting) 
 }
 
 // stateOf also goes by what the store has said of the file itself, if it was asked.
-func (s *surveyor) stateOf(job protocol.Job, seen sighting, info store.Info) string {
-	e, now := seen.entry, seen.listed
+func (s *surveyor) stateOf(job protocol.Job, file fileFacts, info store.Info) string {
+	e := file.entry
+	now := file.listed
 	switch listed := now.Path != ""; {
 	case e.Status == ledger.Consumed && listed && now.File != e.File:
 		return protocol.FateChanged
 	case e.Status == ledger.Consumed:
 		return protocol.FateConsumed
-	case s.ledger.Skipped(job.Source, seen.name):
+	case s.ledger.Skipped(job.Source, file.name):
 		return protocol.FateSkipped
 	case e.Status == ledger.Dead && (!listed || now.File == e.File):
 		return protocol.FateDead

@@ -19,7 +19,7 @@ import (
 func candidates(sizes ...int64) (files []compact.Candidate) {
 	for i, size := range sizes {
 		files = append(files, compact.Candidate{
-			File: ledger.File{Path: ledger.Path(fmt.Sprint(i)), Size: max(size, -size)}, ModTime: time.Unix(int64(i), 0), Settled: size < 0,
+			File: ledger.File{Path: ledger.Path(fmt.Sprint(i)), Size: max(size, -size)}, ModTime: time.Unix(int64(i), 0), MergedBefore: size < 0,
 		})
 	}
 	return files
@@ -56,7 +56,7 @@ func TestPack(t *testing.T) {
 		"no output is empty":                {3, []int64{1, 1, 1, 900}, [][]int64{{1, 1}}},
 		"few enough":                        {3, []int64{1, 1, 1}, nil},
 	} {
-		merges := compact.Pack(candidates(c.sizes...), protocol.CompactJob{TargetSize: 100, Files: c.outputs})
+		merges := compact.Group(candidates(c.sizes...), protocol.CompactJob{TargetSize: 100, Files: c.outputs})
 		assert.Equal(t, c.want, sizesOf(merges), name)
 	}
 }
@@ -64,15 +64,15 @@ func TestPack(t *testing.T) {
 func TestPackKeepsKindsApartAndMergesBounded(t *testing.T) {
 	files := candidates(1, 2, 3, 4, 5)
 	files[1].Kind, files[3].Kind, files[4].Kind = "b", "b", "c"
-	assert.Equal(t, [][]int64{{1, 3}, {2, 4}}, sizesOf(compact.Pack(files, protocol.CompactJob{TargetSize: 100})))
+	assert.Equal(t, [][]int64{{1, 3}, {2, 4}}, sizesOf(compact.Group(files, protocol.CompactJob{TargetSize: 100})))
 
-	merges := compact.Pack(candidates(make([]int64, 12_000)...), protocol.CompactJob{Files: 1})
+	merges := compact.Group(candidates(make([]int64, 12_000)...), protocol.CompactJob{Files: 1})
 	assert.Equal(t, []int{5000, 5000, 2000}, []int{len(merges[0]), len(merges[1]), len(merges[2])})
 }
 
 // night does what a run does, with merged files of a part of their inputs' size, and returns the bytes that it wrote.
 func night(files []compact.Candidate, job protocol.CompactJob, shrink int64) (after []compact.Candidate, written int64) {
-	for merges := compact.Pack(files, job); merges != nil; merges = compact.Pack(files, job) {
+	for merges := compact.Group(files, job); merges != nil; merges = compact.Group(files, job) {
 		for _, merge := range merges {
 			merged := compact.Candidate{File: ledger.File{Path: merge[0].Path + "m"}, ModTime: merge[len(merge)-1].ModTime}
 			for _, f := range merge {
@@ -86,7 +86,7 @@ func night(files []compact.Candidate, job protocol.CompactJob, shrink int64) (af
 		}
 	}
 	for i := range files {
-		files[i].Settled = files[i].Version != ""
+		files[i].MergedBefore = files[i].Version != ""
 	}
 	return files, written
 }
@@ -101,10 +101,10 @@ func TestASecondRunDoesNothing(t *testing.T) {
 		job := protocol.CompactJob{TargetSize: 1000, Files: random.IntN(4)}
 		before := candidates(sizes...)
 		for i := range before {
-			before[i].Version = map[bool]string{true: "merged"}[before[i].Settled]
+			before[i].Version = map[bool]string{true: "merged"}[before[i].MergedBefore]
 		}
 		after, _ := night(before, job, 1+random.Int64N(10))
-		require.Empty(t, compact.Pack(after, job), "seed %d", seed)
+		require.Empty(t, compact.Group(after, job), "seed %d", seed)
 		if job.Files > 0 {
 			require.Len(t, after, min(job.Files, len(sizes)), "seed %d", seed)
 		}

@@ -28,10 +28,11 @@ func Expand(ctx context.Context, source store.Store, folders []string) ([]string
 		err := parallel.For(len(parents), store.Width(source, 1), func(i int) error {
 			entries, err := source.List(ctx, parents[i])
 			for _, e := range entries {
-				if name := path.Base(e.Path); (e.Dir || e.Special) && !store.Hidden(name) && !store.Unfinished(name) && name != "*" {
-					for _, rest := range rests[parents[i]] {
-						found[i] = append(found[i], path.Join(e.Path, rest))
-					}
+				if !fitsStar(e) {
+					continue
+				}
+				for _, rest := range rests[parents[i]] {
+					found[i] = append(found[i], path.Join(e.Path, rest))
 				}
 			}
 			return err
@@ -42,4 +43,10 @@ func Expand(ctx context.Context, source store.Store, folders []string) ([]string
 		folders = slices.Concat(found...)
 	}
 	return folders, nil
+}
+
+// fitsStar reports whether an entry is a folder, or a link, that "*" stands for.
+func fitsStar(e store.Info) bool {
+	name := path.Base(e.Path)
+	return (e.Dir || e.Special) && !store.Hidden(name) && !store.Unfinished(name) && name != "*"
 }
