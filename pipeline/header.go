@@ -26,7 +26,8 @@ func (s *Settings) markNoHeader(document *yaml.Node) error {
 		if t == nil { // an empty item, which the settings do not have
 			continue
 		}
-		switch lines := t.Compact.HeaderLines; {
+		lines := t.Compact.HeaderLines
+		switch {
 		case lines == nil:
 		case *lines < 0:
 			return errors.New("header_lines cannot be negative: 0 says that the files have no header")

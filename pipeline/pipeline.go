@@ -2,6 +2,8 @@
 // which a program adds logic of its own.
 //
 // A zero value means the default. docs/settings.md describes each setting.
+//
+// A field's tags declare its key, its flag, its default and its check. Package internal/app/declared says how.
 package pipeline
 
 import "time"
@@ -11,113 +13,117 @@ type Settings struct {
 	Tables []Table `yaml:"tables"`
 
 	// Group names the schedules that this file owns, where several files share a namespace.
-	Group string `yaml:"group"`
+	Group string `yaml:"group" default:"default"`
 
 	// Where Temporal is. A flag of the same name wins.
-	StateDir  string `yaml:"state_dir"`
-	Address   string `yaml:"address"`
-	Namespace string `yaml:"namespace"`
-	IP        string `yaml:"ip"`
-	Port      *int   `yaml:"port"`
-	UIPort    *int   `yaml:"ui_port"`
+	StateDir  string `yaml:"state_dir" group:"temporal" holds:"location" help:"{folder} of the embedded Temporal server (default ~/.local/state/millrace)"`
+	Address   string `yaml:"address" group:"temporal" help:"{host:port} of an existing Temporal cluster to use instead"`
+	Namespace string `yaml:"namespace" group:"temporal" help:"Temporal {namespace} (default \"default\")"`
+	IP        string `yaml:"ip" group:"serving" default:"127.0.0.1" help:"{address} to listen on; there is no authentication"`
+	Port      *int   `yaml:"port" group:"serving" default:"7233" help:"{port} of the embedded Temporal server; 0 for any free one"`
+	UIPort    *int   `yaml:"ui_port" group:"serving" default:"8233" help:"{port} of the Web UI; 0 for any free one"`
 
-	MetricsPort *int     `yaml:"metrics_port"`
-	Drain       Duration `yaml:"drain"`
+	MetricsPort *int     `yaml:"metrics_port" group:"serving" default:"-1" help:"{port} of /metrics and /healthz; 0 for any free one, -1 for none"`
+	Drain       Duration `yaml:"drain" group:"serving" help:"on SIGTERM, let files and merges under way go on for this {duration}"`
 
 	// AllowedHosts are host names that the Web UI and the metrics port answer for, besides their own addresses.
-	AllowedHosts List `yaml:"allowed_hosts"`
+	AllowedHosts List `yaml:"allowed_hosts" group:"serving" commas:"true" help:"more host {names} that the Web UI and the metrics port answer for"`
 }
 
 // Table is one table, what feeds it and how it is kept tidy.
 type Table struct {
-	Name        string   `yaml:"name"`
-	Location    string   `yaml:"location"`
-	PartitionBy List     `yaml:"partition_by"`
-	Timezone    string   `yaml:"timezone"`
-	OnCommit    List     `yaml:"on_commit"`
+	Name        string   `yaml:"name" group:"table" check:"name" help:"the table's {name} in Temporal (default: that of its folder)"`
+	Location    string   `yaml:"location" holds:"location"`
+	PartitionBy List     `yaml:"partition_by" group:"table" help:"partition {terms} (default: the table's own, or none)"`
+	Timezone    string   `yaml:"timezone" group:"table" help:"time {zone} of the partition terms (default: the table's own, or UTC)"`
+	OnCommit    List     `yaml:"on_commit" group:"hooks" help:"tell the registered listener of this {name} of each commit; may be repeated"`
 	Ingest      *Ingest  `yaml:"ingest"`
 	Compact     *Compact `yaml:"compact"`
 
 	// SingleWriter accepts a store that has no create-if-absent. docs/stores.md says what is then not guarded.
-	SingleWriter bool `yaml:"single_writer"`
+	SingleWriter bool `yaml:"single_writer" group:"table" help:"accept a store with no create-if-absent, since only one process writes to the table"`
 
 	Stream *Stream `yaml:"stream"`
 
 	// Encodings is "auto", or "classic" for files that Spark 2 and Hive 2 read.
-	Encodings string `yaml:"encodings"`
+	Encodings string `yaml:"encodings" group:"output" default:"auto" choices:"auto|classic" anycase:"true" help:"{}: choose by the data, or write only what Spark 2 and Hive 2 read"`
 
 	// OnMissing says what a run does if the table's folder has gone: "restart", the default, or "stop".
-	OnMissing string `yaml:"on_missing"`
+	OnMissing string `yaml:"on_missing" group:"table" default:"restart" choices:"restart|stop" anycase:"true" help:"if the table was here before and has gone: {}"`
 }
 
 // Ingest takes the files of a folder into a table.
 type Ingest struct {
-	Source      string `yaml:"source"`
-	SourceID    string `yaml:"source_id"`
-	SourceMoved bool   `yaml:"source_moved"`
+	Source      string `yaml:"source" holds:"location"`
+	SourceID    string `yaml:"source_id" group:"source" default:"default" check:"name" help:"{name} of this source, if the table has several"`
+	SourceMoved bool   `yaml:"source_moved" group:"source" help:"SOURCE is the table's source in a new place"`
 
 	// When a schedule runs it: one of the two, or else every minute.
 	Every Duration `yaml:"every"`
 	Cron  string   `yaml:"cron"`
 
-	Format   string    `yaml:"format"`
-	Include  List      `yaml:"include"`
-	Exclude  List      `yaml:"exclude"`
-	MinAge   *Duration `yaml:"min_age"` // nil for the default, since 0 takes every file at once
-	Order    string    `yaml:"order"`
-	MaxFiles int       `yaml:"max_files"`
+	// The registry of input formats has the choices and the default.
+	Format string `yaml:"format" group:"format" help:"the source files are {}"`
+
+	Include List `yaml:"include" group:"files" check:"glob" help:"take only files that match this {glob}; may be repeated"`
+	Exclude List `yaml:"exclude" group:"files" check:"glob" help:"leave out files and folders that match this {glob}; may be repeated"`
+	// MinAge is nil for the default, since 0 takes every file at once.
+	MinAge   *Duration `yaml:"min_age" group:"files" default:"1m" help:"leave files modified within this {duration} for a later run"`
+	Order    string    `yaml:"order" group:"files" default:"mtime" choices:"mtime|path" help:"take files by {}, oldest or first one first"`
+	MaxFiles int       `yaml:"max_files" group:"files" help:"take at most {n} files (default: all)"`
 
 	// With a pattern such as yyyy/MM/dd, a run lists the folders within the look-back, and all only once a full sweep is due.
-	DatePattern string   `yaml:"date_pattern"`
-	LookBack    Duration `yaml:"look_back"`
-	FullSweep   Duration `yaml:"full_sweep"`
+	DatePattern string   `yaml:"date_pattern" group:"files" help:"the source's folders are named by this {pattern}, such as yyyy/MM/dd; list the recent ones only"`
+	LookBack    Duration `yaml:"look_back" group:"files" default:"2d" help:"with --date-pattern: folders within this {duration} are recent"`
+	FullSweep   Duration `yaml:"full_sweep" group:"files" default:"1h" help:"with --date-pattern: list all folders if this {duration} has passed since that was done"`
 
-	Concurrency    int    `yaml:"concurrency"`
-	MaxAttempts    int    `yaml:"max_attempts"`
-	StopAfter      int    `yaml:"stop_after"`
-	DeadLetter     string `yaml:"dead_letter"`
-	DeadLetterMove bool   `yaml:"dead_letter_move"`
+	Concurrency    int    `yaml:"concurrency" group:"resources" help:"read {n} files at once; 1 commits them in order (default: up to 4)"`
+	MaxAttempts    int    `yaml:"max_attempts" group:"failures" default:"3" help:"dead-letter a file after {n} failures of its own"`
+	StopAfter      int    `yaml:"stop_after" group:"failures" default:"20" help:"stop when {n} files in a row fail for one cause"`
+	DeadLetter     string `yaml:"dead_letter" group:"failures" holds:"location" help:"{folder} for failed files (default TABLE/_millrace/dead-letter)"`
+	DeadLetterMove bool   `yaml:"dead_letter_move" group:"failures" help:"move failed files there instead of copying; needs a folder outside the table"`
 
-	FileSize     Size   `yaml:"file_size"`
-	Memory       Size   `yaml:"memory"`
-	Pack         bool   `yaml:"pack"`
-	Widen        bool   `yaml:"widen"`
-	SourceColumn string `yaml:"source_column"`
-	Transform    List   `yaml:"transform"`
-	Handler      string `yaml:"handler"`
+	FileSize     Size   `yaml:"file_size" group:"output" default:"128MB" min:"1KB" help:"start a new Parquet file at about this {size}"`
+	Memory       Size   `yaml:"memory" group:"resources" default:"512MB" help:"{size} of the memory for rows; the rest is spilled to disk"`
+	Pack         bool   `yaml:"pack" group:"output" help:"write the rows of many small files into shared Parquet files"`
+	Widen        bool   `yaml:"widen" group:"output" help:"let an int column become long"`
+	SourceColumn string `yaml:"source_column" group:"output" help:"add a column of this {name} with each row's source file"`
+	Transform    List   `yaml:"transform" group:"hooks" help:"pass rows through the registered transform of this {name}; may be repeated"`
+	Handler      string `yaml:"handler" group:"hooks" help:"give rows to the registered handler of this {name} instead of the table"`
 
 	// For the format jsonl, as in a [Stream].
-	Schema    string `yaml:"schema"`
-	Mode      string `yaml:"mode"`
-	EpochUnit string `yaml:"epoch_unit"`
+	Schema    string `yaml:"schema" group:"format" holds:"schema" help:"of JSON: an .avsc {file}, or columns such as 'id BIGINT, tags ARRAY<STRING>'"`
+	Mode      string `yaml:"mode" group:"format" default:"permissive" choices:"permissive|dropmalformed|failfast" anycase:"true" help:"for a bad JSON record: {}"`
+	EpochUnit string `yaml:"epoch_unit" group:"format" choices:"s|ms|us|ns" help:"JSON timestamps that are numbers are in {} (default: the .avsc's, or by their size)"`
 
 	// The limits that only files have, and the others.
-	MaxBlockSize        Size `yaml:"max_block_size"`
-	MaxDecompressedSize Size `yaml:"max_decompressed_size"`
-	MaxExpansion        int  `yaml:"max_expansion"`
-	MaxWindowSize       Size `yaml:"max_window_size"`
+	MaxBlockSize        Size `yaml:"max_block_size" group:"limits" limit:"BlockSize" help:"refuse an Avro block stored in more than this {size}"`
+	MaxDecompressedSize Size `yaml:"max_decompressed_size" group:"limits" limit:"DecompressedSize" help:"refuse a block or a gzip file that decompresses past this {size}"`
+	MaxExpansion        int  `yaml:"max_expansion" group:"limits" limit:"Expansion" help:"refuse one that decompresses past 512MB and {n} times its size"`
+	MaxWindowSize       Size `yaml:"max_window_size" group:"limits" limit:"WindowSize" help:"refuse zstandard or xz data with a window past this {size}"`
 	Limits              `yaml:",inline"`
 }
 
 // Stream takes the records of a registered source into a table. Package source says how to write one.
 type Stream struct {
-	Source   string         `yaml:"source"`
-	SourceID string         `yaml:"source_id"`
+	Source   string         `yaml:"source" check:"name"`
+	SourceID string         `yaml:"source_id" check:"name"`
 	Options  map[string]any `yaml:"options"`
 
 	// When a schedule runs it: one of the two, or else every ten seconds.
 	Every Duration `yaml:"every"`
 	Cron  string   `yaml:"cron"`
 
-	Schema    string `yaml:"schema"` // an .avsc file or its text, or DDL such as "id BIGINT, tags ARRAY<STRING>"
-	Mode      string `yaml:"mode"`
-	EpochUnit string `yaml:"epoch_unit"`
+	// Schema is an .avsc file or its text, or DDL such as "id BIGINT, tags ARRAY<STRING>".
+	Schema    string `yaml:"schema" holds:"schema"`
+	Mode      string `yaml:"mode" default:"permissive" choices:"permissive|dropmalformed|failfast" anycase:"true"`
+	EpochUnit string `yaml:"epoch_unit" choices:"s|ms|us|ns"`
 	Columns   List   `yaml:"columns"`
 
-	MaxRows     int  `yaml:"max_rows"`
+	MaxRows     int  `yaml:"max_rows" default:"1000000" min:"1"`
 	Concurrency int  `yaml:"concurrency"`
-	FileSize    Size `yaml:"file_size"`
-	Memory      Size `yaml:"memory"`
+	FileSize    Size `yaml:"file_size" default:"128MB" min:"1KB"`
+	Memory      Size `yaml:"memory" default:"512MB"`
 	Widen       bool `yaml:"widen"`
 	Transform   List `yaml:"transform"`
 
@@ -132,27 +138,30 @@ const (
 
 // Compact merges a table's small files.
 type Compact struct {
-	Warehouse string `yaml:"warehouse"` // makes the table's location a name, db.table
+	// Warehouse makes the table's location a name, db.table.
+	Warehouse string `yaml:"warehouse" group:"table" holds:"location" help:"{folder} in which db.table is db.db/table"`
 
 	// When a schedule runs it: one of the two, or else every night.
 	Every Duration `yaml:"every"`
 	Cron  string   `yaml:"cron"`
 
-	From     string    `yaml:"from"`
-	To       string    `yaml:"to"`
-	LastDays int       `yaml:"last_days"`
-	Where    List      `yaml:"where"`
-	MinAge   *Duration `yaml:"min_age"` // nil for the default, since 0 takes every file at once
+	From     string `yaml:"from" group:"partitions" empty:"leave it out to take every partition" help:"first {value} of the first partition key, or first time, such as 2024-05-20 or 2024052010"`
+	To       string `yaml:"to" group:"partitions" empty:"leave it out to take every partition" help:"last such {value}; a day covers its hours"`
+	LastDays int    `yaml:"last_days" group:"partitions" empty:"leave it out to take every partition" help:"instead of --from: today and the {n} days before"`
+	Where    List   `yaml:"where" group:"partitions" empty:"leave it out to take every partition" help:"only partitions with this {key=value}; may be repeated"`
+	// MinAge is nil for the default, since 0 takes every file at once.
+	MinAge *Duration `yaml:"min_age" group:"files" default:"10m" help:"leave files modified within this {duration} for a later run"`
 
-	Format      string `yaml:"format"`
-	HeaderLines int    `yaml:"header_lines"` // -1 for none, which a settings file spells 0
-	TargetSize  Size   `yaml:"target_size"`
-	Files       int    `yaml:"files"`
-	SortBy      List   `yaml:"sort_by"`
-	Compression string `yaml:"compression"`
+	Format string `yaml:"format" group:"format" default:"parquet" help:"the table's files are {parquet|text}"`
+	// HeaderLines is -1 for none, which a settings file and the flag spell 0.
+	HeaderLines int    `yaml:"header_lines" group:"format" zero:"-1" help:"each text file starts with {n} lines of header; 0 says that it has none"`
+	TargetSize  Size   `yaml:"target_size" group:"output" default:"256MB" min:"1KB" help:"merge files of under half this {size}, up to it"`
+	Files       int    `yaml:"files" group:"output" help:"instead of --target-size: make {n} files a partition"`
+	SortBy      List   `yaml:"sort_by" group:"output" help:"sort each merged Parquet file by these {columns}"`
+	Compression string `yaml:"compression" group:"output" help:"{codec} of the merged files, such as zstd, snappy, gzip or none (default: the inputs')"`
 
-	Concurrency int  `yaml:"concurrency"`
-	Memory      Size `yaml:"memory"`
+	Concurrency int  `yaml:"concurrency" group:"resources" help:"do {n} merges at once (default: one for each 256MB of memory, up to 4)"`
+	Memory      Size `yaml:"memory" group:"resources" default:"512MB" help:"{size} of the memory for rows"`
 }
 
 // The defaults of a compaction. Its memory is [DefaultMemory].

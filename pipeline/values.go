@@ -22,16 +22,21 @@ var sizeText = regexp.MustCompile(`(?i)^(\d+(?:\.\d+)?) *(?:([kmgt])i?)?b?$`)
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (s *Size) UnmarshalText(text []byte) error {
-	if m := sizeText.FindStringSubmatch(strings.TrimSpace(string(text))); m != nil {
-		if m[2] != "" {
-			m[2] += "i"
-		}
-		if n, err := humanize.ParseBytes(m[1] + m[2]); err == nil && n > 0 && n <= math.MaxInt64 {
-			*s = Size(n)
-			return nil
-		}
+	refusal := fmt.Errorf("%q is not a size such as 128MB or 2GB", text)
+	parts := sizeText.FindStringSubmatch(strings.TrimSpace(string(text)))
+	if parts == nil {
+		return refusal
 	}
-	return fmt.Errorf("%q is not a size such as 128MB or 2GB", text)
+	unit := parts[2]
+	if unit != "" {
+		unit += "i" // binary
+	}
+	n, err := humanize.ParseBytes(parts[1] + unit)
+	if err != nil || n == 0 || n > math.MaxInt64 {
+		return refusal
+	}
+	*s = Size(n)
+	return nil
 }
 
 // MarshalText implements [encoding.TextMarshaler].
@@ -50,15 +55,19 @@ var durationText = regexp.MustCompile(`^(?:(\d{1,5})d)?(\d.*)?$`)
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (d *Duration) UnmarshalText(text []byte) error {
-	if m := durationText.FindStringSubmatch(strings.ReplaceAll(string(text), " ", "")); m != nil && m[0] != "" {
-		days, _ := strconv.Atoi(m[1]) // none is 0
-		rest, err := time.ParseDuration(cmp.Or(m[2], "0"))
-		if total := time.Duration(days)*24*time.Hour + rest; err == nil && total >= 0 {
-			*d = Duration(total)
-			return nil
-		}
+	refusal := fmt.Errorf("%q is not a duration such as 30s, 5m, 2h or 7d", text)
+	parts := durationText.FindStringSubmatch(strings.ReplaceAll(string(text), " ", ""))
+	if parts == nil || parts[0] == "" {
+		return refusal
 	}
-	return fmt.Errorf("%q is not a duration such as 30s, 5m, 2h or 7d", text)
+	days, _ := strconv.Atoi(parts[1]) // none is 0
+	rest, err := time.ParseDuration(cmp.Or(parts[2], "0"))
+	total := time.Duration(days)*24*time.Hour + rest
+	if err != nil || total < 0 {
+		return refusal
+	}
+	*d = Duration(total)
+	return nil
 }
 
 // MarshalText implements [encoding.TextMarshaler].

@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/millrace-io/millrace/internal/app/declared"
 )
 
 // YAML takes a brace in {location: ${LAKE}/t} for the start of a mapping. So a variable's braces are swapped for two
@@ -26,8 +27,17 @@ var (
 	bareVariable = regexp.MustCompile(`^\$[A-Za-z_]\w*$`)
 )
 
-// placeKeys hold locations. In those $NAME is a variable too if it stands for a whole folder.
-var placeKeys = []string{"location", "source", "dead_letter", "warehouse", "state_dir"}
+// holdsLocation reports whether a key is that of a location. There $NAME is a variable too if it stands for a whole folder.
+func holdsLocation(key string) bool {
+	for _, section := range []any{&Settings{}, &Table{}, &Ingest{}, &Stream{}, &Compact{}} {
+		for _, s := range declared.In(section) {
+			if s.Key == key && s.Holds == "location" {
+				return true
+			}
+		}
+	}
+	return false
+}
 
 func hideBraces(text []byte) []byte {
 	return braced.ReplaceAll(text, []byte("$$"+openBrace+"${1}"+closeBrace))
@@ -63,7 +73,7 @@ func keepVariables(n *yaml.Node) {
 
 func expandScalar(n *yaml.Node, key string) error {
 	text := showBraces.Replace(n.Value)
-	if slices.Contains(placeKeys, key) {
+	if strings.Contains(text, "$") && holdsLocation(key) {
 		text = withBraces(text)
 	}
 	var failure error
@@ -109,7 +119,9 @@ func lookUp(reference string) (string, error) {
 	if parts == nil {
 		return "", fmt.Errorf("a variable is written ${NAME} or ${NAME:-default}; write $${ for the text ${")
 	}
-	name, hasDefault, fallback := parts[1], parts[2] != "", parts[3]
+	name := parts[1]
+	hasDefault := parts[2] != ""
+	fallback := parts[3]
 	value := os.Getenv(name)
 	if value == "" && !hasDefault {
 		return "", fmt.Errorf("the environment variable %s is not set, or is empty", name)

@@ -1,0 +1,129 @@
+package pipeline
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/millrace-io/millrace/internal/app/declared"
+)
+
+// check walks a document beside the type that it is for, because the YAML library's own errors name Go types, and
+// it cuts a fraction off a count. It also turns a single value for a [List] into a list.
+func check(n *yaml.Node, t reflect.Type, key string) error {
+	n = unaliased(n)
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	switch {
+	case n.Tag == "!!null" && key == "compact":
+		return fmt.Errorf("line %d: compact is empty: write compact: {} for the defaults, or leave it out", n.Line)
+	case n.Tag == "!!null":
+		return nil
+	case t.Kind() == reflect.Struct:
+		return checkKeys(n, t, key)
+	case t.Kind() == reflect.Map && n.Kind != yaml.MappingNode:
+		return fmt.Errorf("line %d: %s must hold keys and values", n.Line, key)
+	case t.Kind() == reflect.Map:
+		return nil
+	case t.Kind() != reflect.Slice:
+		return checkValue(n, t, key)
+	case n.Kind == yaml.ScalarNode && t == reflect.TypeFor[List]():
+		single := *n
+		*n = yaml.Node{Kind: yaml.SequenceNode, Line: n.Line, Content: []*yaml.Node{&single}}
+	case n.Kind != yaml.SequenceNode:
+		return fmt.Errorf(`line %d: %s must be a list, each item starting with "- "`, n.Line, key)
+	}
+	for _, item := range n.Content {
+		if err := check(item, t.Elem(), "an item of "+key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// People look for some of a table's keys under one of its jobs.
+var (
+	tableKeys = []string{"timezone", "partition_by", "on_commit", "single_writer", "on_missing"}
+	jobKeys   = []string{"ingest", "stream", "compact"}
+)
+
+func checkKeys(n *yaml.Node, t reflect.Type, key string) error {
+	if n.Kind != yaml.MappingNode {
+		return fmt.Errorf("line %d: %s must hold keys and values", n.Line, key)
+	}
+	known := map[string]declared.Setting{}
+	for _, setting := range declared.In(reflect.New(t).Interface()) {
+		known[setting.Key] = setting
+	}
+	for pair := range slices.Chunk(n.Content, 2) {
+		name := pair[0]
+		setting, isKnown := known[name.Value]
+		var err error
+		switch {
+		case name.Tag == "!!merge":
+			err = checkMerged(pair[1], t)
+		case isKnown:
+			err = checkSetting(pair[1], setting)
+		case slices.Contains(jobKeys, key) && slices.Contains(tableKeys, name.Value):
+			err = fmt.Errorf("line %d: %s belongs to the table: put it beside location", name.Line, name.Value)
+		default:
+			err = fmt.Errorf("line %d: unknown key %q in %s; the keys there are: %s",
+				name.Line, name.Value, key, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkMerged checks the value of YAML's merge key, which is one mapping or a list of them.
+func checkMerged(n *yaml.Node, t reflect.Type) error {
+	mappings := []*yaml.Node{n}
+	if n.Kind == yaml.SequenceNode {
+		mappings = n.Content
+	}
+	for _, mapping := range mappings {
+		if err := check(mapping, t, "<<"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkSetting(n *yaml.Node, setting declared.Setting) error {
+	n = unaliased(n)
+	isEmpty := n.Kind == yaml.ScalarNode && (n.Tag == "!!null" || n.Value == "")
+	if isEmpty && setting.Empty != "" {
+		return fmt.Errorf("line %d: %s is empty: %s", n.Line, setting.Key, setting.Empty)
+	}
+	return check(n, setting.Value.Type(), setting.Key)
+}
+
+func unaliased(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+func checkValue(n *yaml.Node, t reflect.Type, key string) error {
+	if n.Kind != yaml.ScalarNode {
+		return fmt.Errorf("line %d: %s must be a single value", n.Line, key)
+	}
+	err := n.Decode(reflect.New(t).Interface())
+	switch {
+	case t.Kind() == reflect.Int && (err != nil || n.Tag != "!!int"):
+		return fmt.Errorf("line %d: %s: %q is not a whole number without quotes", n.Line, key, n.Value)
+	case t.Kind() == reflect.Bool && err != nil:
+		return fmt.Errorf("line %d: %s: %q is neither true nor false", n.Line, key, n.Value)
+	case err != nil:
+		return fmt.Errorf("line %d: %s: %w", n.Line, key, err)
+	}
+	return nil
+}
