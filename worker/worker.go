@@ -52,9 +52,9 @@ type plugin struct {
 
 // host is a worker that has the plugin.
 type host struct {
-	own       bool // its queue is Millrace's
-	inherited sdkworker.Options
-	workers   []sdkworker.Worker
+	own       bool               // its queue is Millrace's
+	inherited sdkworker.Options  // what the workers for the tables take from it
+	workers   []sdkworker.Worker // for the tables
 }
 
 func (*plugin) Name() string { return "millrace" }
@@ -64,12 +64,18 @@ func (p *plugin) ConfigureWorker(_ context.Context, o sdkworker.PluginConfigureW
 		return errors.New("millrace: the plugin needs a Client to serve its Tables")
 	}
 	options := o.WorkerOptions
-	h := &host{own: strings.HasPrefix(o.TaskQueue, protocol.TableID("")), inherited: sdkworker.Options{
-		Identity: options.Identity, Interceptors: slices.Clone(options.Interceptors), OnFatalError: options.OnFatalError,
-		BackgroundActivityContext: options.BackgroundActivityContext,
-		Plugins:                   []sdkworker.Plugin{Plugin(Options{Drain: p.options.Drain})},
-	}}
-	if p.hosts.Store(o.WorkerInstanceKey, h); !h.own {
+	h := &host{
+		own: strings.HasPrefix(o.TaskQueue, protocol.TableID("")),
+		inherited: sdkworker.Options{
+			Identity:                  options.Identity,
+			Interceptors:              slices.Clone(options.Interceptors),
+			OnFatalError:              options.OnFatalError,
+			BackgroundActivityContext: options.BackgroundActivityContext,
+			Plugins:                   []sdkworker.Plugin{Plugin(Options{Drain: p.options.Drain})},
+		},
+	}
+	p.hosts.Store(o.WorkerInstanceKey, h)
+	if !h.own {
 		return nil
 	}
 	options.Interceptors = append(slices.Clone(options.Interceptors), workflows.Interceptor())
@@ -116,6 +122,7 @@ func (p *plugin) StopWorker(ctx context.Context, o sdkworker.PluginStopWorkerOpt
 	p.hostOf(o.WorkerInstanceKey).stop(func() { next(ctx, o) })
 }
 
+// stop stops the workers for the tables and the host itself side by side, so that their drain times do not add up.
 func (h *host) stop(itself func()) {
 	var stopping sync.WaitGroup
 	for _, w := range h.workers {
@@ -135,7 +142,8 @@ func (*plugin) ConfigureWorkflowReplayer(_ context.Context, o sdkworker.PluginCo
 func (p *plugin) ReplayWorkflow(ctx context.Context, o sdkworker.PluginReplayWorkflowOptions,
 	next func(context.Context, sdkworker.PluginReplayWorkflowOptions) error,
 ) error {
-	if _, registered := p.hosts.LoadOrStore(o.WorkflowReplayerInstanceKey, &host{}); !registered {
+	_, registered := p.hosts.LoadOrStore(o.WorkflowReplayerInstanceKey, &host{})
+	if !registered {
 		workflows.Register(o.WorkflowReplayRegistry)
 	}
 	return next(ctx, o)

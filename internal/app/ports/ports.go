@@ -1,7 +1,9 @@
-// Package ports chooses addresses for servers that are told a port, and open it themselves some time later.
+// Package ports is about the ports that Millrace serves. It reserves them for servers that are told a port and open it
+// themselves some time later, and it limits the host names that they answer for.
 package ports
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"strconv"
@@ -13,11 +15,9 @@ const Loopback = "127.0.0.1"
 
 // Reserve finds count free addresses: the one asked for, then others on loopback. Port 0 asks for any.
 func Reserve(ip string, port, count int) ([]*net.TCPAddr, error) {
+	ip = cmp.Or(ip, Loopback)
 	var addresses []*net.TCPAddr
 	for range count {
-		if ip == "" {
-			ip = Loopback
-		}
 		listener, err := net.Listen("tcp", net.JoinHostPort(ip, strconv.Itoa(port)))
 		if err != nil {
 			return nil, err
@@ -27,7 +27,8 @@ func Reserve(ip string, port, count int) ([]*net.TCPAddr, error) {
 			_ = keepFromOthers(listener.(*net.TCPListener)) // without it the port is still very likely to stay free
 		}
 		addresses = append(addresses, listener.Addr().(*net.TCPAddr))
-		ip, port = Loopback, 0
+		ip = Loopback
+		port = 0
 	}
 	return addresses, nil
 }
@@ -40,9 +41,10 @@ func keepFromOthers(listener *net.TCPListener) error {
 		return err
 	}
 	answer, err := listener.Accept()
-	if err == nil {
-		err = answer.Close() // the side that closes first is the one that lingers
+	if err != nil {
+		return errors.Join(err, caller.Close())
 	}
+	err = answer.Close() // before the caller, since the side that closes first is the one that lingers
 	return errors.Join(err, caller.Close())
 }
 

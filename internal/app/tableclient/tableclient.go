@@ -48,9 +48,10 @@ func State(ctx context.Context, c client.Client, name string) (state protocol.Ta
 	if _, absent := errors.AsType[*serviceerror.NotFound](err); absent {
 		return state, ErrUnknown
 	}
-	if err == nil {
-		err = answer.Get(&state)
+	if err != nil {
+		return state, err
 	}
+	err = answer.Get(&state)
 	return state, err
 }
 
@@ -88,9 +89,10 @@ func Forget(ctx context.Context, c client.Client, name string, others []string) 
 // Page asks the workflow of a page of a table's ledger for it.
 func Page(ctx context.Context, c client.Client, name, id string) (page []byte, err error) {
 	answer, err := c.QueryWorkflow(ctx, protocol.PageID(name, id), "", protocol.PageQuery)
-	if err == nil {
-		err = answer.Get(&page)
+	if err != nil {
+		return nil, err
 	}
+	err = answer.Get(&page)
 	return page, err
 }
 
@@ -120,14 +122,20 @@ func list(ctx context.Context, c client.Client, query string) (ids []string, _ e
 // Schedules lists those whose IDs start as Millrace's do. It may lag by a moment.
 func Schedules(ctx context.Context, c client.Client) (map[string]*client.ScheduleListEntry, error) {
 	entries, err := c.ScheduleClient().List(ctx, client.ScheduleListOptions{})
+	if err != nil {
+		return nil, err
+	}
 	found := map[string]*client.ScheduleListEntry{}
-	for err == nil && entries.HasNext() {
-		var e *client.ScheduleListEntry
-		if e, err = entries.Next(); err == nil && strings.HasPrefix(e.ID, protocol.TableID("")) {
-			found[e.ID] = e
+	for entries.HasNext() {
+		entry, err := entries.Next()
+		if err != nil {
+			return nil, err
+		}
+		if strings.HasPrefix(entry.ID, protocol.TableID("")) {
+			found[entry.ID] = entry
 		}
 	}
-	return found, err
+	return found, nil
 }
 
 // Pollers lists the workers that have asked a task queue for work within a time. A live one does every minute.
