@@ -30,7 +30,7 @@ the exit status is then 1.`,
 		},
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show what would be accepted")
-	a.configFlag(cmd.Flags())
+	a.configFlag(cmd)
 	return cmd
 }
 
@@ -44,10 +44,10 @@ func (a *app) accept(ctx context.Context, c *connection, given string, dryRun bo
 	}
 	var result protocol.AcceptResult
 	in := protocol.AcceptInput{Format: ledger.Format, Name: state.Name, Location: state.Location, DryRun: dryRun}
-	if err := c.errand(ctx, state.Name, protocol.AcceptWorkflow, "Accepts the state of ", in, &result); err != nil {
+	if err := c.runOnWorker(ctx, state.Name, protocol.AcceptWorkflow, "Accepts the state of ", in, &result); err != nil {
 		return err
 	}
-	if _, err := c.settled(ctx, state.Name); err != nil {
+	if _, err := c.awaitSignals(ctx, state.Name); err != nil {
 		return err
 	}
 	if a.json {
@@ -84,7 +84,7 @@ func sayAccepted(name string, r protocol.AcceptResult, dryRun bool) {
 		noun string
 	}{{r.DataFiles, "data file"}, {r.Changed, "changed source file"}, {r.MostlyBad, "mostly bad source file"}} {
 		for _, f := range kind.Named {
-			say("%s: %s", plain(f.Path), plain(f.Cause))
+			say("%s: %s", printable(f.Path), printable(f.Cause))
 		}
 		if kind.Count > 0 {
 			parts = append(parts, count(kind.Count, kind.noun))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/millrace-io/millrace/internal/app/runs"
 	"github.com/millrace-io/millrace/internal/app/settings"
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/data/partition"
@@ -39,19 +40,19 @@ file are reported.`,
   millrace adopt ./landing ./readings --before 2024-05-20T00:00:00Z`,
 		Args: sourceAndTable,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			f.table.Ingest.Source, f.table.Location = args[0], args[1]
+			f.table.Ingest.Source = args[0]
+			f.table.Location = args[1]
 			return a.adopt(cmd.Context(), f)
 		},
 	}
 	flags := cmd.Flags()
-	flags.SortFlags = false
 	flags.StringVar(&f.list, "consumed", "", "text `file` of the paths that were loaded, or - for standard input")
 	flags.StringVar(&f.oldRoot, "old-root", "", "`path` or URL that stands for SOURCE in that file")
 	flags.StringVar(&f.before, "before", "", "adopt the files modified before this `time`")
 	flags.StringVar(&f.zone, "timezone", "UTC", "time `zone` of a --before that has no offset")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "say what would be adopted, and write nothing")
-	flags.StringVar(&f.table.Ingest.Format, "format", "avro", "the source files are `avro|jsonl`")
-	sourceFlags(flags, &f.table)
+	addFlags(flags, pick(&f.table, "name", "single_writer"))
+	addFlags(flags, withInputFormats(pick(f.table.Ingest, "source_id", "source_moved", "format", "include", "exclude")))
 	cmd.MarkFlagsOneRequired("consumed", "before")
 	cmd.MarkFlagsMutuallyExclusive("consumed", "before")
 	return cmd
@@ -63,51 +64,73 @@ type adopted struct {
 	Already   int          `json:"alreadySettled"`
 	Unmatched []adopt.Line `json:"unmatched"`
 	DryRun    bool         `json:"dryRun,omitempty"`
+
+	list string // the file that has the unmatched lines
 }
 
-func (a *app) adopt(ctx context.Context, f adoptFlags) (err error) {
+func (a *app) adopt(ctx context.Context, f adoptFlags) error {
 	job, err := settings.AdoptJob(ctx, f.table)
 	if err != nil {
 		return err
 	}
-	adoption := &protocol.Adoption{OldRoot: f.oldRoot}
-	if f.list == "" {
-		adoption.Before, err = parseTime(f.before, f.zone)
-	} else if adoption.List, err = copyList(f.list); err == nil {
-		defer os.Remove(adoption.List)
-	}
+	adoption, err := f.adoption()
 	if err != nil {
 		return err
+	}
+	if adoption.List != "" {
+		defer os.Remove(adoption.List)
 	}
 	// The unmatched lines are found here and not by the run, whose result could not hold them all.
 	plan, err := ingest.PlanFromReceipts(ctx, ingest.StoresOf(job), protocol.ListInput{Job: job, Adoption: adoption})
 	if err != nil {
 		return err
 	}
-	result, found := adopted{job.Table.Name, len(plan.Pending), 0, append([]adopt.Line{}, plan.Unmatched...), f.dryRun}, plan.Census
+	o := adopted{
+		Table:     job.Table.Name,
+		Adopted:   len(plan.Pending),
+		Already:   takenBefore(plan.Census),
+		Unmatched: append([]adopt.Line{}, plan.Unmatched...),
+		DryRun:    f.dryRun,
+		list:      f.list,
+	}
 	// A list that matches nothing is a mistake, and must not count as having said what is loaded.
-	var mistake error
-	if len(plan.Unmatched) > 0 && found.Pending+found.Consumed+found.Changed+found.Dead == 0 {
-		mistake = fault.Settingsf("no line matches a file: if the earlier job knew the source by another path, give that with --old-root")
+	if len(o.Unmatched) > 0 && plan.Census.Pending+o.Already == 0 {
+		mistake := fault.Settingsf("no line matches a file: if the earlier job knew the source by another path, give that with --old-root")
+		return cmp.Or(a.print(o), mistake)
 	}
-	if !f.dryRun && mistake == nil {
-		o, err := a.takeFiles(ctx, protocol.AdoptWorkflow, protocol.IngestInput{Job: job, Adoption: adoption}, f.table.Name != "")
-		if err != nil {
-			return err
-		}
-		result.Table, result.Adopted, found = o.Table, o.Files, o.Found
+	if f.dryRun {
+		return a.print(o)
 	}
-	result.Already = found.Consumed + found.Changed + found.Dead
-	if a.json {
-		return cmp.Or(sayJSON(result), mistake)
+	if err := checkSource(ctx, job); err != nil {
+		return err
 	}
-	result.say(f.list)
-	return mistake
+	run := &runs.Adopt{Ingest: runs.Ingest{Job: job}, Adoption: adoption}
+	result, err := runOnce(ctx, a, run, oneOff{named: f.table.Name != "", measure: ingestProgress(job.MaxFiles)})
+	if err != nil {
+		return err
+	}
+	o.Table = run.Table().Name
+	o.Adopted = result.Files
+	o.Already = takenBefore(result.Found)
+	return a.print(o)
 }
 
-func (r adopted) say(list string) {
+// adoption says which files are meant. Its list, if it has one, is a temporary file that the caller removes.
+func (f adoptFlags) adoption() (*protocol.Adoption, error) {
+	if f.list == "" {
+		before, err := parseTime(f.before, f.zone)
+		return &protocol.Adoption{OldRoot: f.oldRoot, Before: before}, err
+	}
+	list, err := copyList(f.list)
+	return &protocol.Adoption{OldRoot: f.oldRoot, List: list}, err
+}
+
+// takenBefore counts the files that were consumed or dead-lettered already.
+func takenBefore(found protocol.Census) int { return found.Consumed + found.Changed + found.Dead }
+
+func (r adopted) say() {
 	for _, line := range r.Unmatched {
-		say("%s:%d: matches no file: %s", plain(list), line.Number, plain(line.Text))
+		say("%s:%d: matches no file: %s", printable(r.list), line.Number, printable(line.Text))
 	}
 	verb := "adopted"
 	if r.DryRun {
@@ -125,18 +148,20 @@ func (r adopted) say(list string) {
 func copyList(name string) (string, error) {
 	in := os.Stdin
 	if name != "-" {
-		var err error
-		if in, err = os.Open(name); err != nil {
+		file, err := os.Open(name)
+		if err != nil {
 			return "", fault.Settingsf("read the list of consumed files: %v", err)
 		}
-		defer in.Close()
+		defer file.Close()
+		in = file
 	}
 	out, err := os.CreateTemp("", "millrace-consumed-")
 	if err != nil {
 		return "", err
 	}
 	_, err = io.Copy(out, in)
-	if err = cmp.Or(err, out.Close()); err != nil {
+	err = cmp.Or(err, out.Close())
+	if err != nil {
 		_ = os.Remove(out.Name())
 		return "", fault.Settingsf("read the list of consumed files: %v", err)
 	}

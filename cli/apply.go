@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/millrace-io/millrace/internal/app/devserver"
-	"github.com/millrace-io/millrace/internal/app/settings"
+	"github.com/millrace-io/millrace/internal/app/runs"
 	"github.com/millrace-io/millrace/starter"
 )
 
@@ -34,7 +34,8 @@ func (a *app) apply(ctx context.Context, options starter.ApplyOptions) error {
 	if err != nil {
 		return err
 	}
-	if _, err := settings.Schedules(ctx, s.Tables); err != nil && (s.Tables == nil || len(s.Tables) > 0) {
+	_, err = runs.Schedules(ctx, s.Tables) // so that a mistake is told before Temporal is started
+	if err != nil && !runs.RemovesAll(s.Tables) {
 		return fmt.Errorf("%s: %w", a.config, err)
 	}
 	c, err := a.connect(ctx, devserver.Options{IP: "127.0.0.1", Schedules: true})
@@ -52,8 +53,7 @@ func (a *app) apply(ctx context.Context, options starter.ApplyOptions) error {
 		return sayJSON(map[string]any{"dryRun": options.DryRun, "changes": append([]starter.Change{}, changes...)})
 	}
 	for _, change := range changes {
-		say("%s: %s%s%s", change.Schedule, map[bool]string{true: "would be "}[options.DryRun], change.Action,
-			map[bool]string{true: ", and stays paused"}[change.Paused])
+		say("%s: %s%s%s", change.Schedule, textIf(options.DryRun, "would be "), change.Action, textIf(change.Paused, ", and stays paused"))
 	}
 	return nil
 }

@@ -56,7 +56,7 @@ func (s tableStatus) problems() []string {
 		}
 	}
 	for _, f := range s.Failures {
-		add("has failing runs: %s of its %s failed in a row, the last at %s: %s", count(f.Runs, "run"), f.Job, moment(f.Time), f.Cause)
+		add("has failing runs: %s of its %s failed in a row, the last at %s: %s", count(f.Runs, "run"), f.Job, localTime(f.Time), f.Cause)
 	}
 	for _, stream := range s.Streams {
 		if slices.Contains(s.Forgotten, stream.ID) {

@@ -36,13 +36,16 @@ var (
 
 // app is what all commands share.
 type app struct {
-	stateDir, address, namespace string
-	config                       string // the settings file
-	metrics                      client.MetricsHandler
-	json, verbose                bool
-	log                          *slog.Logger
-	started                      bool  // the command line was understood
-	stateTrouble                 error // what was wrong with the state folder when the command ended
+	given   pipeline.Settings // the top-level settings that flags gave; load adds where the file says that Temporal is
+	config  string            // the settings file
+	json    bool
+	verbose bool
+
+	log     *slog.Logger
+	metrics client.MetricsHandler
+
+	started        bool  // the command line was understood
+	stateFolderErr error // what was wrong with the state folder when the command ended
 }
 
 // Main runs a command line, without the program's name, and returns the exit status.
@@ -63,12 +66,12 @@ func Main(args []string) int {
 		return exitFilesLeft
 	case errors.Is(err, context.Canceled) && ctx.Err() != nil:
 		err = errInterrupted
-	case a.stateTrouble != nil && !fault.IsSettings(err):
-		err = a.stateTrouble
+	case a.stateFolderErr != nil && !fault.IsSettings(err):
+		err = a.stateFolderErr
 	case isTimeout(err):
 		err = fmt.Errorf("%w: Temporal or a store is down or overloaded; try again", err)
 	}
-	note("millrace: %s", plain(fault.Explain(err.Error())))
+	note("millrace: %s", printable(fault.Explain(err.Error())))
 	if !a.started {
 		note("Run '%s --help' for usage.", cmd.CommandPath())
 	}
@@ -113,15 +116,23 @@ Exit status: 0 done; 1 could not finish; 2 wrong usage or settings;
 		},
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.stateDir, "state-dir", "", "`folder` of the embedded Temporal server (default ~/.local/state/millrace)")
-	flags.StringVar(&a.address, "address", "", "`host:port` of an existing Temporal cluster to use instead")
-	flags.StringVar(&a.namespace, "namespace", "", "Temporal `namespace` (default \"default\")")
+	addFlags(flags, pick(&a.given, "state_dir", "address", "namespace"))
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "show Temporal's own logs")
-	root.AddCommand(a.ingestCommand(), a.compactCommand(), a.serveCommand(), a.demoCommand(), a.adoptCommand(), a.ddlCommand(),
-		a.workerCommand(), a.applyCommand(), a.statusCommand(), a.verifyCommand(), a.acceptCommand(), a.forgetCommand())
-	root.AddCommand(a.steerCommands()...)
+	addCommands(root, []commandGroup{
+		{"Try it", []*cobra.Command{a.demoCommand()}},
+		{"Run once", []*cobra.Command{a.ingestCommand(), a.compactCommand(), a.adoptCommand()}},
+		{"Run on schedules", []*cobra.Command{a.serveCommand(), a.applyCommand(), a.workerCommand()}},
+		{"Look at a table", []*cobra.Command{a.statusCommand(), a.verifyCommand(), a.ddlCommand()}},
+		{"Steer a table", append(a.steerCommands(), a.acceptCommand(), a.forgetCommand())},
+	})
 	return root
+}
+
+// configFlag is for the commands that take from a settings file only where Temporal is.
+func (a *app) configFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&a.config, "config", "c", "", "settings `file` that says where Temporal is")
+	cmd.Flags().Lookup("config").Annotations = map[string][]string{groupAnnotation: {"temporal"}}
 }
 
 // settingsFlag is for the commands that need a settings file.
@@ -136,10 +147,11 @@ func (a *app) load() (pipeline.Settings, error) {
 	if err != nil {
 		return s, fault.Settingsf("%v", err)
 	}
-	if a.stateDir == "" && a.address == "" {
-		a.stateDir, a.address = s.StateDir, s.Address
+	if a.given.StateDir == "" && a.given.Address == "" {
+		a.given.StateDir = s.StateDir
+		a.given.Address = s.Address
 	}
-	a.namespace = cmp.Or(a.namespace, s.Namespace)
+	a.given.Namespace = cmp.Or(a.given.Namespace, s.Namespace)
 	return s, nil
 }
 
@@ -158,7 +170,7 @@ func sourceAndTable(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-// oneTable checks the argument of compact, ddl and verify.
+// oneTable checks the argument of a command that takes a table and nothing else.
 func oneTable(_ *cobra.Command, args []string) error {
 	if len(args) != 1 {
 		return fmt.Errorf("expected one argument, the table, but got %d", len(args))
@@ -170,10 +182,11 @@ func oneTable(_ *cobra.Command, args []string) error {
 // GOMEMLIMIT and GOGC win if they are set.
 func limitMemory(jobs int64) {
 	const temporalAndRuntime = 128 << 20
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(jobs + temporalAndRuntime)
-		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(300)
-		}
+	if os.Getenv("GOMEMLIMIT") != "" {
+		return
+	}
+	debug.SetMemoryLimit(jobs + temporalAndRuntime)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(300)
 	}
 }

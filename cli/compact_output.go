@@ -2,12 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"os"
-	"strings"
-	"text/tabwriter"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/millrace-io/millrace/internal/job/compact"
 	"github.com/millrace-io/millrace/internal/protocol"
@@ -17,32 +11,21 @@ import (
 
 func noteLeft(r protocol.CompactResult) {
 	for _, f := range r.Left.Named {
-		note("left alone %s: %s", plain(f.Path), plain(f.Cause))
+		note("left alone %s: %s", printable(f.Path), printable(f.Cause))
 	}
 	for _, f := range r.Failed.Named {
-		note("not compacted %s: %s", plain(f.Path), plain(f.Cause))
+		note("not compacted %s: %s", printable(f.Path), printable(f.Cause))
 	}
 	if more := r.Left.Count - len(r.Left.Named) + r.Failed.Count - len(r.Failed.Named); more > 0 {
 		note("and %d more; --dry-run names all that their first and last bytes give away", more)
 	}
 	for _, f := range r.Empty.Named {
-		note("passed over %s: %s", plain(f.Path), plain(f.Cause))
+		note("passed over %s: %s", printable(f.Path), printable(f.Cause))
 	}
 	if more := r.Empty.Count - len(r.Empty.Named); more > 0 {
 		note("and %s; --dry-run names them all", count(more, "more empty file"))
 	}
 }
-
-// sayRows prints rows of cells as columns.
-func sayRows(rows [][]string) {
-	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		fmt.Fprintln(out, strings.Join(row, "\t"))
-	}
-	_ = out.Flush() // as with any other line of the result
-}
-
-func whole(n int) string { return humanize.Comma(int64(n)) }
 
 func (o compacted) say() {
 	rest := o.Rest()
@@ -53,17 +36,22 @@ func (o compacted) say() {
 		say("%s: nothing to do: no chosen partition has files%s", o.Table, rest)
 		return
 	case o.Merges == 0:
-		say("%s: nothing %s in %s with %s%s", o.Table, map[bool]string{true: "to do", false: "was merged"}[o.Planned == 0],
-			count(o.Partitions, "partition"), count(o.Before.Files, "file"), rest)
+		what := "nothing was merged"
+		if o.Planned == 0 {
+			what = "nothing to do"
+		}
+		say("%s: %s in %s with %s%s", o.Table, what, count(o.Partitions, "partition"), count(o.Before.Files, "file"), rest)
 		return
 	}
 	rows := [][]string{{"PARTITION", "FILES BEFORE", "FILES AFTER", "BYTES BEFORE", "BYTES AFTER"}}
 	row := func(name string, before, after protocol.Amount) {
-		rows = append(rows, []string{name, whole(before.Files), whole(after.Files), size(before.Bytes), size(after.Bytes)})
+		rows = append(rows, []string{name, withCommas(before.Files), withCommas(after.Files), size(before.Bytes), size(after.Bytes)})
 	}
-	before, after := o.Before, o.After
+	// What is left of the totals after the named partitions belongs to the others.
+	before := o.Before
+	after := o.After
 	for _, c := range o.Changes {
-		row(plain(c.Partition), c.Before, c.After)
+		row(printable(c.Partition), c.Before, c.After)
 		before.Add(-c.Before.Files, -c.Before.Bytes)
 		after.Add(-c.After.Files, -c.After.Bytes)
 	}
@@ -72,7 +60,7 @@ func (o compacted) say() {
 	}
 	row("total", o.Before, o.After)
 	sayRows(rows)
-	say("%s: merged %s into %s in %.1fs%s", o.Table, count(o.FilesMerged(), "file"), whole(o.Merges), o.Seconds, rest)
+	say("%s: merged %s into %s in %.1fs%s", o.Table, count(o.FilesMerged(), "file"), withCommas(o.Merges), o.Seconds, rest)
 }
 
 type plannedMerge struct {
@@ -82,6 +70,7 @@ type plannedMerge struct {
 	Inputs    []ledger.File `json:"inputs"`
 }
 
+// previewCompaction is compact --dry-run.
 func (a *app) previewCompaction(ctx context.Context, job protocol.CompactJob) error {
 	plan, err := compact.Look(ctx, store.Open(job.Table.Location), job)
 	if err != nil {
@@ -91,14 +80,17 @@ func (a *app) previewCompaction(ctx context.Context, job protocol.CompactJob) er
 	found.Left.Named = plan.Left
 	found.Empty.Named = plan.Empty
 	noteLeft(found)
-	merges, rows, inputs := []plannedMerge{}, [][]string{{"PARTITION", "FILES", "BYTES", "COMPRESSION"}}, 0
+	merges := []plannedMerge{}
+	rows := [][]string{{"PARTITION", "FILES", "BYTES", "COMPRESSION"}}
+	inputs := 0
 	for _, m := range plan.Merges {
 		p := plannedMerge{Partition: m.Partition, Codec: m.Codec, Inputs: m.Inputs}
 		for _, in := range m.Inputs {
 			p.Bytes += in.Size
 		}
-		merges, inputs = append(merges, p), inputs+len(m.Inputs)
-		rows = append(rows, []string{plain(p.Partition), whole(len(p.Inputs)), size(p.Bytes), p.Codec})
+		merges = append(merges, p)
+		inputs += len(m.Inputs)
+		rows = append(rows, []string{printable(p.Partition), withCommas(len(p.Inputs)), size(p.Bytes), p.Codec})
 	}
 	if a.json {
 		return sayJSON(map[string]any{
@@ -111,7 +103,7 @@ func (a *app) previewCompaction(ctx context.Context, job protocol.CompactJob) er
 		say("Each line would become one file; --json names the inputs:")
 		sayRows(rows)
 	}
-	say("%s: would merge %s into %s, of %s in %s%s; nothing was written", job.Table.Name, count(inputs, "file"), whole(len(merges)),
-		whole(found.Before.Files), count(found.Partitions, "partition"), found.Rest())
+	say("%s: would merge %s into %s, of %s in %s%s; nothing was written", job.Table.Name, count(inputs, "file"), withCommas(len(merges)),
+		withCommas(found.Before.Files), count(found.Partitions, "partition"), found.Rest())
 	return nil
 }

@@ -36,52 +36,86 @@ type connection struct {
 
 	// alive ends, with the cause, when the server or a worker is lost for good. An interrupt does not end it.
 	alive context.Context
-	lose  context.CancelCauseFunc
+	abort context.CancelCauseFunc
 }
 
 // connect uses the cluster that a flag, Temporal's environment variables or its profile names, in that order, and
 // otherwise the state folder's server. An explicit --state-dir wins over the environment.
-func (a *app) connect(ctx context.Context, embedded devserver.Options) (_ *connection, err error) {
-	var options client.Options
-	if a.address != "" || a.stateDir == "" {
-		if options, err = envconfig.LoadDefaultClientOptions(); err != nil {
-			return nil, fault.Settingsf("read Temporal's client settings: %v", err)
-		}
-	}
-	c := &connection{namespace: cmp.Or(a.namespace, options.Namespace, "default"), address: cmp.Or(a.address, options.HostPort)}
-	if strings.Contains(c.address, "@") { // and so it is in no message
-		return nil, fault.Settingsf("Temporal's address is host:port, with no user or password: give a key in TEMPORAL_API_KEY")
-	}
-	c.workers = map[string]sdkworker.Worker{}
-	c.alive, c.lose = context.WithCancelCause(context.WithoutCancel(ctx))
-	if c.address == "" {
-		embedded.Namespace, embedded.Log = c.namespace, a.log
-		if embedded.StateDir, err = a.stateFolder(); err != nil {
-			return nil, err
-		}
-		if c.server, err = devserver.Open(ctx, embedded); err != nil {
-			return nil, err
-		}
-		c.address = c.server.Address
-		options = client.Options{ConnectionOptions: client.ConnectionOptions{GrpcCompression: &client.GrpcCompressionNone{}}}
-		go func() {
-			if err := c.server.Watch(c.alive); err != nil {
-				c.lose(err)
-			}
-		}()
-		go a.watchStateFolder(c, embedded.Schedules)
-	}
-	options.HostPort, options.Namespace, options.MetricsHandler = c.address, c.namespace, a.metrics
-	options.Logger = sdkLogger{a.log, embedded.Schedules, c.alive, &sync.Map{}}
-	if c.Client, err = c.dial(ctx, options); err != nil {
-		err = fmt.Errorf("connect to Temporal at %s: %w", c.address, err)
-	} else {
-		err = c.ensureNamespace(ctx)
-	}
+func (a *app) connect(ctx context.Context, embedded devserver.Options) (*connection, error) {
+	options, err := a.clientOptions()
 	if err != nil {
-		return nil, errors.Join(cmp.Or(c.trouble(), err), c.close())
+		return nil, err
+	}
+	c := &connection{namespace: options.Namespace, address: options.HostPort, workers: map[string]sdkworker.Worker{}}
+	c.alive, c.abort = context.WithCancelCause(context.WithoutCancel(ctx))
+	if c.address == "" {
+		if err := a.openServer(ctx, c, embedded); err != nil {
+			return nil, err
+		}
+		options = client.Options{ // without the cluster's TLS or key
+			HostPort:          c.address,
+			Namespace:         c.namespace,
+			ConnectionOptions: client.ConnectionOptions{GrpcCompression: &client.GrpcCompressionNone{}},
+		}
+	}
+	options.MetricsHandler = a.metrics
+	options.Logger = sdkLogger{log: a.log, serving: embedded.Schedules, alive: c.alive, said: &sync.Map{}}
+	if err := c.open(ctx, options); err != nil {
+		cause := cmp.Or(c.checkStateFolder(), err)
+		return nil, errors.Join(cause, c.close())
 	}
 	return c, nil
+}
+
+// clientOptions has no address if the state folder's server is to be used.
+func (a *app) clientOptions() (client.Options, error) {
+	var options client.Options
+	if a.given.Address != "" || a.given.StateDir == "" {
+		var err error
+		options, err = envconfig.LoadDefaultClientOptions()
+		if err != nil {
+			return options, fault.Settingsf("read Temporal's client settings: %v", err)
+		}
+	}
+	options.Namespace = cmp.Or(a.given.Namespace, options.Namespace, "default")
+	options.HostPort = cmp.Or(a.given.Address, options.HostPort)
+	if strings.Contains(options.HostPort, "@") { // refused here, so that no later message has the password
+		return options, fault.Settingsf("Temporal's address is host:port, with no user or password: give a key in TEMPORAL_API_KEY")
+	}
+	return options, nil
+}
+
+// openServer starts or joins the state folder's server, and watches both for as long as the connection lives.
+func (a *app) openServer(ctx context.Context, c *connection, options devserver.Options) error {
+	folder, err := a.stateFolder()
+	if err != nil {
+		return err
+	}
+	options.StateDir = folder
+	options.Namespace = c.namespace
+	options.Log = a.log
+	c.server, err = devserver.Open(ctx, options)
+	if err != nil {
+		return err
+	}
+	c.address = c.server.Address
+	go func() {
+		if err := c.server.Watch(c.alive); err != nil {
+			c.abort(err)
+		}
+	}()
+	go a.watchStateFolder(c, options.Schedules)
+	return nil
+}
+
+// open gives the connection its client.
+func (c *connection) open(ctx context.Context, options client.Options) error {
+	dialed, err := c.dial(ctx, options)
+	if err != nil {
+		return fmt.Errorf("connect to Temporal at %s: %w", c.address, err)
+	}
+	c.Client = dialed
+	return c.ensureNamespace(ctx)
 }
 
 // dial waits for a server that is starting or busy, since the SDK retries every call but the first. It waits less for a
@@ -110,8 +144,8 @@ func (c *connection) dial(ctx context.Context, options client.Options) (client.C
 }
 
 func (a *app) stateFolder() (string, error) {
-	if a.stateDir != "" {
-		return a.stateDir, nil
+	if a.given.StateDir != "" {
+		return a.given.StateDir, nil
 	}
 	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
 		return filepath.Join(dir, "millrace"), nil
@@ -126,7 +160,8 @@ func (a *app) stateFolder() (string, error) {
 // ensureNamespace creates a missing namespace only in a server that is Millrace's own.
 func (c *connection) ensureNamespace(ctx context.Context) error {
 	_, err := c.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: c.namespace})
-	switch _, missing := errors.AsType[*serviceerror.NamespaceNotFound](err); {
+	_, missing := errors.AsType[*serviceerror.NamespaceNotFound](err)
+	switch {
 	case !missing:
 		return nil // any other trouble shows at the first real call, and a narrow role may not describe at all
 	case c.server == nil:
@@ -138,7 +173,10 @@ func (c *connection) ensureNamespace(ctx context.Context) error {
 	return err
 }
 
-var skipChecksum = sync.OnceFunc(func() { sdkworker.SetBinaryChecksum("millrace " + version()) }) //nolint:staticcheck // else the SDK hashes the whole binary at every start
+// skipChecksum keeps the SDK from hashing the whole binary at every start.
+var skipChecksum = sync.OnceFunc(func() {
+	sdkworker.SetBinaryChecksum("millrace " + version()) //nolint:staticcheck // nothing else stops the hashing
+})
 
 // poll starts a worker for each task queue.
 func (c *connection) poll(queues ...string) error {
@@ -150,7 +188,7 @@ func (c *connection) poll(queues ...string) error {
 			continue
 		}
 		w := sdkworker.New(c.Client, queue, sdkworker.Options{
-			Plugins: []sdkworker.Plugin{worker.Plugin(worker.Options{Drain: c.drain})}, OnFatalError: c.lose,
+			Plugins: []sdkworker.Plugin{worker.Plugin(worker.Options{Drain: c.drain})}, OnFatalError: c.abort,
 		})
 		if err := w.Start(); err != nil {
 			return fmt.Errorf("start a worker for %s: %w", queue, err)
@@ -162,7 +200,7 @@ func (c *connection) poll(queues ...string) error {
 
 // disconnect ends a command whose result does not depend on how Temporal stops.
 func (a *app) disconnect(c *connection) {
-	a.stateTrouble = c.trouble()
+	a.stateFolderErr = c.checkStateFolder()
 	if err := c.close(); err != nil {
 		a.log.Warn("Temporal did not stop cleanly", "error", err)
 	}
@@ -170,7 +208,7 @@ func (a *app) disconnect(c *connection) {
 
 func (c *connection) close() error {
 	lost := c.alive.Err() != nil
-	c.lose(nil)
+	c.abort(nil)
 	if !lost { // workers that have no server would only wait for it
 		var stopping sync.WaitGroup
 		for _, w := range c.workers {

@@ -55,7 +55,7 @@ in Spark. NAME is the table's folder, its name, or db.table with --warehouse.`,
 	cmd.Flags().BoolVar(&readers, "readers", false, "print the lines that read all columns in Spark, DuckDB, DataFusion and pyarrow instead")
 	cmd.Flags().StringVar(&as, "as", "", "`[db.]table` to create (default: the table's name)")
 	cmd.Flags().StringVar(&warehouse, "warehouse", "", "`folder` in which db.table is db.db/table")
-	a.configFlag(cmd.Flags())
+	a.configFlag(cmd)
 	return cmd
 }
 
@@ -65,15 +65,20 @@ func (a *app) findTable(ctx context.Context, name, warehouse string) (protocol.T
 	if err != nil {
 		return table, fault.Settingsf("%v", err)
 	}
-	if err := compact.CheckFolder(ctx, store.Open(table.Location)); err == nil || warehouse != "" || strings.Contains(name, "/") {
+	err = compact.CheckFolder(ctx, store.Open(table.Location))
+	if err == nil || warehouse != "" || strings.Contains(name, "/") {
 		return table, err
 	}
 	err = a.withTemporal(ctx, func(ctx context.Context, c *connection) error {
 		state, err := c.find(ctx, name)
-		if table = (protocol.Table{Name: state.Name, Location: state.Location}); err == nil && state.Location == "" {
-			err = fault.Settingsf("the folder of %s is not known yet: give that", name)
+		if err != nil {
+			return err
 		}
-		return err
+		if state.Location == "" {
+			return fault.Settingsf("the folder of %s is not known yet: give that", name)
+		}
+		table = protocol.Table{Name: state.Name, Location: state.Location}
+		return nil
 	})
 	return table, err
 }
@@ -114,11 +119,11 @@ func sayReaders(table ddl.Table) {
 }
 
 func sayStatements(table ddl.Table, name []string) {
-	printable, changed := table.Printable()
+	escaped, changed := table.Printable()
 	for _, column := range changed {
 		note("the name `%s` has control characters, printed as escapes, and so will not match the files: --json has it exactly", column)
 	}
-	for _, statement := range printable.Statements(name) {
+	for _, statement := range escaped.Statements(name) {
 		say("%s;", statement)
 	}
 }

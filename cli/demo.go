@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/millrace-io/millrace/internal/app/demo"
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/pipeline"
@@ -17,7 +16,6 @@ import (
 const demoInterval = 5 * time.Second
 
 func (a *app) demoCommand() *cobra.Command {
-	var listen service
 	cmd := &cobra.Command{
 		Use:   "demo [FOLDER]",
 		Short: "Write sample sensor files and ingest them, with the Web UI",
@@ -28,20 +26,24 @@ and ingests them on a schedule. All that it writes, Temporal's state too, is in 
   millrace demo /tmp/demo --port 0 --ui-port 0`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.demo(cmd.Context(), append(args, "millrace-demo")[0], listen)
+			folder := "millrace-demo"
+			if len(args) > 0 {
+				folder = args[0]
+			}
+			return a.demo(cmd.Context(), folder, a.withFlags(pipeline.Settings{}, cmd.Flags()))
 		},
 	}
-	listen.addFlags(cmd.Flags())
+	a.serviceFlags(cmd.Flags(), service{})
 	return cmd
 }
 
-func (a *app) demo(ctx context.Context, folder string, listen service) error {
+func (a *app) demo(ctx context.Context, folder string, s pipeline.Settings) error {
 	folder, err := store.Resolve(folder)
 	if err != nil {
 		return fault.Settingsf("%v", err)
 	}
-	if a.stateDir == "" {
-		a.stateDir = filepath.Join(folder, "state")
+	if a.given.StateDir == "" {
+		a.given.StateDir = filepath.Join(folder, "state")
 	}
 	landing := store.Open(filepath.Join(folder, "landing"))
 	table := pipeline.Table{
@@ -51,15 +53,17 @@ func (a *app) demo(ctx context.Context, folder string, listen service) error {
 			Source: landing.Location(), Every: pipeline.Duration(demoInterval), MinAge: new(pipeline.Duration),
 		},
 	}
-	if err := demo.Seed(ctx, landing, time.Now()); err != nil {
+	if err := seedReadings(ctx, landing, time.Now()); err != nil {
 		return err
 	}
-	return a.serve(ctx, pipeline.Settings{Tables: []pipeline.Table{table}}, listen, func(ctx context.Context) error {
+	feed := func(ctx context.Context) error {
 		if !a.json {
 			say("\nTry this in DuckDB, and again a little later:\n\n"+
 				"  SELECT ts_hour, sensor, count(*), avg(value) FROM '%s/**/*.parquet' GROUP BY ALL ORDER BY ALL;\n",
 				strings.ReplaceAll(table.Location, "'", "''"))
 		}
-		return demo.Feed(ctx, landing, demoInterval)
-	})
+		return feedReadings(ctx, landing, demoInterval)
+	}
+	s.Tables = []pipeline.Table{table}
+	return a.serve(ctx, s, service{background: feed})
 }

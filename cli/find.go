@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
 
 	"github.com/millrace-io/millrace/internal/app/devserver"
 	"github.com/millrace-io/millrace/internal/app/settings"
@@ -17,6 +18,7 @@ import (
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/internal/store/location"
+	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/pipeline"
 )
 
@@ -25,10 +27,6 @@ import (
 const answerWithin = 20 * time.Second
 
 var errNoWorker = errors.New("no worker answers: start millrace worker or millrace serve")
-
-func (a *app) configFlag(flags *pflag.FlagSet) {
-	flags.StringVarP(&a.config, "config", "c", "", "settings `file` that says where Temporal is")
-}
 
 // withTemporal connects for a command that asks or steers.
 func (a *app) withTemporal(ctx context.Context, use func(context.Context, *connection) error) error {
@@ -52,9 +50,9 @@ func (a *app) withTemporal(ctx context.Context, use func(context.Context, *conne
 	return err
 }
 
-// ask returns what a table's workflow holds. On an embedded server this process is a worker for it too. On a cluster
+// queryTable returns what a table's workflow holds. On an embedded server this process is a worker for it too. On a cluster
 // it is not, since it may not see the table's folders.
-func (c *connection) ask(ctx context.Context, name string) (protocol.TableInput, error) {
+func (c *connection) queryTable(ctx context.Context, name string) (protocol.TableInput, error) {
 	if c.server != nil {
 		if err := c.poll(protocol.TableID(name)); err != nil {
 			return protocol.TableInput{}, err
@@ -67,7 +65,8 @@ func (c *connection) ask(ctx context.Context, name string) (protocol.TableInput,
 		if err == nil || errors.Is(err, tableclient.ErrUnknown) || ctx.Err() != nil {
 			return state, err
 		}
-		switch pollers, pollErr := tableclient.Pollers(ctx, c.Client, protocol.TableID(name), pollEvery); {
+		pollers, pollErr := tableclient.Pollers(ctx, c.Client, protocol.TableID(name), pollEvery)
+		switch {
 		case pollErr != nil:
 			return state, pollErr
 		case pollers == nil && c.server == nil:
@@ -82,17 +81,18 @@ func (c *connection) ask(ctx context.Context, name string) (protocol.TableInput,
 // find takes an argument for a table's name if Temporal knows it, and else for its folder. The state has the name even
 // if the error is errNoWorker.
 func (c *connection) find(ctx context.Context, given string) (protocol.TableInput, error) {
-	state, unmet, err := c.lookUp(ctx, given)
-	if unmet {
-		return c.introduce(ctx, protocol.Table{Name: state.Name, Location: state.Location})
+	state, unregistered, err := c.lookUp(ctx, given)
+	if unregistered {
+		return c.register(ctx, protocol.Table{Name: state.Name, Location: state.Location})
 	}
 	return state, err
 }
 
 // lookUp starts no workflow. Of a table that Temporal has not met, it returns the folder and a name that is free.
-func (c *connection) lookUp(ctx context.Context, given string) (_ protocol.TableInput, unmet bool, _ error) {
+func (c *connection) lookUp(ctx context.Context, given string) (_ protocol.TableInput, unregistered bool, _ error) {
 	if settings.CheckName(given) == nil && given != "" {
-		if state, err := c.ask(ctx, given); !errors.Is(err, tableclient.ErrUnknown) {
+		state, err := c.queryTable(ctx, given)
+		if !errors.Is(err, tableclient.ErrUnknown) {
 			state.Name = given
 			return state, false, err
 		}
@@ -103,7 +103,8 @@ func (c *connection) lookUp(ctx context.Context, given string) (_ protocol.Table
 	}
 	var free []string
 	for _, name := range []string{table.Name, settings.OtherName(table.Location)} {
-		switch state, err := c.ask(ctx, name); {
+		state, err := c.queryTable(ctx, name)
+		switch {
 		case errors.Is(err, tableclient.ErrUnknown), err == nil && state.Location == "":
 			free = append(free, name)
 		case err != nil, location.Same(state.Location, table.Location):
@@ -111,7 +112,8 @@ func (c *connection) lookUp(ctx context.Context, given string) (_ protocol.Table
 			return state, false, err
 		}
 	}
-	if err := compact.CheckFolder(ctx, store.Open(table.Location)); err != nil || free == nil {
+	err = compact.CheckFolder(ctx, store.Open(table.Location))
+	if err != nil || free == nil {
 		known, _ := tableclient.Tables(ctx, c.Client)
 		return protocol.TableInput{}, false, fault.Settingsf("there is no folder %s, and Temporal knows no table of that name; it knows: [%s]",
 			table.Location, strings.Join(known, ", "))
@@ -119,23 +121,60 @@ func (c *connection) lookUp(ctx context.Context, given string) (_ protocol.Table
 	return protocol.TableInput{Name: free[0], Registration: protocol.Registration{Location: table.Location}}, true, nil
 }
 
-// introduce starts the workflow of a table that this Temporal has not met, which then reads the receipts.
-func (c *connection) introduce(ctx context.Context, table protocol.Table) (protocol.TableInput, error) {
+// register starts the workflow of a table that this Temporal has not met, which then reads the receipts.
+func (c *connection) register(ctx context.Context, table protocol.Table) (protocol.TableInput, error) {
 	if err := tableclient.Signal(ctx, c.Client, table.Name, protocol.RegisterSignal, protocol.Registration{Location: table.Location}); err != nil {
 		return protocol.TableInput{}, err
 	}
-	state, err := c.settled(ctx, table.Name)
-	if state.Name = table.Name; err != nil {
+	state, err := c.awaitSignals(ctx, table.Name)
+	state.Name = table.Name
+	if err != nil {
 		return state, fmt.Errorf("%s: %w", table.Name, err)
 	}
 	return state, nil
 }
 
-// settled waits until a table's workflow has done what it can about the signals so far.
-func (c *connection) settled(ctx context.Context, name string) (protocol.TableInput, error) {
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
-		if state, err := c.ask(ctx, name); err != nil || !state.Busy || time.Now().After(deadline) {
+// awaitSignals waits until a table's workflow has done what it can about the signals so far.
+func (c *connection) awaitSignals(ctx context.Context, name string) (protocol.TableInput, error) {
+	deadline := time.Now().Add(time.Minute)
+	for {
+		state, err := c.queryTable(ctx, name)
+		if err != nil || !state.Busy || time.Now().After(deadline) {
 			return state, err
 		}
+		time.Sleep(20 * time.Millisecond)
 	}
+}
+
+var errNoLocation = errors.New("its folder is not known until its next run")
+
+// survey has a worker look at a table, or at the files that a question names.
+func (c *connection) survey(ctx context.Context, state protocol.TableInput, question protocol.StatusInput) (survey *protocol.Survey, _ error) {
+	if state.Location == "" {
+		return nil, errNoLocation
+	}
+	question.Format = ledger.Format
+	question.Registration = state.Registration
+	question.Controls = state.Controls()
+	err := c.runOnWorker(ctx, state.Name, protocol.StatusWorkflow, "Counts the files of ", question, &survey)
+	return survey, err
+}
+
+// runOnWorker runs a workflow that needs to see a table's folders, on any of that table's workers.
+func (c *connection) runOnWorker(ctx context.Context, name, workflow, summary string, in, result any) error {
+	kind := strings.ToLower(strings.TrimPrefix(workflow, protocol.Prefix))
+	options := client.StartWorkflowOptions{
+		ID:                       protocol.NewID(name, kind),
+		TaskQueue:                protocol.TableID(name),
+		WorkflowExecutionTimeout: time.Hour,
+		StaticSummary:            summary + protocol.Label(name),
+	}
+	run, err := c.ExecuteWorkflow(ctx, options, workflow, in)
+	if err == nil {
+		err = run.Get(ctx, result)
+	}
+	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok {
+		return errors.New(failure.Message())
+	}
+	return err
 }

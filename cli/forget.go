@@ -40,7 +40,7 @@ a later run goes on where the last one ended. Take the table out of the settings
 		},
 	}
 	cmd.Flags().StringVar(&source, "source-id", "", "`name` of the source or stream to forget, instead of the table")
-	a.configFlag(cmd.Flags())
+	a.configFlag(cmd)
 	return cmd
 }
 
@@ -49,19 +49,20 @@ func (a *app) forgetSource(ctx context.Context, c *connection, given, source str
 	if err != nil {
 		return err
 	}
-	if known := sourceIDs(state); !slices.Contains(known, source) {
+	known := sourceIDs(state)
+	if !slices.Contains(known, source) {
 		return fault.Settingsf("%s has no source %q; it has: [%s]", state.Name, source, strings.Join(known, ", "))
 	}
 	if err := tableclient.Signal(ctx, c.Client, state.Name, protocol.ForgetSignal, source); err != nil {
 		return err
 	}
-	if _, err := c.settled(ctx, state.Name); err != nil {
+	if _, err := c.awaitSignals(ctx, state.Name); err != nil {
 		return err
 	}
 	if a.json {
 		return sayJSON(map[string]any{"table": state.Name, "source": source})
 	}
-	say("%s: the source %s is no longer watched, until a run takes from it again", state.Name, plain(source))
+	say("%s: the source %s is no longer watched, until a run takes from it again", state.Name, printable(source))
 	return nil
 }
 
@@ -83,11 +84,11 @@ func sourceIDs(state protocol.TableInput) (ids []string) {
 
 // forgetTable needs no worker, since a retired table has none.
 func (a *app) forgetTable(ctx context.Context, c *connection, given string) error {
-	state, unmet, err := c.lookUp(ctx, given)
+	state, unregistered, err := c.lookUp(ctx, given)
 	if err != nil && !errors.Is(err, errNoWorker) {
 		return err
 	}
-	if unmet {
+	if unregistered {
 		return fault.Settingsf("Temporal knows no table at %s, so there is nothing to forget", state.Location)
 	}
 	schedules, err := c.idleSchedules(ctx, state.Name)

@@ -23,13 +23,14 @@ type sdkLogger struct {
 // repeatAfter is how often a line about a lasting cause is written, though each run has it.
 const repeatAfter = 10 * time.Minute
 
-// repeats reports whether such a line was written not long ago about the same table.
+// repeats reports whether such a line was written not long ago about the same table. If not, it notes the time.
 func (l sdkLogger) repeats(message string, fields []any) bool {
 	if !protocol.IsStanding(message) {
 		return false
 	}
 	key := [2]any{message, fields[slices.Index(fields, "table")+1]}
-	if last, said := l.said.Load(key); said && time.Since(last.(time.Time)) < repeatAfter {
+	last, said := l.said.Load(key)
+	if said && time.Since(last.(time.Time)) < repeatAfter {
 		return true
 	}
 	l.said.Store(key, time.Now())
@@ -47,19 +48,22 @@ func explainAttr(_ []string, attr slog.Attr) slog.Attr {
 	return attr
 }
 
+// sdkFields are what the SDK adds to every line. Only --verbose shows them.
+var sdkFields = []any{"Namespace", "TaskQueue", "WorkerID", "BuildID", "WorkflowType", "WorkflowID", "RunID", "Attempt"}
+
 func (l sdkLogger) write(level slog.Level, message string, fields []any) {
-	if !l.serving || l.alive.Err() != nil || message == "Activity error." || l.repeats(message, fields) {
+	quiet := !l.serving || l.alive.Err() != nil || message == "Activity error."
+	if !quiet {
+		quiet = l.repeats(message, fields)
+	}
+	if quiet {
 		level = slog.LevelDebug
 	}
 	var shown []any
 	for i := 0; i+1 < len(fields); i += 2 {
-		switch fields[i] {
-		case "Namespace", "TaskQueue", "WorkerID", "BuildID", "WorkflowType", "WorkflowID", "RunID", "Attempt":
-			if level != slog.LevelDebug {
-				continue
-			}
+		if level == slog.LevelDebug || !slices.Contains(sdkFields, fields[i]) {
+			shown = append(shown, fields[i], fields[i+1])
 		}
-		shown = append(shown, fields[i], fields[i+1])
 	}
 	l.log.Log(context.Background(), level, message, shown...)
 }

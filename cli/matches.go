@@ -72,22 +72,22 @@ func (m *matches) sayUnaffected(signal string) {
 	}
 	for _, f := range m.Unchanged {
 		if f.State == protocol.FateLost {
-			say("  gone from both the source and the dead-letter folder: %s", plain(f.Path))
+			say("  gone from both the source and the dead-letter folder: %s", printable(f.Path))
 		} else {
-			say("  consumed already, and its rows stay: %s", plain(f.Path))
+			say("  consumed already, and its rows stay: %s", printable(f.Path))
 		}
 	}
 	if more := m.consumed() + m.States[protocol.FateLost] - len(m.Unchanged); more > 0 {
-		say("  and %s more", whole(more))
+		say("  and %s more", withCommas(more))
 	}
 	for _, text := range m.Unmatched {
 		if signal == ledger.Skip {
-			say("  no file matches %s yet; one that comes is skipped", plain(text))
+			say("  no file matches %s yet; one that comes is skipped", printable(text))
 		} else {
-			say("  no file matches %s", plain(text))
+			say("  no file matches %s", printable(text))
 		}
 	}
 	for _, cause := range m.Errors {
-		note("the files could not all be counted: %s", plain(fault.Explain(cause)))
+		note("the files could not all be counted: %s", printable(fault.Explain(cause)))
 	}
 }

@@ -14,41 +14,52 @@ import (
 	"github.com/millrace-io/millrace/internal/app/ports"
 	"github.com/millrace-io/millrace/internal/app/tableclient"
 	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/pipeline"
 )
 
-// monitor serves /metrics and /healthz until stop is called. The process is healthy while it can reach Temporal, its
-// state folder is sound, and it has not been told to stop, which is when ctx ends.
-func (c *connection) monitor(ctx context.Context, how service, metrics http.Handler) (url string, stop func(), err error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(how.ip, strconv.Itoa(how.metrics)))
+// monitor serves /metrics and /healthz until stop is called. ctx ends when the process is told to stop.
+func (c *connection) monitor(ctx context.Context, s pipeline.Settings, metrics http.Handler) (url string, stop func(), err error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(s.IP, strconv.Itoa(*s.MetricsPort)))
 	if err != nil {
 		return "", nil, fmt.Errorf("listen for metrics: %w; --metrics-port chooses another port", err)
 	}
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", metrics)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
-		asking, cancel := context.WithTimeout(r.Context(), 3*time.Second)
-		defer cancel()
-		if ctx.Err() != nil || c.alive.Err() != nil {
-			http.Error(w, "stopping", http.StatusServiceUnavailable)
-		} else if err := c.trouble(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-		} else if _, err := c.CheckHealth(asking, &client.CheckHealthRequest{}); err != nil {
-			http.Error(w, "Temporal cannot be reached", http.StatusServiceUnavailable)
-		} else {
-			fmt.Fprintln(w, "ok")
+		problem := c.healthProblem(r.Context(), ctx.Err() != nil)
+		if problem != "" {
+			http.Error(w, problem, http.StatusServiceUnavailable)
+			return
 		}
+		fmt.Fprintln(w, "ok")
 	})
-	server := &http.Server{Handler: ports.OnlyFor(listener.Addr(), how.hosts, mux), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: ports.OnlyFor(listener.Addr(), s.AllowedHosts, mux), ReadHeaderTimeout: 10 * time.Second}
 	go server.Serve(listener) //nolint:errcheck // it ends when it is closed
 	return "http://" + listener.Addr().String(), func() { _ = server.Close() }, nil
 }
 
-// trouble says what is wrong with the state folder, if there is one.
-func (c *connection) trouble() error {
+// healthProblem is empty while the process is not stopping, its state folder is sound, and it can reach Temporal.
+func (c *connection) healthProblem(ctx context.Context, stopping bool) string {
+	if stopping || c.alive.Err() != nil {
+		return "stopping"
+	}
+	if err := c.checkStateFolder(); err != nil {
+		return err.Error()
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	if _, err := c.CheckHealth(ctx, &client.CheckHealthRequest{}); err != nil {
+		return "Temporal cannot be reached"
+	}
+	return ""
+}
+
+// checkStateFolder says what is wrong with the state folder, if there is one.
+func (c *connection) checkStateFolder() error {
 	if c.server == nil {
 		return nil
 	}
-	return c.server.Trouble()
+	return c.server.CheckStateFolder()
 }
 
 // wait reports false if the connection ends first.
@@ -61,7 +72,7 @@ func (c *connection) wait(duration time.Duration) bool {
 	}
 }
 
-func (a *app) gauge(name string, tags map[string]string, value int) {
+func (a *app) setGauge(name string, tags map[string]string, value int) {
 	if a.metrics != nil {
 		a.metrics.WithTags(tags).Gauge(name).Update(float64(value))
 	}
@@ -71,18 +82,18 @@ func (a *app) gauge(name string, tags map[string]string, value int) {
 func (a *app) watchStateFolder(c *connection, serving bool) {
 	var said time.Time
 	for c.wait(2 * time.Second) {
-		err := c.trouble()
+		err := c.checkStateFolder()
 		switch {
 		case err != nil && !serving:
-			c.lose(err)
+			c.abort(err)
 		case err != nil:
-			a.gauge("millrace_state_folder_ok", nil, 0)
+			a.setGauge("millrace_state_folder_ok", nil, 0)
 			if time.Since(said) >= repeatAfter {
 				a.log.Error(err.Error())
 				said = time.Now()
 			}
 		default:
-			a.gauge("millrace_state_folder_ok", nil, 1)
+			a.setGauge("millrace_state_folder_ok", nil, 1)
 			if !said.IsZero() {
 				a.log.Info("the state folder can be written again")
 				said = time.Time{}
@@ -103,18 +114,18 @@ func (a *app) watchWorkers(c *connection, served []string) {
 		if err != nil {
 			continue // /healthz tells of that
 		}
-		for name := range said {
+		for name := range said { // a table whose schedules were removed no longer lacks a worker
 			if _, scheduled := unserved[name]; !scheduled {
 				unserved[name] = false
 			}
 		}
 		for name, lacks := range unserved {
 			if !lacks {
-				a.gauge("millrace_no_worker", map[string]string{"table": name}, 0)
+				a.setGauge("millrace_no_worker", map[string]string{"table": name}, 0)
 				delete(said, name)
 				continue
 			}
-			a.gauge("millrace_no_worker", map[string]string{"table": name}, 1)
+			a.setGauge("millrace_no_worker", map[string]string{"table": name}, 1)
 			if time.Since(said[name]) >= repeatAfter {
 				a.log.Warn("no worker polls a scheduled table", "table", name)
 				said[name] = time.Now()

@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/millrace-io/millrace/internal/app/devserver"
+	"github.com/millrace-io/millrace/internal/app/runs"
 	"github.com/millrace-io/millrace/internal/app/settings"
 	"github.com/millrace-io/millrace/internal/app/tableclient"
 	"github.com/millrace-io/millrace/internal/base/fault"
@@ -21,32 +22,45 @@ import (
 // orphanAfter is how long a one-off run must have had no worker to be given up. A live one polls every minute.
 const orphanAfter = 3 * time.Minute
 
-// oneOff is a run that one command starts and sees to its end.
+// oneOff is what a command adds to a run that it starts and sees to its end.
 type oneOff struct {
-	workflow string
-	table    *protocol.Table // its name changes if it is taken and the user did not choose it
-	named    bool
-	memory   int64
-	input    func(sweep []string) (input any, summary string)
-	gauge    gauge
+	named   bool // the user chose the table's name, so it is not changed if another table has it
+	measure measure
 }
 
-// runOnce runs a workflow to its end in this process. It has a result even if the run could not finish.
-func runOnce[Result any](ctx context.Context, a *app, run oneOff) (*Result, error) {
-	limitMemory(run.memory)
+// runOnce runs a workflow to its end in this process. It may have a result even if the run could not finish.
+func runOnce[Result any](ctx context.Context, a *app, run runs.Kind[Result], how oneOff) (*Result, error) {
+	limitMemory(run.Request(nil).Memory)
 	c, err := a.connect(ctx, devserver.Options{})
 	if err != nil {
 		return nil, err
 	}
 	defer a.disconnect(c)
 	var result *Result
-	err = c.execute(ctx, run, &result)
-	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && failure.Type() == protocol.ErrNameTaken && !run.named {
-		run.table.Name = settings.OtherName(run.table.Location)
-		err = c.execute(ctx, run, &result)
+	err = c.execute(ctx, run, how.measure, &result)
+	if isNameTaken(err) && !how.named {
+		table := run.Table()
+		table.Name = settings.OtherName(table.Location)
+		err = c.execute(ctx, run, how.measure, &result)
 	}
 	err = explain(&result, err)
 	return result, err
+}
+
+func isNameTaken(err error) bool {
+	failure, ok := errors.AsType[*temporal.ApplicationError](err)
+	return ok && failure.Type() == protocol.ErrNameTaken
+}
+
+// exitError returns the error, if any, that gives a finished run its exit status.
+func exitError(table string, outcome runs.Outcome) error {
+	if outcome.Paused {
+		return fmt.Errorf("%s is paused, so the run started nothing new: millrace resume %[1]s ends the pause", table)
+	}
+	if outcome.Failed > 0 {
+		return errFilesLeft
+	}
+	return nil
 }
 
 // explain takes a run's own words, and what it got done, out of Temporal's error.
@@ -63,29 +77,42 @@ func explain(result any, err error) error {
 		return fault.Settingsf("%s", failure.Message())
 	}
 	_ = failure.Details(result) // the message is what matters
+	// Rule: a command whose run could not finish exits with 1.
 	return errors.New(failure.Message())
 }
 
-// execute gives the run a task queue of its own. If this process is killed, no other will resume the run with
-// flags that the user may since have changed.
-func (c *connection) execute(ctx context.Context, run oneOff, result any) error {
-	name := run.table.Name
+// execute starts a run, does its work and waits for it. An interrupt cancels the run, which is then still waited for.
+func (c *connection) execute(ctx context.Context, run runs.Run, measure measure, result any) error {
+	name := run.Table().Name
 	id := protocol.NewID(name, protocol.OneOff)
-	input, summary := run.input(c.endOrphans(ctx, name))
-	if err := errors.Join(c.poll(protocol.TableID(name), id), ctx.Err()); err != nil {
-		return err
+	orphans := c.endOrphans(ctx, name)
+	request := run.Request(orphans)
+
+	// Rule: a one-off command polls for no schedule.
+	queues := []string{protocol.TableID(name), id}
+	err := c.poll(queues...)
+	if err != nil || ctx.Err() != nil {
+		return errors.Join(err, ctx.Err())
 	}
-	started, err := c.ExecuteWorkflow(c.alive, client.StartWorkflowOptions{ID: id, TaskQueue: id, StaticSummary: summary}, run.workflow, input)
+	options := client.StartWorkflowOptions{ID: id, StaticSummary: request.Summary}
+	// If this process is killed, no other may resume the run with flags that the user has since changed.
+	// Rule: each one-off run has its own queue.
+	options.TaskQueue = id
+	started, err := c.ExecuteWorkflow(c.alive, options, request.Workflow, request.Input)
 	if err != nil {
 		return fmt.Errorf("start the run: %w", err)
 	}
-	defer context.AfterFunc(ctx, func() {
+	stopCancelling := context.AfterFunc(ctx, func() {
 		note("stopping; Ctrl-C again ends the process at once, which is safe too")
 		_ = c.CancelWorkflow(c.alive, id, "") // it may have just ended
-	})()
-	defer c.showProgress(id, run.gauge)()
-	if err = started.Get(c.alive, result); c.alive.Err() != nil {
-		err = context.Cause(c.alive)
+	})
+	defer stopCancelling()
+	stopProgress := c.showProgress(id, measure)
+	defer stopProgress()
+
+	err = started.Get(c.alive, result)
+	if c.alive.Err() != nil {
+		return context.Cause(c.alive)
 	}
 	return err
 }
@@ -100,14 +127,21 @@ func (c *connection) endOrphans(ctx context.Context, name string) (keys []string
 	})
 	for _, run := range open.GetExecutions() {
 		id := run.GetExecution().GetWorkflowId()
-		if protocol.IsOneOff(name, id) && c.orphaned(ctx, run) &&
-			c.TerminateWorkflow(ctx, id, "", "the process that started this run is gone") == nil {
-			keys = append(keys, protocol.RunKey(id))
+		if !protocol.IsOneOff(name, id) || !c.orphaned(ctx, run) {
+			continue
 		}
+		// Rule: a one-off run whose process is gone is terminated.
+		err := c.TerminateWorkflow(ctx, id, "", "the process that started this run is gone")
+		if err != nil {
+			continue
+		}
+		// Rule: the next run sweeps what an orphan has staged.
+		keys = append(keys, protocol.RunKey(id))
 	}
 	return keys
 }
 
+// orphaned reports whether a run began before this embedded server did, or has had no worker for a while.
 func (c *connection) orphaned(ctx context.Context, run *workflowpb.WorkflowExecutionInfo) bool {
 	began := run.GetStartTime().AsTime()
 	if c.server != nil && began.Before(c.server.Started) {

@@ -4,9 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
+	"text/tabwriter"
+	"time"
 	"unicode"
 
 	"github.com/dustin/go-humanize"
@@ -26,8 +27,8 @@ func sayJSON(result any) error {
 	return out.Encode(result)
 }
 
-// plain keeps a file's name, or text from within a file, from steering the terminal.
-func plain[T ~string](text T) string {
+// printable keeps a file's name, or text from within a file, from steering the terminal.
+func printable[T ~string](text T) string {
 	var out strings.Builder
 	for _, r := range string(text) {
 		if unicode.IsGraphic(r) {
@@ -43,55 +44,32 @@ func count[N int | int64](n N, noun string) string { return protocol.Count(n, no
 
 func size(bytes int64) string { return strings.Replace(humanize.IBytes(uint64(bytes)), "iB", "B", 1) }
 
-// noteCensus names the files that a listing found to need a look.
-func noteCensus(c protocol.Census) {
-	for _, f := range c.Future.Named {
-		note("dated in the future: %s: %s", plain(f.Path), plain(f.Cause))
+// print writes a command's result, as JSON if that was asked for.
+func (a *app) print(result interface{ say() }) error {
+	if a.json {
+		return sayJSON(result)
 	}
-	for _, f := range c.Reused.Named {
-		note("taken as a new file: %s: %s", plain(f.Path), plain(f.Cause))
-	}
-	for _, f := range c.Unlisted.Named {
-		note("could not be listed: %s: %s", plain(f.Path), plain(f.Cause))
-	}
-	for _, path := range c.ChangedFiles {
-		note("changed since it was consumed, and not read again: %s", plain(path))
-	}
+	result.say()
+	return nil
 }
 
-// sayIngested sums a run up in one line.
-func sayIngested(o *outcome) {
-	rest := o.Rest()
-	switch {
-	case o.Files > 0:
-		say("%s: ingested %s, %s, into %s (%s) in %.1fs, %s rows/s%s", o.Table, count(o.Files, "file"), count(o.Rows, "row"),
-			count(o.FilesWritten, "Parquet file"), size(o.BytesWritten), o.Seconds, humanize.Comma(int64(float64(o.Rows)/o.Seconds)), rest)
-	case o.Found.Pending > 0:
-		say("%s: ingested 0 files%s", o.Table, rest)
-	case o.Stopped == "" && !o.Paused:
-		say("%s: nothing to do%s", o.Table, rest)
+// sayRows prints rows of cells as columns.
+func sayRows(rows [][]string) {
+	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(out, strings.Join(row, "\t"))
 	}
+	_ = out.Flush() // as with any other line of the result
 }
 
-// noteTrouble names the files that need a look.
-func noteTrouble(o *outcome) {
-	if !o.BeganAgain.IsZero() {
-		note("warning: %s", protocol.BeganAgainWords(o.Table, o.BeganAgain))
+func withCommas(n int) string { return humanize.Comma(int64(n)) }
+
+func localTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
+
+// textIf returns a part of a line that is there only under a condition.
+func textIf(condition bool, text string) string {
+	if condition {
+		return text
 	}
-	noteCensus(o.Found)
-	for _, f := range o.DeadFiles {
-		note("dead-lettered %s: %s\n  copy: %s", plain(f.Path), plain(f.Cause), plain(f.Copy))
-	}
-	if more := o.Dead - len(o.DeadFiles); more > 0 {
-		note("and %d more; each has its report in the dead-letter folder", more)
-	}
-	for _, f := range o.BadFiles {
-		note("bad records in %s, the first at %s", plain(f.Path), plain(f.Cause))
-	}
-	for _, f := range o.MostlyBad.Named {
-		note("mostly bad records in %s: %s; status --check fails until millrace accept %s", plain(f.Path), f.Cause, o.Table)
-	}
-	for _, f := range slices.Concat(o.Unread, o.Unplaced.Named) {
-		note("still pending %s: %s", plain(f.Path), plain(f.Cause))
-	}
+	return ""
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -16,54 +17,83 @@ import (
 
 const barSteps = 1000
 
-// gauge asks how far the run with an ID has come. It has no text if it cannot tell yet.
-type gauge func(ctx context.Context, c *connection, id string, elapsed time.Duration) (fraction float64, text string)
+// measure asks how far the run with an ID has come. It has no text if it cannot tell yet.
+type measure func(ctx context.Context, c *connection, id string, elapsed time.Duration) (fraction float64, text string)
 
 // showProgress draws a run's progress on a terminal until stop returns.
-func (c *connection) showProgress(id string, measure gauge) (stop func()) {
+func (c *connection) showProgress(id string, measure measure) (stop func()) {
 	if !term.IsTerminal(int(os.Stderr.Fd())) {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(c.alive)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		bar := progressbar.NewOptions(barSteps, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetWidth(20),
-			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false), progressbar.OptionClearOnFinish())
-		defer bar.Clear() //nolint:errcheck // a terminal that is gone needs no clearing
-		shown := 0
-		for began, ticks := time.Now(), time.Tick(400*time.Millisecond); ctx.Err() == nil; {
-			select {
-			case <-ticks:
-			case <-ctx.Done():
-			}
-			if fraction, text := measure(ctx, c, id, time.Since(began)); text != "" {
-				shown = max(shown, min(int(fraction*barSteps), barSteps-1))
-				bar.Describe(text)
-				_ = bar.Set(shown)
-			}
-		}
-	}()
+	var drawing sync.WaitGroup
+	drawing.Go(func() { c.drawProgress(ctx, id, measure) })
 	return func() {
 		cancel()
-		<-done
+		drawing.Wait()
 	}
 }
 
-func compactGauge(ctx context.Context, c *connection, id string, _ time.Duration) (float64, string) {
-	var r protocol.CompactResult
-	if answer, err := c.QueryWorkflow(ctx, id, "", protocol.ProgressQuery); err != nil || answer.Get(&r) != nil || r.Planned == 0 {
-		return 0, ""
-	}
-	return float64(r.Settled) / float64(r.Planned), fmt.Sprintf("%d/%d merges, %s fewer", r.Settled, r.Planned, count(r.FilesMerged()-r.Merges, "file"))
-}
-
-func ingestGauge(maxFiles int) gauge {
-	return func(ctx context.Context, c *connection, id string, elapsed time.Duration) (float64, string) {
-		if p, ok := c.progressOf(ctx, id); ok {
-			return p.describe(maxFiles, elapsed)
+func (c *connection) drawProgress(ctx context.Context, id string, measure measure) {
+	bar := progressbar.NewOptions(barSteps, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetWidth(20),
+		progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false), progressbar.OptionClearOnFinish())
+	defer bar.Clear() //nolint:errcheck // a terminal that is gone needs no clearing
+	began := time.Now()
+	ticks := time.Tick(400 * time.Millisecond)
+	shown := 0
+	for {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
 		}
+		fraction, text := measure(ctx, c, id, time.Since(began))
+		if text == "" {
+			continue
+		}
+		shown = max(shown, min(int(fraction*barSteps), barSteps-1)) // the bar never goes back, and is never full
+		bar.Describe(text)
+		_ = bar.Set(shown)
+	}
+}
+
+// queryProgress asks a run for its result so far.
+func (c *connection) queryProgress(ctx context.Context, id string, result any) error {
+	answer, err := c.QueryWorkflow(ctx, id, "", protocol.ProgressQuery)
+	if err != nil {
+		return err
+	}
+	return answer.Get(result)
+}
+
+func compactProgress(ctx context.Context, c *connection, id string, _ time.Duration) (float64, string) {
+	var r protocol.CompactResult
+	err := c.queryProgress(ctx, id, &r)
+	if err != nil || r.Planned == 0 {
 		return 0, ""
+	}
+	text := fmt.Sprintf("%d/%d merges, %s fewer", r.Settled, r.Planned, count(r.FilesMerged()-r.Merges, "file"))
+	return float64(r.Settled) / float64(r.Planned), text
+}
+
+func ingestProgress(maxFiles int) measure {
+	return func(ctx context.Context, c *connection, id string, elapsed time.Duration) (float64, string) {
+		var r protocol.IngestResult
+		err := c.queryProgress(ctx, id, &r)
+		if err != nil || r.Found.Pending == 0 {
+			return 0, ""
+		}
+		p := progress{IngestResult: r, rows: r.Rows, bytes: r.BytesRead}
+		run, _ := c.DescribeWorkflowExecution(ctx, id, "") // without it the bar moves file by file
+		for _, activity := range run.GetPendingActivities() {
+			var beat protocol.Heartbeat
+			if err := converter.GetDefaultDataConverter().FromPayloads(activity.GetHeartbeatDetails(), &beat); err != nil {
+				continue
+			}
+			p.rows += beat.Rows
+			p.bytes += beat.Bytes
+		}
+		return p.describe(maxFiles, elapsed)
 	}
 }
 
@@ -73,24 +103,9 @@ type progress struct {
 	rows, bytes int64
 }
 
-func (c *connection) progressOf(ctx context.Context, id string) (p progress, ok bool) {
-	answer, err := c.QueryWorkflow(ctx, id, "", protocol.ProgressQuery)
-	if err != nil || answer.Get(&p.IngestResult) != nil || p.Found.Pending == 0 {
-		return p, false
-	}
-	p.rows, p.bytes = p.Rows, p.BytesRead
-	run, _ := c.DescribeWorkflowExecution(ctx, id, "") // without it the bar moves file by file
-	for _, a := range run.GetPendingActivities() {
-		var beat protocol.Heartbeat
-		if converter.GetDefaultDataConverter().FromPayloads(a.GetHeartbeatDetails(), &beat) == nil {
-			p.rows, p.bytes = p.rows+beat.Rows, p.bytes+beat.Bytes
-		}
-	}
-	return p, true
-}
-
 func (p progress) describe(maxFiles int, elapsed time.Duration) (fraction float64, text string) {
-	settled, total := p.Found.Pending-p.Pending(), p.Found.Pending
+	settled := p.Found.Pending - p.Pending()
+	total := p.Found.Pending
 	if maxFiles > 0 && maxFiles < total {
 		total = maxFiles
 	}

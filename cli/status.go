@@ -1,16 +1,15 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/temporal"
 
 	"github.com/millrace-io/millrace/internal/app/tableclient"
 	"github.com/millrace-io/millrace/internal/base/fault"
@@ -25,7 +24,7 @@ const pollEvery = 75 * time.Second
 
 func (a *app) statusCommand() *cobra.Command {
 	var check bool
-	stale := pipeline.Duration(time.Hour)
+	var stale pipeline.Duration
 	cmd := &cobra.Command{
 		Use:   "status [NAME [FILE]]",
 		Short: "Show the state of all tables, of one, or of a file",
@@ -46,16 +45,19 @@ mostly bad records, or if it cannot be looked at. Else it is 3 if a table has de
 					return a.fileStatus(ctx, c, args[0], args[1])
 				}
 				all, err := c.statuses(ctx, args, time.Duration(stale))
-				if err == nil {
-					err = a.sayStatuses(all)
+				if err != nil {
+					return err
 				}
-				return cmp.Or(err, verdictOf(all, check, len(args) > 0))
+				if err := a.sayStatuses(all); err != nil {
+					return err
+				}
+				return verdictOf(all, check, len(args) > 0)
 			})
 		},
 	}
 	cmd.Flags().BoolVar(&check, "check", false, "exit with a status other than 0 if a table is not being fed, or has dead letters")
-	cmd.Flags().Var(text{&stale}, "stale-after", "a backlog is stale if a pending file is older than this `duration`")
-	a.configFlag(cmd.Flags())
+	cmd.Flags().TextVar(&stale, "stale-after", pipeline.Duration(time.Hour), "a backlog is stale if a pending file is older than this `duration`")
+	a.configFlag(cmd)
 	return cmd
 }
 
@@ -91,36 +93,50 @@ type scheduleStatus struct {
 	NoWorker   bool        `json:"noWorker,omitempty"`
 }
 
-func (c *connection) statuses(ctx context.Context, given []string, stale time.Duration) ([]tableStatus, error) {
+// statuses looks at the table that is given, or else at all.
+func (c *connection) statuses(ctx context.Context, given []string, staleAfter time.Duration) ([]tableStatus, error) {
 	schedules, err := tableclient.Schedules(ctx, c.Client)
-	if err == nil && len(given) == 0 {
-		given, err = tableclient.Tables(ctx, c.Client)
-		for id := range schedules {
-			given = append(given, protocol.TableOf(id))
-		}
-		given = slices.Compact(slices.Sorted(slices.Values(given)))
-		given = slices.DeleteFunc(given, func(name string) bool { return tableclient.IsForgotten(ctx, c.Client, name) }) // the lists lag
-	} else if err == nil {
-		state, findErr := c.find(ctx, given[0])
-		if given = []string{state.Name}; !errors.Is(findErr, errNoWorker) {
-			err = findErr
-		}
-	}
 	if err != nil {
 		return nil, err
 	}
-	all := make([]tableStatus, len(given))
-	return all, parallel.For(len(given), 8, func(i int) (err error) {
-		all[i], err = c.status(ctx, given[i], schedules)
-		if s := &all[i]; s.Survey != nil && s.Found.Pending > 0 {
-			age := max(time.Since(s.Found.Oldest), 0)
-			s.BacklogAge, s.Stale = age.Round(time.Second).Seconds(), age > stale
-		}
-		all[i].Problems = all[i].problems()
+	names, err := c.tableNames(ctx, given, schedules)
+	if err != nil {
+		return nil, err
+	}
+	all := make([]tableStatus, len(names))
+	err = parallel.For(len(names), 8, func(i int) error {
+		s, err := c.status(ctx, names[i], schedules)
+		s.addBacklog(staleAfter)
+		s.Problems = s.problems()
+		all[i] = s
 		return err
 	})
+	return all, err
 }
 
+// tableNames returns the name of the table that is given, or else of all that have a workflow or a schedule.
+func (c *connection) tableNames(ctx context.Context, given []string, schedules map[string]*client.ScheduleListEntry) ([]string, error) {
+	if len(given) > 0 {
+		state, err := c.find(ctx, given[0])
+		if err != nil && !errors.Is(err, errNoWorker) {
+			return nil, err
+		}
+		return []string{state.Name}, nil
+	}
+	names, err := tableclient.Tables(ctx, c.Client)
+	if err != nil {
+		return nil, err
+	}
+	for id := range schedules {
+		names = append(names, protocol.TableOf(id))
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	// Both lists lag, and so may still have a table that was just forgotten.
+	return slices.DeleteFunc(names, func(name string) bool { return tableclient.IsForgotten(ctx, c.Client, name) }), nil
+}
+
+// status fails only if Temporal does. Why a table could not be looked at is part of its status.
 func (c *connection) status(ctx context.Context, name string, schedules map[string]*client.ScheduleListEntry) (tableStatus, error) {
 	s := tableStatus{Name: name, Workers: []string{}, Schedules: []scheduleStatus{}}
 	for _, id := range protocol.ScheduleIDs(name) {
@@ -140,76 +156,87 @@ func (c *connection) status(ctx context.Context, name string, schedules map[stri
 	if err != nil {
 		return s, err
 	}
-	state, err := c.ask(ctx, name)
+	state, err := c.queryTable(ctx, name)
 	if !errors.Is(err, errNoWorker) {
 		s.Workers = append(s.Workers, workers...)
-	}
-	if err == nil {
-		s.Location, s.Controls, s.Blocked, s.Notices = state.Location, state.Controls(), state.Blocked, state.Notices
-		s.Paused, s.Streams = s.IngestPaused || s.CompactPaused, cmp.Or(state.State, &ledger.State{}).Streams
-		s.HasFiles = len(state.Sources()) > 0 || len(s.Streams) == 0
-		s.Survey, err = c.survey(ctx, state, protocol.StatusInput{})
-		s.addFailures(state)
 	}
 	if err != nil {
 		s.Unknown = fault.Explain(err.Error())
 		s.Idle = errors.Is(err, errNoWorker) && len(s.Schedules) == 0
+		return s, ctx.Err()
 	}
+	s.addState(state)
+	s.Survey, err = c.survey(ctx, state, protocol.StatusInput{})
+	if err != nil {
+		s.Unknown = fault.Explain(err.Error())
+	}
+	s.addFailures(state)
 	return s, ctx.Err()
 }
 
-// scheduleStatus prefers the schedule's own word to the listing's, which lags. A one-off host cannot ask for that.
-func (c *connection) scheduleStatus(ctx context.Context, listed *client.ScheduleListEntry) scheduleStatus {
-	paused, next, recent := listed.Paused, listed.NextActionTimes, listed.RecentActions
-	if c.server == nil || c.server.Schedules {
-		asking, cancel := context.WithTimeout(ctx, answerWithin)
-		defer cancel()
-		if d, err := c.ScheduleClient().GetHandle(asking, listed.ID).Describe(asking); err == nil {
-			paused, next, recent = d.Schedule.State.Paused, d.Info.NextActionTimes, d.Info.RecentActions
-		}
+// addState takes what a table's workflow holds.
+func (s *tableStatus) addState(state protocol.TableInput) {
+	s.Location = state.Location
+	s.Controls = state.Controls()
+	s.Paused = s.IngestPaused || s.CompactPaused
+	// Rule: status says that a table is blocked.
+	s.Blocked = state.Blocked
+	s.Notices = state.Notices
+	if state.State != nil {
+		s.Streams = state.State.Streams
 	}
-	s := scheduleStatus{Job: listed.ID[strings.LastIndex(listed.ID, "/")+1:], Paused: paused, Next: []time.Time{}}
-	for _, at := range next {
-		if at.After(time.Now()) && len(s.Next) < 3 && !paused {
+	s.HasFiles = len(state.Sources()) > 0 || len(s.Streams) == 0
+}
+
+// addBacklog says how long the oldest pending file has waited, if there is one.
+func (s *tableStatus) addBacklog(staleAfter time.Duration) {
+	if s.Survey == nil || s.Found.Pending == 0 {
+		return
+	}
+	age := max(time.Since(s.Found.Oldest), 0)
+	s.BacklogAge = age.Round(time.Second).Seconds()
+	s.Stale = age > staleAfter
+}
+
+func (c *connection) scheduleStatus(ctx context.Context, listed *client.ScheduleListEntry) scheduleStatus {
+	entry := c.refreshed(ctx, *listed)
+	s := scheduleStatus{Job: path.Base(entry.ID), Paused: entry.Paused, Next: []time.Time{}}
+	for _, at := range entry.NextActionTimes {
+		if at.After(time.Now()) && len(s.Next) < 3 && !s.Paused {
 			s.Next = append(s.Next, at.UTC())
 		}
 	}
-	if last := len(recent) - 1; last >= 0 && recent[last].StartWorkflowResult != nil {
-		if run, err := c.DescribeWorkflowExecution(ctx, recent[last].StartWorkflowResult.WorkflowID, ""); err == nil {
-			s.Last, s.LastStatus = recent[last].ActualTime.UTC(), strings.ToLower(run.GetWorkflowExecutionInfo().GetStatus().String())
-		}
+	if len(entry.RecentActions) == 0 {
+		return s
 	}
+	last := entry.RecentActions[len(entry.RecentActions)-1]
+	if last.StartWorkflowResult == nil {
+		return s
+	}
+	run, err := c.DescribeWorkflowExecution(ctx, last.StartWorkflowResult.WorkflowID, "")
+	if err != nil {
+		return s
+	}
+	s.Last = last.ActualTime.UTC()
+	s.LastStatus = strings.ToLower(run.GetWorkflowExecutionInfo().GetStatus().String())
 	return s
 }
 
-var errNoLocation = errors.New("its folder is not known until its next run")
-
-// survey has a worker look at a table, or at the files that a question names.
-func (c *connection) survey(ctx context.Context, state protocol.TableInput, question protocol.StatusInput) (survey *protocol.Survey, _ error) {
-	if state.Location == "" {
-		return nil, errNoLocation
+// refreshed prefers the schedule's own word to the listing's, which lags. A server that runs no schedules cannot be asked.
+func (c *connection) refreshed(ctx context.Context, entry client.ScheduleListEntry) client.ScheduleListEntry {
+	if c.server != nil && !c.server.Schedules {
+		return entry
 	}
-	question.Format = ledger.Format
-	question.Registration = state.Registration
-	question.Controls = state.Controls()
-	err := c.errand(ctx, state.Name, protocol.StatusWorkflow, "Counts the files of ", question, &survey)
-	return survey, err
-}
-
-// errand runs a workflow that needs to see a table's folders, on any of that table's workers.
-func (c *connection) errand(ctx context.Context, name, workflow, summary string, in, result any) error {
-	options := client.StartWorkflowOptions{
-		ID: protocol.NewID(name, strings.ToLower(strings.TrimPrefix(workflow, protocol.Prefix))), TaskQueue: protocol.TableID(name),
-		WorkflowExecutionTimeout: time.Hour, StaticSummary: summary + protocol.Label(name),
+	ctx, cancel := context.WithTimeout(ctx, answerWithin)
+	defer cancel()
+	described, err := c.ScheduleClient().GetHandle(ctx, entry.ID).Describe(ctx)
+	if err != nil {
+		return entry
 	}
-	run, err := c.ExecuteWorkflow(ctx, options, workflow, in)
-	if err == nil {
-		err = run.Get(ctx, result)
-	}
-	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok {
-		return errors.New(failure.Message())
-	}
-	return err
+	entry.Paused = described.Schedule.State.Paused
+	entry.NextActionTimes = described.Info.NextActionTimes
+	entry.RecentActions = described.Info.RecentActions
+	return entry
 }
 
 func (a *app) fileStatus(ctx context.Context, c *connection, given, file string) error {
@@ -224,8 +251,11 @@ func (a *app) fileStatus(ctx context.Context, c *connection, given, file string)
 	if err != nil {
 		return err
 	}
-	if err := a.sayFates(state.Name, file, survey.Fates); err != nil || survey.Errors == nil {
+	if err := a.sayFates(state.Name, file, survey.Fates); err != nil {
 		return err
 	}
-	return errors.New(strings.Join(survey.Errors, "; "))
+	if survey.Errors != nil {
+		return errors.New(strings.Join(survey.Errors, "; "))
+	}
+	return nil
 }

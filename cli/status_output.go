@@ -30,19 +30,17 @@ func (a *app) sayStatuses(all []tableStatus) error {
 	return nil
 }
 
-func moment(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
-
 func (s tableStatus) say() {
 	line := func(label, format string, args ...any) {
-		say("  %-10s %s", label, plain(fault.Explain(fmt.Sprintf(format, args...))))
+		say("  %-10s %s", label, printable(fault.Explain(fmt.Sprintf(format, args...))))
 	}
 	if s.Idle {
 		say("%s: idle: it has no schedule, and no worker answers", s.Name)
 	} else if s.Survey == nil {
-		say("%s: %s", s.Name, plain(s.Unknown))
+		say("%s: %s", s.Name, printable(s.Unknown))
 	} else {
 		say("%s: %s", s.Name, pauseWords(s.Controls))
-		line("location", "%s%s", s.Location, map[bool]string{false: " (no receipts yet)"}[s.Exists || s.Missing])
+		line("location", "%s%s", s.Location, textIf(!s.Exists && !s.Missing, " (no receipts yet)"))
 	}
 	if s.Blocked != "" {
 		line("blocked", "%s", s.Blocked)
@@ -55,7 +53,7 @@ func (s tableStatus) say() {
 		if slices.Contains(s.Forgotten, stream.ID) {
 			continue
 		}
-		line("offset", "%s is at %s since %s, after %s and %s", stream.ID, fault.Clip(stream.Offset, 200), moment(stream.Time),
+		line("offset", "%s is at %s since %s, after %s and %s", stream.ID, fault.Clip(stream.Offset, 200), localTime(stream.Time),
 			count(stream.Rows, "row"), count(stream.Bad, "bad record"))
 		if stream.Stopped != nil {
 			line("stopped", "%s", protocol.StopWords(s.Name, *stream.Stopped))
@@ -65,10 +63,14 @@ func (s tableStatus) say() {
 		s.sayFiles(line)
 	}
 	for _, p := range s.Skips[max(len(s.Skips)-shownDead, 0):] {
-		line(map[bool]string{false: "skips", true: "but not"}[p.Undo], "%s", p.Text)
+		label := "skips"
+		if p.Undo {
+			label = "but not"
+		}
+		line(label, "%s", p.Text)
 	}
 	for _, n := range s.Notices {
-		line("ignored", "the signal %q at %s: %s", n.Signal, moment(n.Time), n.Reason)
+		line("ignored", "the signal %q at %s: %s", n.Signal, localTime(n.Time), n.Reason)
 	}
 	if len(s.Forgotten) > 0 {
 		line("forgotten", "%s", strings.Join(s.Forgotten, ", "))
@@ -81,19 +83,19 @@ func (s tableStatus) say() {
 func (s scheduleStatus) String() string {
 	text := "its schedule is paused in Temporal"
 	if len(s.Next) > 0 {
-		text = "next run at " + moment(s.Next[0])
+		text = "next run at " + localTime(s.Next[0])
 	} else if !s.Paused {
 		text = "next run once a server runs schedules"
 	}
 	if !s.Last.IsZero() {
-		text += fmt.Sprintf("; last at %s, %s", moment(s.Last), s.LastStatus)
+		text += fmt.Sprintf("; last at %s, %s", localTime(s.Last), s.LastStatus)
 	}
 	return text
 }
 
 func censusWords(f protocol.Census) string {
 	return fmt.Sprintf("%s consumed, %s pending, %s too young, %s skipped, %s dead-lettered, %s changed since consumed",
-		whole(f.Consumed), whole(f.Pending), whole(f.TooYoung), whole(f.Skipped), whole(f.Dead), whole(f.Changed))
+		withCommas(f.Consumed), withCommas(f.Pending), withCommas(f.TooYoung), withCommas(f.Skipped), withCommas(f.Dead), withCommas(f.Changed))
 }
 
 func (s tableStatus) sayFiles(line func(label, format string, args ...any)) {
@@ -101,22 +103,24 @@ func (s tableStatus) sayFiles(line func(label, format string, args ...any)) {
 	if s.HasFiles {
 		line("source", "%s", censusWords(f))
 	}
-	for i := 0; len(s.Sources) > 1 && i < len(s.Sources); i++ {
-		line("", "%s, %s: %s", s.Sources[i].ID, s.Sources[i].Root, censusWords(s.Sources[i].Found))
+	if len(s.Sources) > 1 {
+		for _, source := range s.Sources {
+			line("", "%s, %s: %s", source.ID, source.Root, censusWords(source.Found))
+		}
 	}
 	for _, ignored := range f.Ignored {
 		line("", "%s", ignored)
 	}
 	if f.Pending > 0 {
 		line("backlog", "%s; the oldest pending file is %s old%s", size(f.PendingBytes),
-			time.Duration(s.BacklogAge)*time.Second, map[bool]string{true: ", which is stale"}[s.Stale])
+			time.Duration(s.BacklogAge)*time.Second, textIf(s.Stale, ", which is stale"))
 	}
-	line("table", "%s (%s); %s small, %s with several", count(s.Data.Files, "file"), size(s.Data.Bytes), whole(s.Small.Files), count(s.Untidy, "partition"))
+	line("table", "%s (%s); %s small, %s with several", count(s.Data.Files, "file"), size(s.Data.Bytes), withCommas(s.Small.Files), count(s.Untidy, "partition"))
 	for _, d := range s.Dead.Named[:min(len(s.Dead.Named), shownDead)] {
 		line("dead", "%s: %s", d.Path, d.Cause)
 	}
 	if more := s.Dead.Count - shownDead; more > 0 {
-		line("dead", "and %s more", whole(more))
+		line("dead", "and %s more", withCommas(more))
 	}
 	if s.Expired.Count > 0 {
 		line("expired", "%s left the source, and retry loads the copy: %s", count(s.Expired.Count, "dead letter"), s.Expired.First())
@@ -134,24 +138,34 @@ func (a *app) sayFates(table, asked string, fates []protocol.Fate) error {
 		return sayJSON(map[string]any{"table": table, "files": append([]protocol.Fate{}, fates...)})
 	}
 	if len(fates) == 0 {
-		say("%s: no file in its sources or its ledger matches %s", table, plain(asked))
+		say("%s: no file in its sources or its ledger matches %s", table, printable(asked))
 	}
 	for _, f := range fates {
-		text := map[string]string{
-			"consumed":      fmt.Sprintf("consumed, %s, in commit %s", count(f.Rows, "row"), f.Commit),
-			"changed":       fmt.Sprintf("changed since it was consumed, with %s; it is not read again", count(f.Rows, "row")),
-			"dead-lettered": fmt.Sprintf("dead-lettered: %s; its copy is %s", f.Cause, f.Copy),
-			"pending":       "pending, modified at " + moment(f.ModTime),
-			"too young":     "too young for --min-age, modified at " + moment(f.ModTime),
-			"ignored":       "ignored: its name is hidden, unfinished, excluded or lacks the format's ending",
-			"unknown":       "unknown: it is not in the ledger",
-		}[f.State]
-		if f.State == protocol.FatePending && f.Copy != "" {
-			text = "pending, to be read from its copy " + f.Copy
-		} else if f.State == protocol.FateConsumed && f.Cause != "" {
-			text += "; " + f.Cause
-		}
-		say("%s: %s%s", plain(f.Path), plain(cmp.Or(text, f.State)), map[bool]string{false: "; it is not in " + plain(f.Source)}[f.Present])
+		say("%s: %s%s", printable(f.Path), printable(fateWords(f)), textIf(!f.Present, "; it is not in "+printable(f.Source)))
 	}
 	return nil
+}
+
+// fateWords says what has become of a file.
+func fateWords(f protocol.Fate) string {
+	switch f.State {
+	case protocol.FateConsumed:
+		return fmt.Sprintf("consumed, %s, in commit %s%s", count(f.Rows, "row"), f.Commit, textIf(f.Cause != "", "; "+f.Cause))
+	case protocol.FateChanged:
+		return fmt.Sprintf("changed since it was consumed, with %s; it is not read again", count(f.Rows, "row"))
+	case protocol.FateDead:
+		return fmt.Sprintf("dead-lettered: %s; its copy is %s", f.Cause, f.Copy)
+	case protocol.FatePending:
+		if f.Copy != "" {
+			return "pending, to be read from its copy " + f.Copy
+		}
+		return "pending, modified at " + localTime(f.ModTime)
+	case protocol.FateTooYoung:
+		return "too young for --min-age, modified at " + localTime(f.ModTime)
+	case protocol.FateIgnored:
+		return "ignored: its name is hidden, unfinished, excluded or lacks the format's ending"
+	case protocol.FateUnknown:
+		return "unknown: it is not in the ledger"
+	}
+	return f.State
 }

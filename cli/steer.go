@@ -40,7 +40,7 @@ func (a *app) steerCommands() []*cobra.Command {
 		Example: "  millrace retry readings 2022/06/01/file611.avro\n  millrace retry readings '**'", Args: cobra.MinimumNArgs(2),
 	}}
 	for _, cmd := range commands {
-		a.configFlag(cmd.Flags())
+		a.configFlag(cmd)
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			return a.withTemporal(cmd.Context(), func(ctx context.Context, c *connection) error {
 				return a.steer(ctx, c, cmd.Name(), args[0], args[1:])
@@ -62,20 +62,20 @@ func spellFile(file string) string {
 }
 
 func send(ctx context.Context, c *connection, signal, name string, args []string) error {
-	only := strings.Join(args, "")
-	for i := range args {
-		args[i] = spellFile(args[i])
-	}
 	switch signal {
 	case ledger.Pause:
-		return starter.Pause(ctx, c.Client, name, only)
+		return starter.Pause(ctx, c.Client, name, strings.Join(args, ""))
 	case ledger.Resume:
-		return starter.Resume(ctx, c.Client, name, only)
-	case ledger.Skip:
-		return starter.Skip(ctx, c.Client, name, args...)
-	default:
-		return starter.Retry(ctx, c.Client, name, args...)
+		return starter.Resume(ctx, c.Client, name, strings.Join(args, ""))
 	}
+	var files []string
+	for _, arg := range args {
+		files = append(files, spellFile(arg))
+	}
+	if signal == ledger.Skip {
+		return starter.Skip(ctx, c.Client, name, files...)
+	}
+	return starter.Retry(ctx, c.Client, name, files...)
 }
 
 // steer sends the same signal as any other tool would, and waits until it holds in the runs under way too.
@@ -84,49 +84,52 @@ func (a *app) steer(ctx context.Context, c *connection, signal, given string, ar
 	if err != nil && !errors.Is(err, errNoWorker) {
 		return err
 	}
-	name, before, heard := state.Name, state.Notices, err == nil
+	name := state.Name
+	earlierNotices := state.Notices
+	heard := err == nil // a worker answers for the table
 	var matched *matches
-	if heard && signal == ledger.Retry { // afterwards they are pending like any other
+	if heard && signal == ledger.Retry { // counted before the signal, after which they are pending like any other
 		matched = c.match(ctx, state, args)
 	}
 	if err := deliver(ctx, c, signal, state, args); err != nil {
 		return err
 	}
 	if heard {
-		if state, err = c.settled(ctx, name); err != nil && !errors.Is(err, errNoWorker) {
+		state, err = c.awaitSignals(ctx, name)
+		if err != nil && !errors.Is(err, errNoWorker) {
 			return err
 		}
 		heard = err == nil
 	}
 	for _, n := range state.Notices {
-		if n.Signal == signal && !slices.Contains(before, n) {
+		if n.Signal == signal && !slices.Contains(earlierNotices, n) {
 			return fault.Settingsf("%s: %s", signal, n.Reason)
 		}
 	}
 	if signal == ledger.Retry && heard && state.Blocked != "" {
 		return fmt.Errorf("skips are lifted, but dead-lettered files are retried only once the table is no longer blocked: %s", state.Blocked)
 	}
-	if heard && signal == ledger.Skip { // beforehand a run could still consume them
+	if heard && signal == ledger.Skip { // counted after the signal, before which a run could still consume them
 		matched = c.match(ctx, state, args)
 	}
 	if a.json {
 		return sayJSON(map[string]any{"table": name, "signal": signal, "heard": heard, "controls": state.Controls(), "files": matched})
 	}
-	say("%s: %s", name, plain(effect(signal, args, state.Controls(), heard)+matched.words(signal)))
+	say("%s: %s", name, printable(effect(signal, args, state.Controls(), heard)+matched.words(signal)))
 	matched.sayUnaffected(signal)
 	return nil
 }
 
 // deliver starts the table's workflow again if someone has terminated it.
 func deliver(ctx context.Context, c *connection, signal string, state protocol.TableInput, args []string) error {
-	err := send(ctx, c, signal, state.Name, slices.Clone(args))
+	err := send(ctx, c, signal, state.Name, args)
 	if _, ended := errors.AsType[*serviceerror.NotFound](err); !ended {
 		return err
 	}
 	if err := tableclient.Signal(ctx, c.Client, state.Name, protocol.RegisterSignal, state.Registration); err != nil {
 		return err
 	}
-	return send(ctx, c, signal, state.Name, slices.Clone(args))
+	return send(ctx, c, signal, state.Name, args)
 }
 
 func effect(signal string, files []string, now ledger.Controls, heard bool) string {
@@ -151,8 +154,4 @@ func pauseWords(c ledger.Controls) string {
 		return "compaction is paused"
 	}
 	return "active"
-}
-
-func errPaused(table string) error {
-	return fmt.Errorf("%s is paused, so the run started nothing new: millrace resume %[1]s ends the pause", table)
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +28,7 @@ use. The exit status is 1 if anything differs. A partition whose folder is gone 
 			return a.withTemporal(cmd.Context(), func(ctx context.Context, c *connection) error { return a.verify(ctx, c, args[0]) })
 		},
 	}
-	a.configFlag(cmd.Flags())
+	a.configFlag(cmd)
 	return cmd
 }
 
@@ -58,13 +57,15 @@ func (a *app) verify(ctx context.Context, c *connection, given string) error {
 	} else {
 		sayAudit(state.Name, report)
 	}
-	if slices.ContainsFunc(report.Differences, func(d verify.Difference) bool { return d.Acceptable }) {
-		err = cmp.Or(err, fmt.Errorf("%s is not as its receipts say; if that is meant: millrace accept %[1]s", state.Name))
+	switch {
+	case err != nil:
+		return err
+	case slices.ContainsFunc(report.Differences, func(d verify.Difference) bool { return d.Acceptable }):
+		return fmt.Errorf("%s is not as its receipts say; if that is meant: millrace accept %[1]s", state.Name)
+	case len(report.Differences) > 0:
+		return fmt.Errorf("%s is not as its receipts say", state.Name)
 	}
-	if len(report.Differences) > 0 {
-		err = cmp.Or(err, fmt.Errorf("%s is not as its receipts say", state.Name))
-	}
-	return err
+	return nil
 }
 
 func sayAudit(name string, r verify.Report) {
@@ -72,10 +73,10 @@ func sayAudit(name string, r verify.Report) {
 		if d.Path != "" {
 			d.Cause = string(d.Path) + ": " + d.Cause
 		}
-		say("%-9s %s", d.Kind, plain(d.Cause))
+		say("%-9s %s", d.Kind, printable(d.Cause))
 	}
 	for _, folder := range r.Dropped[:min(len(r.Dropped), maxShown)] {
-		say("%-9s %s", "dropped", plain(folder))
+		say("%-9s %s", "dropped", printable(folder))
 	}
 	var rest protocol.Tally
 	rest.Add(len(r.Dropped), "of its partitions dropped")

@@ -36,15 +36,20 @@ func openDatabase(dir, namespace string) (*config.SQL, error) {
 		return nil, fmt.Errorf("create %s: %w", file, err)
 	}
 	database := sqlConfig(file, "wal", "full")
-	ns, err := sqlite.NewNamespaceConfig(clusterName, namespace, false, nil)
-	if err == nil {
-		ns.Detail.Config.Retention = durationpb.New(Retention)
-		err = sqlite.CreateNamespaces(database, ns)
-	}
-	if err != nil {
+	if err := createNamespace(database, namespace); err != nil {
 		return nil, fmt.Errorf("open %s: %w; if it is damaged, delete it: tables are rebuilt from their receipts", file, err)
 	}
 	return database, nil
+}
+
+// createNamespace does nothing if the database has it already.
+func createNamespace(database *config.SQL, name string) error {
+	namespace, err := sqlite.NewNamespaceConfig(clusterName, name, false, nil)
+	if err != nil {
+		return err
+	}
+	namespace.Detail.Config.Retention = durationpb.New(Retention)
+	return sqlite.CreateNamespaces(database, namespace)
 }
 
 // createDatabase sets the schema up under another name, so that a kill meanwhile leaves no half-made database.

@@ -14,8 +14,8 @@ import (
 // The server hides what SQLite says behind time-outs and retries, so the state folder's health is found out here.
 
 const (
-	// troubleLasts is how long a failed write counts, since nothing says that a later one has worked.
-	troubleLasts = 10 * time.Second
+	// failureLasts is how long a failed write counts, since nothing says that a later one has worked.
+	failureLasts = 10 * time.Second
 
 	probeSize = 256 << 10
 )
@@ -35,9 +35,10 @@ type health struct {
 	failed  time.Time
 }
 
-// hear takes what the server has to say, and keeps what is about its database.
-func (h *health) hear(text string) {
-	damage, failure := damageWords.FindString(text), noWriteWords.FindString(text)
+// observe takes what the server has to say, and keeps what is about its database.
+func (h *health) observe(text string) {
+	damage := damageWords.FindString(text)
+	failure := noWriteWords.FindString(text)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.damage = cmp.Or(h.damage, damage)
@@ -56,9 +57,9 @@ func (h *health) check() error {
 			"tables are rebuilt from their receipts, and no row is lost", h.folder, h.damage)
 	}
 	if err := h.probe(); err != nil {
-		return unwritable(h.folder, err)
+		return unwritable(h.folder, withoutPath(err))
 	}
-	if time.Since(h.failed) < troubleLasts {
+	if time.Since(h.failed) < failureLasts {
 		return unwritable(h.folder, errors.New(h.failure))
 	}
 	return nil
@@ -72,16 +73,22 @@ func unwritable(folder string, cause error) error {
 // probe writes a file that has no name, so that a kill leaves nothing behind.
 func (h *health) probe() error {
 	file, err := os.CreateTemp(h.folder, "probe")
-	if err == nil {
-		err = os.Remove(file.Name())
-		_, writeErr := file.Write(make([]byte, probeSize))
-		err = cmp.Or(err, writeErr, file.Close())
+	if err != nil {
+		return err
 	}
+	removeErr := os.Remove(file.Name())
+	_, writeErr := file.Write(make([]byte, probeSize))
+	closeErr := file.Close()
+	return cmp.Or(removeErr, writeErr, closeErr)
+}
+
+// withoutPath takes the probe's name, which means nothing to a user, out of an error.
+func withoutPath(err error) error {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		return failed.Err
 	}
 	return err
 }
 
-// Trouble says what is wrong with the state folder, if anything is.
-func (s *Server) Trouble() error { return s.health.check() }
+// CheckStateFolder says what is wrong with the state folder, if anything is.
+func (s *Server) CheckStateFolder() error { return s.health.check() }

@@ -18,7 +18,7 @@ type logger struct {
 func (l logger) write(level slog.Level, message string, tags []tag.Tag) {
 	for _, t := range tags {
 		if t.Key() == "error" {
-			l.health.hear(fmt.Sprint(t.Value()))
+			l.health.observe(fmt.Sprint(t.Value()))
 		}
 	}
 	if !l.log.Enabled(context.Background(), level) {

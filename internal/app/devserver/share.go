@@ -43,23 +43,28 @@ type Server struct {
 func (s *Server) Guest() bool { return s.server == nil }
 
 // Open returns the server of a state folder, and starts it unless another process has.
-func Open(ctx context.Context, o Options) (_ *Server, err error) {
-	if o.StateDir, err = filepath.Abs(o.StateDir); err == nil {
-		err = os.MkdirAll(o.StateDir, 0o700)
-	}
+func Open(ctx context.Context, o Options) (*Server, error) {
+	folder, err := filepath.Abs(o.StateDir)
 	if err != nil {
 		return nil, unwritable(o.StateDir, err)
 	}
-	s := &Server{options: o, health: &health{folder: o.StateDir}}
-	s.host, s.guests = flock.New(s.path("host.lock")), flock.New(s.path("guests.lock"))
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return nil, unwritable(folder, err)
+	}
+	o.StateDir = folder
+	s := &Server{options: o, health: &health{folder: folder}}
+	s.host = flock.New(s.path("host.lock"))
+	s.guests = flock.New(s.path("guests.lock"))
 	for tries := 1; ; tries++ {
-		switch hosting, err := s.host.TryLock(); {
-		case err != nil:
-			return nil, cmp.Or(s.Trouble(), fmt.Errorf("lock the state folder: %w", err))
-		case hosting:
+		hosting, err := s.host.TryLock()
+		if err != nil {
+			return nil, cmp.Or(s.CheckStateFolder(), fmt.Errorf("lock the state folder: %w", err))
+		}
+		if hosting {
 			return s, s.serve()
 		}
-		if joined, err := s.join(); joined || err != nil {
+		joined, err := s.join()
+		if joined || err != nil {
 			return s, err
 		}
 		if tries == 100 {
@@ -77,18 +82,21 @@ func (s *Server) path(name string) string { return filepath.Join(s.options.State
 
 const infoFile = "server.json"
 
+// serve starts the server, and then writes its address for guests.
 func (s *Server) serve() (err error) {
 	defer func() {
 		if err != nil {
-			s.health.hear(err.Error())
-			err = errors.Join(cmp.Or(s.Trouble(), err), s.stop())
+			s.health.observe(err.Error())
+			err = errors.Join(cmp.Or(s.CheckStateFolder(), err), s.stop())
 		}
 	}()
 	if err := os.RemoveAll(s.path(infoFile)); err != nil { // left by a host that was killed
 		return err
 	}
-	s.Started, s.Schedules = time.Now(), s.options.Schedules
-	if s.server, s.Address, err = start(s.options, s.health); err != nil {
+	s.Started = time.Now()
+	s.Schedules = s.options.Schedules
+	s.server, s.Address, err = start(s.options, s.health)
+	if err != nil {
 		return err
 	}
 	data, err := json.Marshal(s.Info)
@@ -100,19 +108,33 @@ func (s *Server) serve() (err error) {
 
 // join reports false while the host is starting or stopping, or if it does not run what this process needs.
 func (s *Server) join() (bool, error) {
-	if shared, err := s.guests.TryRLock(); !shared {
+	// The lock is taken before the address is read, or the host could stop in between.
+	shared, err := s.guests.TryRLock()
+	if !shared {
 		return false, err
 	}
-	data, err := os.ReadFile(s.path(infoFile))
-	if err == nil && json.Unmarshal(data, &s.Info) == nil && (s.Schedules || !s.options.Schedules) && s.answers() {
-		return true, nil
+	err = s.readInfo()
+	lacksSchedules := s.options.Schedules && !s.Schedules
+	if err != nil || lacksSchedules || !s.answers() {
+		return false, s.guests.Unlock()
 	}
-	return false, s.guests.Unlock()
+	return true, nil
+}
+
+func (s *Server) readInfo() error {
+	data, err := os.ReadFile(s.path(infoFile))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, &s.Info)
 }
 
 func (s *Server) answers() bool {
 	conn, err := net.Dial("tcp", s.Address)
-	return err == nil && conn.Close() == nil
+	if err != nil {
+		return false
+	}
+	return conn.Close() == nil
 }
 
 // Watch returns [ErrHostGone] if the host dies before ctx ends.
@@ -138,9 +160,14 @@ func (s *Server) Close() error {
 	alone, err := s.guests.TryLock()
 	if err == nil && !alone {
 		s.options.Log.Warn("waiting for other Millrace commands that use this one's server; Ctrl-C stops them too")
+		// Rule: a host waits for its guests.
 		err = s.guests.Lock()
 	}
-	return errors.Join(err, os.RemoveAll(s.path(infoFile)), s.guests.Unlock(), s.stop())
+	// The address is withdrawn before the lock is freed, or a new guest could join a server that is about to stop.
+	withdrawErr := os.RemoveAll(s.path(infoFile))
+	unlockErr := s.guests.Unlock()
+	stopErr := s.stop()
+	return errors.Join(err, withdrawErr, unlockErr, stopErr)
 }
 
 func (s *Server) stop() error {

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/data/partition"
 	"github.com/millrace-io/millrace/internal/format/parquet"
 	"github.com/millrace-io/millrace/internal/job/compact"
@@ -19,60 +18,70 @@ import (
 	"github.com/millrace-io/millrace/pipeline"
 )
 
-// mergeShare is the memory that a merge has by default. A third of it bounds a row group.
-const mergeShare = 256 << 20
-
-// NoHeader is the [pipeline.Compact.HeaderLines] of files that are known to have no header.
-const NoHeader = -1
+// noHeader is the [pipeline.Compact.HeaderLines] of files that are known to have no header.
+const noHeader = -1
 
 // CompactJob checks a table's compaction settings and fills in the defaults.
 func CompactJob(ctx context.Context, t pipeline.Table) (protocol.CompactJob, error) {
 	job, err := newCompactJob(ctx, t)
-	if err != nil {
-		return job, fault.Settingsf("%v", err)
-	}
-	return job, nil
+	return job, asMistake(err)
 }
 
-func newCompactJob(ctx context.Context, t pipeline.Table) (job protocol.CompactJob, err error) {
-	in := t.Compact
-	job = protocol.CompactJob{
-		From: in.From, To: in.To, LastDays: in.LastDays, Timezone: t.Timezone, Files: in.Files, HeaderLines: in.HeaderLines, Listeners: t.OnCommit,
-		Format:     cmp.Or(strings.ToLower(in.Format), protocol.Parquet),
-		TargetSize: int64(cmp.Or(in.TargetSize, pipeline.DefaultTargetSize)), Memory: int64(cmp.Or(in.Memory, pipeline.DefaultMemory)),
-		MinAge: time.Duration(*cmp.Or(in.MinAge, new(pipeline.DefaultCompactMinAge))), Compression: strings.ToLower(in.Compression),
+func newCompactJob(ctx context.Context, t pipeline.Table) (protocol.CompactJob, error) {
+	table, err := Table(ctx, t)
+	if err != nil {
+		return protocol.CompactJob{}, err
 	}
-	if in.HeaderLines == NoHeader {
+	given := *t.Compact
+	in, err := checked(given)
+	if err != nil {
+		return protocol.CompactJob{}, err
+	}
+	job := protocol.CompactJob{
+		Table:       table,
+		From:        in.From,
+		To:          in.To,
+		LastDays:    in.LastDays,
+		Timezone:    t.Timezone,
+		Format:      strings.ToLower(in.Format),
+		HeaderLines: in.HeaderLines,
+		TargetSize:  int64(in.TargetSize),
+		Files:       in.Files,
+		MinAge:      time.Duration(*in.MinAge),
+		Compression: strings.ToLower(in.Compression),
+		Listeners:   t.OnCommit,
+		Concurrency: concurrencyOf(in.Concurrency, int64(in.Memory), mergeShare),
+		Memory:      int64(in.Memory),
+	}
+	if in.HeaderLines == noHeader {
 		job.HeaderLines = 0
 		job.NoHeader = true
 	}
 	if job.Compression == "uncompressed" {
 		job.Compression = "none"
 	}
-	job.Concurrency = cmp.Or(in.Concurrency, int(min(max(job.Memory/mergeShare, 1), usualConcurrency)))
-	if job.Table, err = Table(ctx, t); err != nil {
+	job.Where, err = parseWhere(in.Where)
+	if err != nil {
 		return job, err
 	}
-	if job.Where, err = parseWhere(in.Where); err != nil {
+	job.SortBy, err = parseSortBy(in.SortBy)
+	if err != nil {
 		return job, err
 	}
-	if job.SortBy, err = parseSortBy(in.SortBy); err != nil {
+	if _, err := partition.LoadZone(cmp.Or(t.Timezone, "UTC")); err != nil {
 		return job, err
 	}
-	_, err = partition.LoadZone(cmp.Or(t.Timezone, "UTC"))
-	return job, cmp.Or(err, checkChoice(job, *in), checkFormat(job), checkShares(job.Memory, job.Concurrency))
+	return job, cmp.Or(checkCompaction(job, given), checkFormat(job), checkShares(job.Memory, job.Concurrency))
 }
 
-func checkChoice(job protocol.CompactJob, in pipeline.Compact) error {
+func checkCompaction(job protocol.CompactJob, given pipeline.Compact) error {
 	switch {
 	case job.MinAge < 0, job.LastDays < 0, job.Files < 0, job.HeaderLines < 0:
 		return fmt.Errorf("min-age, last-days, files and header-lines cannot be negative")
 	case job.LastDays > 0 && job.From != "":
 		return fmt.Errorf("give from or last-days, not both")
-	case job.Files > 0 && in.TargetSize != 0:
+	case job.Files > 0 && given.TargetSize != 0:
 		return fmt.Errorf("give target-size or files, not both")
-	case job.TargetSize < minFileSize:
-		return fmt.Errorf("target-size must be at least 1KB: give a unit, as in 256MB")
 	}
 	return compact.CheckBounds(job.From, job.To)
 }
@@ -105,7 +114,9 @@ func parseWhere(texts []string) (terms []string, _ error) {
 		}
 		for _, piece := range pieces {
 			key, value, _ := strings.Cut(piece, "=")
-			if key, value = strings.TrimSpace(key), strings.TrimSpace(value); key == "" || value == "" || strings.ContainsAny(key, "<>!") {
+			key = strings.TrimSpace(key)
+			value = strings.TrimSpace(value)
+			if key == "" || value == "" || strings.ContainsAny(key, "<>!") {
 				return nil, fmt.Errorf("where %q is not a term such as hour=10; from and to give a range", text)
 			}
 			terms = append(terms, key+"="+value)

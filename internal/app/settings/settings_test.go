@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/millrace-io/millrace/internal/app/runs"
 	"github.com/millrace-io/millrace/internal/app/settings"
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/protocol"
@@ -24,10 +25,10 @@ func table(location string, in pipeline.Ingest) pipeline.Table {
 }
 
 func TestDefaults(t *testing.T) {
-	all, err := settings.Schedules(t.Context(), []pipeline.Table{table("/no/my table", pipeline.Ingest{})})
+	all, err := runs.Schedules(t.Context(), []pipeline.Table{table("/no/my table", pipeline.Ingest{})})
 	require.NoError(t, err)
 	require.Len(t, all, 1)
-	assert.Equal(t, settings.Timing{Every: time.Minute}, all[0].Timing)
+	assert.Equal(t, runs.Timing{Every: time.Minute}, all[0].Timing)
 	assert.Equal(t, protocol.IngestInput{Format: 1, Job: protocol.Job{
 		Table: protocol.Table{Name: "my_table", Location: "/no/my table"}, Source: ledger.Source{ID: "default", Root: "/no/landing"},
 		PartitionBy: []string{}, MinAge: time.Minute, Concurrency: 4, MaxAttempts: 3, StopAfter: 20,
@@ -36,9 +37,11 @@ func TestDefaults(t *testing.T) {
 }
 
 func TestCronZones(t *testing.T) {
-	berlin, tokyo := table("/no/a", pipeline.Ingest{Cron: "0 3 * * 7"}), table("/no/b", pipeline.Ingest{Cron: "CRON_TZ=Asia/Tokyo @daily"})
-	berlin.Timezone, tokyo.Timezone = "Europe/Berlin", "Europe/Berlin"
-	all, err := settings.Schedules(t.Context(), []pipeline.Table{berlin, tokyo})
+	berlin := table("/no/a", pipeline.Ingest{Cron: "0 3 * * 7"})
+	tokyo := table("/no/b", pipeline.Ingest{Cron: "CRON_TZ=Asia/Tokyo @daily"})
+	berlin.Timezone = "Europe/Berlin"
+	tokyo.Timezone = "Europe/Berlin"
+	all, err := runs.Schedules(t.Context(), []pipeline.Table{berlin, tokyo})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"0 3 * * 7", "Europe/Berlin", "@daily", "Asia/Tokyo"}, []string{all[0].Cron, all[0].Zone, all[1].Cron, all[1].Zone})
 }
@@ -67,23 +70,23 @@ func TestMistakes(t *testing.T) {
 		`unknown time zone "Nowhere"`: {Cron: "CRON_TZ=Nowhere * * * * *"},
 		"needs the new column's name": {SourceColumn: "--dry-run"},
 	} {
-		_, err := settings.Schedules(t.Context(), []pipeline.Table{table("/no/t", in)})
+		_, err := runs.Schedules(t.Context(), []pipeline.Table{table("/no/t", in)})
 		assert.ErrorContains(t, err, want)
 		assert.True(t, fault.IsSettings(err))
 	}
 	for want, other := range map[string]string{"two tables have this name": "/no/other/t", "overlaps": "/no/t/sub"} {
-		_, err := settings.Schedules(t.Context(), []pipeline.Table{table("/no/t", pipeline.Ingest{}), table(other, pipeline.Ingest{})})
+		_, err := runs.Schedules(t.Context(), []pipeline.Table{table("/no/t", pipeline.Ingest{}), table(other, pipeline.Ingest{})})
 		assert.ErrorContains(t, err, want)
 	}
 }
 
 func TestCompactDefaults(t *testing.T) {
-	all, err := settings.Schedules(t.Context(), []pipeline.Table{{Location: "Logs.Clicks", Compact: &pipeline.Compact{
+	all, err := runs.Schedules(t.Context(), []pipeline.Table{{Location: "Logs.Clicks", Compact: &pipeline.Compact{
 		Warehouse: "/no/warehouse", Where: pipeline.List{"dt=1, hour=2", "city=Bonn,Rhein"}, SortBy: pipeline.List{"a b, ts DESC", "c:asc"},
 	}}})
 	require.NoError(t, err)
 	require.Len(t, all, 1)
-	assert.Equal(t, settings.Timing{Cron: "0 3 * * *", Zone: "UTC"}, all[0].Timing)
+	assert.Equal(t, runs.Timing{Cron: "0 3 * * *", Zone: "UTC"}, all[0].Timing)
 	assert.Equal(t, protocol.CompactInput{Format: 1, Job: protocol.CompactJob{
 		Table: protocol.Table{Name: "logs.clicks", Location: "/no/warehouse/logs.db/clicks"}, Format: "parquet",
 		Where:      []string{"dt=1", "hour=2", "city=Bonn,Rhein"},
@@ -134,10 +137,10 @@ func TestCompactMistakes(t *testing.T) {
 		"at least 16MB":                 {Memory: 1 << 20},
 		"every or cron":                 {Every: pipeline.DefaultEvery, Cron: "@daily"},
 	} {
-		_, err := settings.Schedules(t.Context(), []pipeline.Table{{Location: "/no/t", Compact: &in}})
+		_, err := runs.Schedules(t.Context(), []pipeline.Table{{Location: "/no/t", Compact: &in}})
 		assert.ErrorContains(t, err, want)
 		assert.True(t, fault.IsSettings(err))
 	}
-	_, err := settings.Schedules(t.Context(), []pipeline.Table{{Location: "/no/t"}})
+	_, err := runs.Schedules(t.Context(), []pipeline.Table{{Location: "/no/t"}})
 	assert.ErrorContains(t, err, "no ingest, stream or compact")
 }

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/data/partition"
+	"github.com/millrace-io/millrace/internal/format"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/pipeline"
@@ -21,41 +21,51 @@ const maxOptions = 16 << 10
 // StreamJob checks a table's stream settings and fills in the defaults. Only a worker can check its source.
 func StreamJob(ctx context.Context, t pipeline.Table) (protocol.StreamJob, error) {
 	job, err := newStreamJob(ctx, t)
-	if err != nil {
-		return job, fault.Settingsf("%v", err)
-	}
-	return job, nil
+	return job, asMistake(err)
 }
 
-func newStreamJob(ctx context.Context, t pipeline.Table) (job protocol.StreamJob, err error) {
-	in := t.Stream
-	job = protocol.StreamJob{Name: in.Source, MaxRows: int64(cmp.Or(in.MaxRows, pipeline.DefaultMaxRows)), Job: protocol.Job{
-		Source: ledger.Source{ID: cmp.Or(in.SourceID, in.Source)}, Timezone: t.Timezone, Widen: in.Widen, Transforms: in.Transform, Listeners: t.OnCommit,
-		FileSize: int64(cmp.Or(in.FileSize, pipeline.DefaultFileSize)), Memory: int64(cmp.Or(in.Memory, pipeline.DefaultMemory)),
-		Limits: limitsOf(in.Limits),
-	}}
-	job.Concurrency = cmp.Or(in.Concurrency, int(min(max(job.Memory/usualShare, 1), usualConcurrency)))
+func newStreamJob(ctx context.Context, t pipeline.Table) (protocol.StreamJob, error) {
 	spec, err := partition.Parse(t.PartitionBy, t.Timezone)
-	switch job.PartitionBy = spec.Strings(); {
-	case err != nil:
-		return job, err
-	case in.Source == "":
-		return job, fmt.Errorf("a stream needs the name of its source, such as kafka")
-	case job.MaxRows < 1:
-		return job, fmt.Errorf("max_rows must be at least 1")
-	case job.FileSize < minFileSize:
-		return job, fmt.Errorf("file_size must be at least 1KB: give a unit, as in 128MB")
+	if err != nil {
+		return protocol.StreamJob{}, err
 	}
-	if err := cmp.Or(CheckName(in.Source), CheckName(job.Source.ID), checkShares(job.Memory, job.Concurrency), job.Limits.Check()); err != nil {
+	if t.Stream.Source == "" {
+		return protocol.StreamJob{}, fmt.Errorf("a stream needs the name of its source, such as kafka")
+	}
+	in, err := checked(*t.Stream)
+	if err != nil {
+		return protocol.StreamJob{}, err
+	}
+	job := protocol.StreamJob{
+		Name:    in.Source,
+		MaxRows: int64(in.MaxRows),
+		Job: protocol.Job{
+			Source:      ledger.Source{ID: cmp.Or(in.SourceID, in.Source)},
+			PartitionBy: spec.Strings(),
+			Timezone:    t.Timezone,
+			Concurrency: concurrencyOf(in.Concurrency, int64(in.Memory), readShare),
+			FileSize:    int64(in.FileSize),
+			Memory:      int64(in.Memory),
+			Widen:       in.Widen,
+			Transforms:  in.Transform,
+			Listeners:   t.OnCommit,
+			Records:     &format.Options{Mode: in.Mode, Epoch: epochUnits[in.EpochUnit]},
+			Limits:      limitsOf(&in),
+		},
+	}
+	if err := cmp.Or(checkShares(job.Memory, job.Concurrency), job.Limits.Check()); err != nil {
 		return job, err
 	}
-	if job.Options, err = optionsOf(in.Options); err != nil {
+	job.Options, err = optionsOf(in.Options)
+	if err != nil {
 		return job, err
 	}
-	if job.Columns, err = columnsOf(in.Columns); err != nil {
+	job.Columns, err = columnsOf(in.Columns)
+	if err != nil {
 		return job, err
 	}
-	if job.Records, err = recordsOf(ctx, in.Schema, in.Mode, in.EpochUnit); err != nil {
+	job.Records.Schema, err = schemaText(ctx, in.Schema)
+	if err != nil {
 		return job, err
 	}
 	job.Table, err = Table(ctx, t)
@@ -69,6 +79,7 @@ var (
 	variable     = regexp.MustCompile(`^"?\$\{\w+\}"?$`)
 )
 
+// optionsOf encodes the options of a stream's source, and refuses a secret among them.
 func optionsOf(options map[string]any) (json.RawMessage, error) {
 	if len(options) == 0 {
 		return nil, nil
@@ -91,23 +102,27 @@ func optionsOf(options map[string]any) (json.RawMessage, error) {
 	return text, nil
 }
 
-func columnsOf(terms []string) (columns []protocol.Column, _ error) {
-	known := []string{protocol.TopicColumn, protocol.PartitionColumn, protocol.OffsetColumn, protocol.KeyColumn, protocol.TimeColumn}
+// columnsOf parses terms such as "offset", which makes the column _offset, and "position=offset".
+func columnsOf(terms []string) ([]format.Column, error) {
+	if len(terms) == 0 {
+		return nil, nil
+	}
+	known := []string{format.TopicColumn, format.PartitionColumn, format.OffsetColumn, format.KeyColumn, format.TimeColumn}
+	var columns []format.Column
 	for term := range strings.SplitSeq(strings.Join(terms, ","), ",") {
 		name, holds, named := strings.Cut(strings.TrimSpace(term), "=")
 		if !named {
-			name, holds = "_"+name, name
+			holds = name
+			name = "_" + name
 		}
-		c := protocol.Column{Name: strings.TrimSpace(name), Holds: strings.TrimSpace(holds)}
-		switch {
-		case len(terms) == 0:
-		case c.Name == "" || !slices.Contains(known, c.Holds):
+		c := format.Column{Name: strings.TrimSpace(name), Holds: strings.TrimSpace(holds)}
+		if c.Name == "" || !slices.Contains(known, c.Holds) {
 			return nil, fmt.Errorf("columns has %q; each is one of %s, or name=one of those", term, strings.Join(known, ", "))
-		case slices.ContainsFunc(columns, func(o protocol.Column) bool { return strings.EqualFold(o.Name, c.Name) }):
-			return nil, fmt.Errorf("columns has %q twice", c.Name)
-		default:
-			columns = append(columns, c)
 		}
+		if slices.ContainsFunc(columns, func(other format.Column) bool { return strings.EqualFold(other.Name, c.Name) }) {
+			return nil, fmt.Errorf("columns has %q twice", c.Name)
+		}
+		columns = append(columns, c)
 	}
 	return columns, nil
 }

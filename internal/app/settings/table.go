@@ -14,7 +14,7 @@ import (
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/internal/store/location"
-	"github.com/millrace-io/millrace/internal/table/receipts"
+	"github.com/millrace-io/millrace/internal/table"
 	"github.com/millrace-io/millrace/pipeline"
 )
 
@@ -31,35 +31,50 @@ var (
 )
 
 // Table says which table is meant, by its name and its location.
-func Table(ctx context.Context, t pipeline.Table) (table protocol.Table, err error) {
-	name := ""
-	table.SingleWriter, table.Classic = t.SingleWriter, strings.EqualFold(t.Encodings, "classic")
-	if !table.Classic && !strings.EqualFold(cmp.Or(t.Encodings, "auto"), "auto") {
-		return table, fmt.Errorf("encodings %q is unknown: it can be auto or classic", t.Encodings)
-	}
-	table.StopIfMissing = strings.EqualFold(t.OnMissing, "stop")
-	if !table.StopIfMissing && !strings.EqualFold(cmp.Or(t.OnMissing, "restart"), "restart") {
-		return table, fmt.Errorf("on-missing %q is unknown: it can be restart or stop", t.OnMissing)
-	}
-	if t.Compact != nil && t.Compact.Warehouse != "" {
-		name = strings.ToLower(t.Location)
-		table.Location, err = inWarehouse(ctx, t.Compact.Warehouse, t.Location)
-	} else if table.Location, err = store.Resolve(t.Location); err == nil {
-		name = location.Base(table.Location)
-	}
+func Table(ctx context.Context, given pipeline.Table) (protocol.Table, error) {
+	t, err := checked(given)
 	if err != nil {
-		return table, fmt.Errorf("the table's location: %w", err)
+		return protocol.Table{}, err
 	}
-	if table.Name = t.Name; t.Name != "" {
-		return table, CheckName(t.Name)
+	at, usualName, err := locate(ctx, t)
+	if err != nil {
+		return protocol.Table{}, fmt.Errorf("the table's location: %w", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second) // this machine need not reach the store
+	name := t.Name
+	if name == "" {
+		name = tidyName(cmp.Or(storedName(ctx, at), usualName), maxName)
+	}
+	return protocol.Table{
+		Name:          name,
+		Location:      at,
+		SingleWriter:  t.SingleWriter,
+		Classic:       t.Encodings == "classic",
+		StopIfMissing: t.OnMissing == "stop",
+	}, nil
+}
+
+// locate returns a table's full location, and the name that a new table there has by default.
+func locate(ctx context.Context, t pipeline.Table) (at, name string, err error) {
+	if t.Compact != nil && t.Compact.Warehouse != "" {
+		at, err = inWarehouse(ctx, t.Compact.Warehouse, t.Location)
+		return at, strings.ToLower(t.Location), err
+	}
+	at, err = store.Resolve(t.Location)
+	if err != nil {
+		return "", "", err
+	}
+	return at, location.Base(at), nil
+}
+
+// storedName returns the name that a table was made under, or "". It waits little, since this machine need not reach the store.
+func storedName(ctx context.Context, at string) string {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	if first, err := (receipts.Log{Table: store.Open(table.Location)}).Identity(ctx); err == nil && first.Name != "" {
-		name = first.Name // the one that it was made under
+	first, err := table.At(at).Log.Identity(ctx)
+	if err != nil {
+		return ""
 	}
-	table.Name = tidyName(name, maxName)
-	return table, nil
+	return first.Name
 }
 
 // inWarehouse finds db.table. Hive puts names in lower case, and the tables of "default" in the warehouse itself.

@@ -1,5 +1,4 @@
-// Package metrics gives what the Temporal SDK and the workflows measure to Prometheus.
-package metrics
+package cli
 
 import (
 	"fmt"
@@ -15,11 +14,13 @@ import (
 	"go.temporal.io/sdk/client"
 )
 
-// New returns the handler for a Temporal client, and the page that shows what it is given.
-func New() (client.MetricsHandler, http.Handler) {
-	all, registry := &series{}, prometheus.NewRegistry()
+// newMetrics gives what the Temporal SDK and the workflows measure to Prometheus. It returns the handler for a Temporal
+// client, and the page that shows what that is given.
+func newMetrics() (client.MetricsHandler, http.Handler) {
+	all := &series{}
+	registry := prometheus.NewRegistry()
 	registry.MustRegister(all, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return handler{all, prometheus.Labels{}}, promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
+	return metricsHandler{all, prometheus.Labels{}}, promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 }
 
 // series describes nothing beforehand, because the SDK gives one name different sets of tags.
@@ -33,12 +34,12 @@ func (s *series) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-type handler struct {
+type metricsHandler struct {
 	all  *series
 	tags prometheus.Labels
 }
 
-func (h handler) WithTags(tags map[string]string) client.MetricsHandler {
+func (h metricsHandler) WithTags(tags map[string]string) client.MetricsHandler {
 	h.tags = maps.Clone(h.tags)
 	for key, value := range tags {
 		h.tags[key] = strings.ToValidUTF8(value, "?")
@@ -46,7 +47,8 @@ func (h handler) WithTags(tags map[string]string) client.MetricsHandler {
 	return h
 }
 
-func find[M any](h handler, name string, create func(prometheus.Opts) M) M {
+// findMetric returns the metric of a name and the handler's tags, which it creates on first use.
+func findMetric[M any](h metricsHandler, name string, create func(prometheus.Opts) M) M {
 	key := fmt.Sprintf("%s %q", name, h.tags)
 	m, known := h.all.byKey.Load(key)
 	if !known {
@@ -65,16 +67,16 @@ func (c counter) Inc(n int64)          { c.Add(float64(max(n, 0))) }
 func (g gauge) Update(value float64)   { g.Set(value) }
 func (t timer) Record(d time.Duration) { t.Observe(d.Seconds()) }
 
-func (h handler) Counter(name string) client.MetricsCounter {
-	return find(h, name+"_total", func(o prometheus.Opts) counter { return counter{prometheus.NewCounter(prometheus.CounterOpts(o))} })
+func (h metricsHandler) Counter(name string) client.MetricsCounter {
+	return findMetric(h, name+"_total", func(o prometheus.Opts) counter { return counter{prometheus.NewCounter(prometheus.CounterOpts(o))} })
 }
 
-func (h handler) Gauge(name string) client.MetricsGauge {
-	return find(h, name, func(o prometheus.Opts) gauge { return gauge{prometheus.NewGauge(prometheus.GaugeOpts(o))} })
+func (h metricsHandler) Gauge(name string) client.MetricsGauge {
+	return findMetric(h, name, func(o prometheus.Opts) gauge { return gauge{prometheus.NewGauge(prometheus.GaugeOpts(o))} })
 }
 
-func (h handler) Timer(name string) client.MetricsTimer {
-	return find(h, name+"_seconds", func(o prometheus.Opts) timer {
+func (h metricsHandler) Timer(name string) client.MetricsTimer {
+	return findMetric(h, name+"_seconds", func(o prometheus.Opts) timer {
 		return timer{prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: o.Name, Help: o.Help, ConstLabels: o.ConstLabels, Buckets: prometheus.ExponentialBuckets(0.005, 4, 10),
 		})}

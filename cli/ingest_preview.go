@@ -24,7 +24,8 @@ type preview struct {
 	Trouble    []protocol.Trouble `json:"wouldFail,omitempty"`
 }
 
-func (a *app) dryRun(ctx context.Context, job protocol.Job) error {
+// previewIngest is ingest --dry-run.
+func (a *app) previewIngest(ctx context.Context, job protocol.Job) error {
 	stores := ingest.StoresOf(job)
 	plan, err := ingest.PlanFromReceipts(ctx, stores, protocol.ListInput{Job: job})
 	if err != nil {
@@ -42,11 +43,7 @@ func (a *app) dryRun(ctx context.Context, job protocol.Job) error {
 		p.Files = append(p.Files, f.File)
 	}
 	noteCensus(p.Found)
-	if a.json {
-		return sayJSON(p)
-	}
-	p.say()
-	return nil
+	return a.print(p)
 }
 
 func (p preview) say() {
@@ -54,7 +51,7 @@ func (p preview) say() {
 		say("Pending files, in the order that they would be taken:")
 	}
 	for _, f := range p.Files[:min(len(p.Files), maxShown)] {
-		say("  %s  (%s)", plain(f.Path), size(f.Size))
+		say("  %s  (%s)", printable(f.Path), size(f.Size))
 	}
 	if more := len(p.Files) - maxShown; more > 0 {
 		say("  and %s more; --json lists all", count(more, "file"))
@@ -62,18 +59,18 @@ func (p preview) say() {
 	if p.Schema != nil {
 		say("Schema:")
 		for _, f := range p.Schema.Fields {
-			say("  %s: %s%s", plain(f.Name), plain(f.String()), map[bool]string{true: "  (in folder names only)"}[f.InFolder])
+			say("  %s: %s%s", printable(f.Name), printable(f.String()), textIf(f.InFolder, "  (in folder names only)"))
 		}
 	}
-	say("Partitioned by %s", plain(p.Layout.String()))
+	say("Partitioned by %s", printable(p.Layout.String()))
 	for _, folder := range p.Partitions {
-		say("  %s/", plain(location.Split(location.Join(p.Location, folder)).Bare()))
+		say("  %s/", printable(location.Split(location.Join(p.Location, folder)).Bare()))
 	}
 	if len(p.Trouble) > 0 {
 		say("Would fail, going by the header and the first block:")
 	}
 	for _, f := range p.Trouble {
-		say("  %s: %s", plain(f.Path), plain(f.Cause))
+		say("  %s: %s", printable(f.Path), printable(f.Cause))
 	}
 	var rest protocol.Tally
 	rest.Add(p.Found.Pending-len(p.Files), "more pending")

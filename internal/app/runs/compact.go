@@ -1,0 +1,60 @@
+package runs
+
+import (
+	"context"
+
+	"github.com/millrace-io/millrace/internal/app/settings"
+	"github.com/millrace-io/millrace/internal/job/ingest"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/table/ledger"
+	"github.com/millrace-io/millrace/pipeline"
+)
+
+// Compact merges a table's small files.
+type Compact struct{ Job protocol.CompactJob }
+
+var compactSection = section{
+	key:   "compact",
+	usual: timingKeys{cron: pipeline.DefaultCompactCron},
+	given: func(t pipeline.Table) *timingKeys {
+		if t.Compact == nil {
+			return nil
+		}
+		return &timingKeys{every: t.Compact.Every, cron: t.Compact.Cron}
+	},
+	run: func(ctx context.Context, t pipeline.Table) (Run, error) { return NewCompact(ctx, t) },
+}
+
+// NewCompact checks the settings of a table that has a section for it.
+func NewCompact(ctx context.Context, t pipeline.Table) (*Compact, error) {
+	job, err := settings.CompactJob(ctx, t)
+	return &Compact{Job: job}, err
+}
+
+// Table implements [Run].
+func (r *Compact) Table() *protocol.Table { return &r.Job.Table }
+
+// Request implements [Run].
+func (r *Compact) Request(sweep []string) Request {
+	table := r.Job.Table
+	return Request{
+		Workflow:     protocol.CompactWorkflow,
+		Input:        protocol.CompactInput{Format: ledger.Format, Job: r.Job, Sweep: sweep},
+		Queue:        protocol.CompactScheduleID(table.Name),
+		Summary:      protocol.CompactSummary(r.Job),
+		Memory:       r.Job.Memory,
+		ScheduleID:   protocol.CompactScheduleID(table.Name),
+		Does:         "compacts " + table.Location,
+		Registration: protocol.Registration{Location: table.Location, Compact: &r.Job},
+	}
+}
+
+// CheckProgram implements [Run].
+func (r *Compact) CheckProgram(context.Context) error {
+	return ingest.CheckHooks(nil, "", r.Job.Listeners)
+}
+
+// Outcome implements [Kind].
+func (*Compact) Outcome(result protocol.CompactResult) Outcome {
+	return Outcome{Summary: result.Summary, Files: result.FilesMerged(), Failed: result.Left.Count, Paused: result.Paused}
+}
