@@ -3,12 +3,11 @@ package compact
 import (
 	"context"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/millrace-io/millrace/internal/base/fault"
-	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/tableformat"
 )
 
 // This file refuses settings that do not fit the table. The checks run for the first page, before anything is merged.
@@ -18,30 +17,30 @@ func (p *planner) checkKeys(ctx context.Context) error {
 	if !p.choose.bounds.given() && len(p.choose.where) == 0 {
 		return nil
 	}
-	todo := []string{root}
+	todo := []string{tableformat.Root}
 	for len(todo) > 0 {
 		folder := todo[0]
-		entries, err := p.list(ctx, folder)
+		entries, err := p.table.Format.List(ctx, folder)
 		if fault.IsSettings(err) { // any other error shows when the walk gets here
 			return err
 		}
 		below := partitionFolders(entries)
-		if len(below) > 0 || len(dataFiles(entries)) == 0 {
+		if len(below) > 0 || len(tableformat.LiveFiles(entries)) == 0 {
 			todo = append(below, todo[1:]...)
 			continue
 		}
 		keys := keysOf(folder)
 		if lacking := p.choose.lacks(keys); lacking != "" {
-			return fault.Settingsf("%s does not have %s: its keys are [%s]", p.Table.Location(), lacking, strings.Join(keys, ", "))
+			return fault.Settingsf("%s does not have %s: its keys are [%s]", p.table.Store.Location(), lacking, strings.Join(keys, ", "))
 		}
 		return nil
 	}
 	return nil
 }
 
-func partitionFolders(entries []store.Info) (folders []string) {
+func partitionFolders(entries []tableformat.Entry) (folders []string) {
 	for _, e := range entries {
-		if e.Dir && isPartition(path.Base(e.Path)) {
+		if e.Kind == tableformat.Partition && e.Dir {
 			folders = append(folders, e.Path)
 		}
 	}
@@ -54,7 +53,7 @@ func (p *planner) checkBounds(ctx context.Context, folder string) error {
 	if !p.choose.bounds.given() {
 		return nil
 	}
-	entries, err := p.list(ctx, folder)
+	entries, err := p.table.Format.List(ctx, folder)
 	if fault.IsSettings(err) { // any other error shows when the walk gets here
 		return err
 	}
@@ -68,7 +67,7 @@ func (p *planner) checkBounds(ctx context.Context, folder string) error {
 	}
 	cut := p.choose.cuts(folder)
 	isLeaf := len(partitionFolders(entries)) == 0
-	if cut == nil || !isLeaf || len(dataFiles(entries)) == 0 || p.choose.lacks(keysOf(folder)) != "" {
+	if cut == nil || !isLeaf || len(tableformat.LiveFiles(entries)) == 0 || p.choose.lacks(keysOf(folder)) != "" {
 		return nil
 	}
 	return fault.Settingsf("the bounds cannot be applied exactly to the partition %s: %v; give a coarser bound, and choose by other keys with --where", folder, cut)
@@ -80,8 +79,8 @@ func (p *planner) checkSortColumns(ctx context.Context) error {
 	if len(p.merges) == 0 || p.missingSortColumn() == "" {
 		return nil
 	}
-	seeker := planner{PlanInput: p.PlanInput, Table: p.Table, choose: p.choose, columns: p.columns, goal: sortColumns}
-	err := seeker.walk(ctx, root)
+	seeker := planner{PlanInput: p.PlanInput, table: p.table, choose: p.choose, columns: p.columns, goal: sortColumns}
+	err := seeker.walk(ctx, tableformat.Root)
 	missing := p.missingSortColumn()
 	if missing == "" {
 		return nil

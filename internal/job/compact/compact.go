@@ -17,7 +17,6 @@ import (
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/internal/table"
-	"github.com/millrace-io/millrace/internal/table/foreign"
 	"github.com/millrace-io/millrace/internal/table/stage"
 )
 
@@ -36,20 +35,18 @@ func CheckFolder(ctx context.Context, files store.Store) error {
 // Plan plans a page of merges, and keeps their inputs' names in the staging folder of an ID. In a folder that has no
 // receipts it writes nothing, so that a run with nothing to do leaves no trace there.
 func Plan(ctx context.Context, files store.Store, in protocol.PlanInput, id string) (protocol.PlanResult, error) {
-	p, err := newPlanner(files, in)
+	uuid := in.Job.Table.UUID
+	t, err := openToPlan(ctx, files, uuid)
+	if err != nil {
+		return protocol.PlanResult{}, err
+	}
+	p, err := newPlanner(t, in)
 	if err != nil {
 		return protocol.PlanResult{}, err
 	}
 	p.run = stage.RunOf(id)
-	uuid := in.Job.Table.UUID
 	if uuid == "" {
 		p.goal = firstMerge
-	} else {
-		// Rule: a compaction plans only in the table that its run began with.
-		err := table.In(files).Log.Expect(ctx, uuid)
-		if err != nil {
-			return protocol.PlanResult{}, err
-		}
 	}
 
 	var result protocol.PlanResult
@@ -79,6 +76,15 @@ func Plan(ctx context.Context, files store.Store, in protocol.PlanInput, id stri
 	return result, err
 }
 
+// openToPlan takes an empty UUID for a folder that is no table yet.
+func openToPlan(ctx context.Context, files store.Store, uuid string) (*table.Table, error) {
+	// Rule: a compaction plans only in the table that its run began with.
+	if uuid != "" {
+		return table.OpenIn(ctx, files, uuid)
+	}
+	return table.In(files), nil
+}
+
 // Preview is all that a run would begin with.
 type Preview struct {
 	Found  protocol.CompactResult
@@ -89,12 +95,13 @@ type Preview struct {
 
 // Look plans a whole table, and writes nothing.
 func Look(ctx context.Context, files store.Store, job protocol.CompactJob) (Preview, error) {
-	p, err := newPlanner(files, protocol.PlanInput{Job: job})
+	t := table.In(files)
+	p, err := newPlanner(t, protocol.PlanInput{Job: job})
 	if err != nil {
 		return Preview{}, err
 	}
 	p.goal = wholeTable
-	if err := foreign.Guard(ctx, files); err != nil {
+	if err := t.Format.GuardAll(ctx); err != nil {
 		return Preview{}, err
 	}
 	err = p.scan(ctx)
@@ -104,7 +111,7 @@ func Look(ctx context.Context, files store.Store, job protocol.CompactJob) (Prev
 // Stage does one planned merge in the staging folder of an ID.
 func Stage(ctx context.Context, files store.Store, in protocol.MergeInput, id string) (protocol.MergeResult, error) {
 	// Rule: a merge is staged only in the table that its run began with.
-	err := table.In(files).Log.Expect(ctx, in.Job.Table.UUID)
+	t, err := table.OpenIn(ctx, files, in.Job.Table.UUID)
 	if err != nil {
 		return protocol.MergeResult{}, err
 	}
@@ -118,7 +125,7 @@ func Stage(ctx context.Context, files store.Store, in protocol.MergeInput, id st
 		return result, err
 	}
 	// A long merge gives another tool time to take the table over.
-	return result, foreign.GuardRoot(ctx, files)
+	return result, t.Format.GuardRoot(ctx)
 }
 
 // writePlans keeps a page's merges in one file, since their inputs' names would not fit a payload. It returns a task

@@ -11,12 +11,13 @@ import (
 	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/internal/table/stage"
+	"github.com/millrace-io/millrace/internal/table/tableformat"
 )
 
 // planPartition adds a partition's merges. What it finds there is counted and named only the first time in a run.
-func (p *planner) planPartition(ctx context.Context, folder string, entries []store.Info, firstTime bool) error {
+func (p *planner) planPartition(ctx context.Context, folder string, entries []tableformat.Entry, firstTime bool) error {
 	partition := ledger.Path(folder)
-	all := dataFiles(entries)
+	all := tableformat.LiveFiles(entries)
 	var before protocol.Amount
 	for _, f := range all {
 		before.Add(1, f.Size)

@@ -8,9 +8,10 @@ import (
 	"github.com/millrace-io/millrace/internal/job/compact/merge"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
-	"github.com/millrace-io/millrace/internal/table/foreign"
+	"github.com/millrace-io/millrace/internal/table"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/internal/table/lineage"
+	"github.com/millrace-io/millrace/internal/table/tableformat"
 )
 
 // A page of the plan ends with the merge that takes it to one of these.
@@ -39,7 +40,7 @@ const (
 // planner makes one page of a run's plan.
 type planner struct {
 	protocol.PlanInput
-	Table  store.Store
+	table  *table.Table
 	run    string // the key of the run, whose own outputs may be merged again
 	goal   goal
 	choose chooser
@@ -59,7 +60,7 @@ type planner struct {
 	columns   map[string]bool // of the files to be sorted
 }
 
-func newPlanner(table store.Store, in protocol.PlanInput) (*planner, error) {
+func newPlanner(t *table.Table, in protocol.PlanInput) (*planner, error) {
 	if in.Scan.Began.IsZero() {
 		in.Scan.Began = time.Now()
 	}
@@ -67,7 +68,7 @@ func newPlanner(table store.Store, in protocol.PlanInput) (*planner, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &planner{PlanInput: in, Table: table, choose: choose, reached: in.Scan.After, columns: map[string]bool{}}, nil
+	return &planner{PlanInput: in, table: t, choose: choose, reached: in.Scan.After, columns: map[string]bool{}}, nil
 }
 
 // full reports whether the planner has reached its goal.
@@ -87,10 +88,10 @@ func (p *planner) full() bool {
 // scan plans the partitions that come after the scan's position, and moves that on.
 func (p *planner) scan(ctx context.Context) error {
 	firstPage := p.Scan.After == ""
-	if err := CheckFolder(ctx, p.Table); err != nil {
+	if err := CheckFolder(ctx, p.table.Store); err != nil {
 		return err
 	}
-	if err := foreign.GuardAbove(ctx, p.Table); err != nil {
+	if err := p.table.Format.GuardAbove(ctx); err != nil {
 		return err
 	}
 	if firstPage {
@@ -98,7 +99,7 @@ func (p *planner) scan(ctx context.Context) error {
 		if err := p.checkKeys(ctx); err != nil {
 			return err
 		}
-		if err := p.checkBounds(ctx, root); err != nil {
+		if err := p.checkBounds(ctx, tableformat.Root); err != nil {
 			return err
 		}
 	}
@@ -123,7 +124,7 @@ func (p *planner) replan(ctx context.Context) ([]ledger.Path, error) {
 	var listed []listing // of the next few to do
 	for len(todo) > 0 && !p.full() {
 		if len(listed) == 0 {
-			folders := make([]string, min(len(todo), store.Width(p.Table, 1)))
+			folders := make([]string, min(len(todo), store.Width(p.table.Store, 1)))
 			for i := range folders {
 				folders[i] = string(todo[i])
 			}

@@ -20,7 +20,7 @@ func TestFilesAfterAreThoseInThePartition(t *testing.T) {
 	root := textTable(t, "k=1")
 	folder := filepath.Join(root, "k=1")
 	table, in := planInput(t, root)
-	var run protocol.Compaction
+	var run protocol.CompactProgress
 	pages := 0
 	plan := func() {
 		pages++
@@ -56,7 +56,7 @@ func TestFilesAfterAreThoseInThePartition(t *testing.T) {
 	assert.Empty(t, run.Expected)
 
 	in = protocol.PlanInput{Job: in.Job}
-	run = protocol.Compaction{}
+	run = protocol.CompactProgress{}
 	put(3)
 	plan()
 	mergeAll()

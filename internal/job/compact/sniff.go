@@ -72,11 +72,11 @@ func (p *planner) sniff(ctx context.Context, infos []store.Info, report bool) (m
 // readTraits returns, for each file, its traits or else why it cannot be merged. It moves the names of their columns
 // to the planner, since a list for each file would take too much memory.
 func (p *planner) readTraits(ctx context.Context, infos []store.Info) (traits []merge.Traits, refusals []error, err error) {
-	merger := merge.Merger{Table: p.Table, Job: p.Job}
+	merger := merge.Merger{Table: p.table.Store, Job: p.Job}
 	traits = make([]merge.Traits, len(infos))
 	refusals = make([]error, len(infos))
 	var columns sync.Mutex
-	err = parallel.For(len(infos), store.Width(p.Table, sniffers), func(i int) error {
+	err = parallel.For(len(infos), store.Width(p.table.Store, sniffers), func(i int) error {
 		found, err := merger.Sniff(ctx, fileversion.Of(infos[i]))
 		if fault.AsFile(err) != nil || errors.Is(err, store.ErrChanged) {
 			refusals[i] = err

@@ -21,12 +21,12 @@ var books sync.Map
 const keepBook = 10 * time.Minute
 
 // bookOf returns a book of its own to a run that has no table yet, or no key.
-func bookOf(table store.Store, uuid, run string) *lineage.Book {
+func bookOf(files store.Store, uuid, run string) *lineage.Book {
 	if uuid == "" || run == "" {
-		return lineage.NewBook(table)
+		return lineage.NewBook(files)
 	}
-	key := [3]string{table.Location(), uuid, run}
-	book, known := books.LoadOrStore(key, lineage.NewBook(table))
+	key := [3]string{files.Location(), uuid, run}
+	book, known := books.LoadOrStore(key, lineage.NewBook(files))
 	if !known {
 		time.AfterFunc(keepBook, func() { books.Delete(key) })
 	}
@@ -34,8 +34,8 @@ func bookOf(table store.Store, uuid, run string) *lineage.Book {
 }
 
 // forgetBook frees a run's book once it has no more to plan.
-func forgetBook(table store.Store, uuid, run string) {
-	books.Delete([3]string{table.Location(), uuid, run})
+func forgetBook(files store.Store, uuid, run string) {
+	books.Delete([3]string{files.Location(), uuid, run})
 }
 
 // withoutSuspects returns those of a partition's small files that may be merged. It names the others if report is set.
@@ -44,7 +44,7 @@ func (p *planner) withoutSuspects(ctx context.Context, all, small []store.Info, 
 		return small, nil
 	}
 	if p.book == nil {
-		p.book = bookOf(p.Table, p.Job.Table.UUID, p.run)
+		p.book = bookOf(p.table.Store, p.Job.Table.UUID, p.run)
 	}
 	suspects, err := p.book.Suspects(ctx, all)
 	if err != nil {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
-	"github.com/millrace-io/millrace/internal/table/foreign"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/internal/table/stage"
+	"github.com/millrace-io/millrace/internal/table/tableformat"
 )
 
 // This file keeps the folders that a page of the plan had no room for, or each page would list their parents again.
@@ -36,26 +36,26 @@ func (p *planner) saveUnvisited(ctx context.Context, id string) error {
 		}
 	}
 	p.Scan.Rest = slices.Insert(slices.Clone(p.Scan.Rest), 0, protocol.Cursor{ID: id})
-	return store.WriteFile(ctx, p.Table, stage.Path(id, unvisitedName), text.Bytes())
+	return store.WriteFile(ctx, p.table.Store, stage.Path(id, unvisitedName), text.Bytes())
 }
 
 // resume walks the lists of earlier pages. If there is none, or one has been swept, it finds its place from the root.
 func (p *planner) resume(ctx context.Context) error {
 	if len(p.Scan.Rest) == 0 {
-		return p.walk(ctx, root)
+		return p.walk(ctx, tableformat.Root)
 	}
-	if err := foreign.GuardRoot(ctx, p.Table); err != nil {
+	if err := p.table.Format.GuardRoot(ctx); err != nil {
 		return err
 	}
 	p.Scan.Rest = slices.Clone(p.Scan.Rest)
 	for len(p.Scan.Rest) > 0 {
 		at := &p.Scan.Rest[0]
-		folders, offsets, err := readUnvisited(ctx, p.Table, *at)
+		folders, offsets, err := readUnvisited(ctx, p.table.Store, *at)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			p.Scan.Rest = nil
 			p.Scan.After = p.reached
-			return p.walk(ctx, root)
+			return p.walk(ctx, tableformat.Root)
 		case err != nil:
 			return err
 		case len(folders) == 0:
@@ -72,8 +72,8 @@ func (p *planner) resume(ctx context.Context) error {
 }
 
 // readUnvisited returns the next folders of a list, and the offsets before each and after the last.
-func readUnvisited(ctx context.Context, table store.Store, at protocol.Cursor) (folders []string, offsets []int64, _ error) {
-	in, err := table.Open(ctx, stage.Path(at.ID, unvisitedName))
+func readUnvisited(ctx context.Context, files store.Store, at protocol.Cursor) (folders []string, offsets []int64, _ error) {
+	in, err := files.Open(ctx, stage.Path(at.ID, unvisitedName))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,23 +12,11 @@ import (
 	"github.com/millrace-io/millrace/internal/base/parallel"
 	"github.com/millrace-io/millrace/internal/job/compact/merge"
 	"github.com/millrace-io/millrace/internal/store"
-	"github.com/millrace-io/millrace/internal/table/foreign"
 	"github.com/millrace-io/millrace/internal/table/ledger"
+	"github.com/millrace-io/millrace/internal/table/tableformat"
 )
 
-// root is the path of the table's own folder, which is the one partition of a table that has no keys.
-const root = "."
-
-var (
-	errPageFull = errors.New("the plan has no room for more")
-	errSpecial  = errors.New("it is a link or a special file")
-
-	// unionFolder is where Hive on Tez puts each branch of a UNION ALL, inside a partition.
-	unionFolder = regexp.MustCompile(`^HIVE_UNION_SUBDIR_\d+$`)
-)
-
-// isPartition follows Spark, for which a name with "=" is hidden only by a dot.
-func isPartition(name string) bool { return strings.Index(name, "=") > 0 && name[0] != '.' }
+var errPageFull = errors.New("the plan has no room for more")
 
 func keysOf(folder string) (keys []string) {
 	for _, kv := range keyValuesOf(folder) {
@@ -40,24 +26,15 @@ func keysOf(folder string) (keys []string) {
 }
 
 func parts(folder string) []string {
-	if folder == root {
+	if folder == tableformat.Root {
 		return nil
 	}
 	return strings.Split(folder, "/")
 }
 
-// list returns a folder's entries, once it is sure that nobody else keeps their list.
-func (p *planner) list(ctx context.Context, folder string) ([]store.Info, error) {
-	entries, err := p.Table.List(ctx, folder)
-	if err != nil {
-		return nil, err
-	}
-	return entries, foreign.GuardFolder(ctx, p.Table, entries)
-}
-
-// listing is what [planner.list] returned.
+// listing is a folder's entries, or why it could not be listed.
 type listing struct {
-	entries []store.Info
+	entries []tableformat.Entry
 	err     error
 }
 
@@ -66,7 +43,7 @@ func (p *planner) listAll(ctx context.Context, folders []string) []listing {
 	all := make([]listing, len(folders))
 	_ = parallel.For(len(all), len(all), func(i int) error {
 		all[i].err = parallel.Catch(func() (err error) {
-			all[i].entries, err = p.list(ctx, folders[i])
+			all[i].entries, err = p.table.Format.List(ctx, folders[i])
 			return err
 		})
 		return nil
@@ -101,7 +78,7 @@ func (p *planner) walkSome(ctx context.Context, folders []string) (entered int, 
 			return i, errPageFull
 		}
 		if len(listed) == 0 {
-			listed = p.listAll(ctx, folders[i:min(i+store.Width(p.Table, 1), len(folders))])
+			listed = p.listAll(ctx, folders[i:min(i+store.Width(p.table.Store, 1), len(folders))])
 		}
 		if err := p.enter(ctx, folder, listed[0]); err != nil {
 			return i + 1, err
@@ -137,26 +114,20 @@ func (p *planner) enter(ctx context.Context, folder string, found listing) error
 
 // enters reports whether the walk goes into an entry of a folder. It gives a reason for a partition that the user may
 // have meant, and that it passes over.
-func (p *planner) enters(e store.Info) (bool, error) {
-	name := path.Base(e.Path)
-	if !isPartition(name) || !e.Dir && !e.Special {
-		return e.Dir && unionFolder.MatchString(name), nil
+func (p *planner) enters(e tableformat.Entry) (bool, error) {
+	if e.Kind != tableformat.Partition {
+		return e.Kind == tableformat.Subfolder, nil
 	}
 	chosen, err := p.choose.enters(e.Path)
-	switch {
-	case !chosen:
+	if !chosen {
 		return false, err
-	case e.Special:
-		return false, errSpecial
-	case store.Unfinished(name):
-		return false, errors.New("its name says that it is still being written")
 	}
-	return true, nil
+	return e.Problem == nil, e.Problem
 }
 
 // failed lets the other partitions go on after one that cannot be planned, unless the cause concerns them all.
 func (p *planner) failed(ctx context.Context, folder string, err error) error {
-	if ctx.Err() != nil || fault.IsSettings(err) || folder == root {
+	if ctx.Err() != nil || fault.IsSettings(err) || folder == tableformat.Root {
 		return cmp.Or(ctx.Err(), err)
 	}
 	p.Scan.Unmatched = unmatched(p.Scan.Unmatched, folder)
@@ -167,33 +138,25 @@ func (p *planner) failed(ctx context.Context, folder string, err error) error {
 }
 
 // visit names what a folder holds that cannot be merged, and plans its files if the job means them.
-func (p *planner) visit(ctx context.Context, folder string, entries []store.Info) error {
+func (p *planner) visit(ctx context.Context, folder string, entries []tableformat.Entry) error {
 	chosen := p.choose.lacks(keysOf(folder)) == ""
 	for _, e := range entries {
-		name := path.Base(e.Path)
 		_, reason := p.enters(e)
-		switch {
-		case reason != nil:
+		if reason != nil {
 			p.noteLeft(ledger.Path(e.Path), reason)
-		case !chosen || !foreign.IsData(name) || isPartition(name) || unionFolder.MatchString(name):
-		case e.Special:
-			p.noteLeft(ledger.Path(e.Path), errSpecial)
-		case e.Dir:
-			p.noteLeft(ledger.Path(e.Path), errors.New("it is a folder that is not named key=value, so not a partition"))
+		}
+		if chosen && e.Kind == tableformat.Stray {
+			p.noteLeft(ledger.Path(e.Path), e.Problem)
 		}
 	}
 	if !chosen {
 		return nil
 	}
 	if cut := p.choose.cuts(folder); cut != nil { // files beside finer partitions, or newer than checkBounds
-		if len(dataFiles(entries)) > 0 {
+		if len(tableformat.LiveFiles(entries)) > 0 {
 			p.noteLeft(ledger.Path(folder), fmt.Errorf("the files directly in it were not merged: %w", cut))
 		}
 		return nil
 	}
 	return p.planPartition(ctx, folder, entries, true)
-}
-
-func dataFiles(entries []store.Info) []store.Info {
-	return slices.DeleteFunc(slices.Clone(entries), func(e store.Info) bool { return e.Dir || e.Special || !foreign.IsData(path.Base(e.Path)) })
 }

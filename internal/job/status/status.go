@@ -17,7 +17,6 @@ import (
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/internal/table"
-	"github.com/millrace-io/millrace/internal/table/foreign"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/internal/table/receipts"
 	"github.com/millrace-io/millrace/pipeline"
@@ -54,7 +53,7 @@ func Survey(ctx context.Context, in protocol.StatusInput) (protocol.Survey, erro
 			s.note(s.count(ctx, job))
 		}
 	}
-	s.note(s.measure(ctx, t.Store))
+	s.note(s.measure(ctx, t))
 	return s.Survey, ctx.Err()
 }
 
@@ -151,8 +150,13 @@ func hasCopy(ctx context.Context, e ledger.Entry) bool {
 }
 
 // measure counts the table's data files, the small ones, and the partitions that have two or more of those.
-func (s *surveyor) measure(ctx context.Context, files store.Store) error {
-	if there, err := store.Exists(ctx, files, ""); err != nil || !there {
+func (s *surveyor) measure(ctx context.Context, t *table.Table) error {
+	there, err := store.Exists(ctx, t.Store, "")
+	if err != nil || !there {
+		return err
+	}
+	t, err = t.As(s.ledger.TableFormat)
+	if err != nil {
 		return err
 	}
 	job := protocol.CompactJob{TargetSize: int64(pipeline.DefaultTargetSize)}
@@ -160,7 +164,7 @@ func (s *surveyor) measure(ctx context.Context, files store.Store) error {
 		job.TargetSize = s.Compact.TargetSize
 	}
 	small := map[string]int{} // by folder
-	return files.Walk(ctx, foreign.Visible, func(f store.Info) error {
+	return t.Format.Walk(ctx, func(f store.Info) error {
 		s.Data.Add(1, f.Size)
 		if !compact.IsSmall(f.Size, job) {
 			return nil

@@ -123,7 +123,7 @@ func (m Merger) Stage(ctx context.Context, id string, plan Plan) (protocol.Merge
 		m.discard(ctx, id)
 		return result, err
 	}
-	if err := stage.WriteManifest(ctx, m.Table, id, []stage.File{file}); err != nil {
+	if err := stage.WriteManifest(ctx, m.Table, id, []stage.DataFile{file}); err != nil {
 		m.discard(ctx, id)
 		return result, err
 	}
@@ -142,18 +142,18 @@ func (m Merger) discard(ctx context.Context, id string) {
 }
 
 // attemptReadable merges the inputs that can be read, and cuts the plan down to those.
-func (m Merger) attemptReadable(ctx context.Context, id string, plan *Plan, result *protocol.MergeResult) (stage.File, error) {
+func (m Merger) attemptReadable(ctx context.Context, id string, plan *Plan, result *protocol.MergeResult) (stage.DataFile, error) {
 	file, err := m.attemptCompatible(ctx, id, plan, result)
 	for isFaultOfInput(err) {
 		// What was written cannot be taken back. To start again only once, all inputs are tried first.
 		before := len(plan.Inputs)
 		plan.Inputs, err = m.keepReadable(ctx, plan.Inputs, result)
 		if err != nil || len(plan.Inputs) < 2 {
-			return stage.File{}, err
+			return stage.DataFile{}, err
 		}
 		file, err = m.attemptCompatible(ctx, id, plan, result)
 		if isFaultOfInput(err) && len(plan.Inputs) == before {
-			return stage.File{}, fmt.Errorf("each file can be read, but not with the others: %s", err.Error())
+			return stage.DataFile{}, fmt.Errorf("each file can be read, but not with the others: %s", err.Error())
 		}
 	}
 	return file, err
@@ -192,17 +192,17 @@ func Trouble(name ledger.Path, cause error) protocol.Trouble {
 }
 
 // attempt writes all of a plan's inputs as one staged file, and reads that back.
-func (m Merger) attempt(ctx context.Context, id string, plan Plan) (stage.File, error) {
+func (m Merger) attempt(ctx context.Context, id string, plan Plan) (stage.DataFile, error) {
 	format := m.format(id)
 	ingested := slices.ContainsFunc(plan.Inputs, func(f ledger.File) bool { return stage.IsIngested(path.Base(string(f.Path))) })
 	name := stage.MergedName(id, time.Now(), ingested) + format.ending(plan)
 	out, err := m.Table.Create(ctx, stage.Path(id, stagedName))
 	if err != nil {
-		return stage.File{}, err
+		return stage.DataFile{}, err
 	}
 	defer out.Abort()
 	if err := out.Allow(plan.Access); err != nil {
-		return stage.File{}, err
+		return stage.DataFile{}, err
 	}
 	var sums []uint32
 	written, err := format.write(ctx, out, plan, func(use func(source) error) (err error) {
@@ -210,14 +210,14 @@ func (m Merger) attempt(ctx context.Context, id string, plan Plan) (stage.File, 
 		return err
 	})
 	if err != nil {
-		return stage.File{}, err
+		return stage.DataFile{}, err
 	}
 	if err := out.Commit(); err != nil {
-		return stage.File{}, err
+		return stage.DataFile{}, err
 	}
 	size, err := m.readBack(ctx, id, name, written)
 	target := path.Join(path.Dir(string(plan.Inputs[0].Path)), name)
-	return stage.File{Path: ledger.Path(target), Staged: stagedName, Size: size, Rows: written.rows, Replaces: plan.Inputs, Sums: sums}, err
+	return stage.DataFile{Path: ledger.Path(target), Staged: stagedName, Size: size, Rows: written.rows, Replaces: plan.Inputs, Sums: sums}, err
 }
 
 // readAll has use read each of some files in turn, and returns their checksums.

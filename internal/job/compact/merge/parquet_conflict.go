@@ -13,7 +13,7 @@ import (
 // attemptCompatible merges the first run of inputs that can be one file, and cuts the plan down to those. The inputs
 // before that run are noted as left alone. Those after it wait for the partition's next plan. If there is no such run,
 // the plan ends with no inputs.
-func (m Merger) attemptCompatible(ctx context.Context, id string, plan *Plan, result *protocol.MergeResult) (stage.File, error) {
+func (m Merger) attemptCompatible(ctx context.Context, id string, plan *Plan, result *protocol.MergeResult) (stage.DataFile, error) {
 	for {
 		file, err := m.attempt(ctx, id, *plan)
 		conflict, found := errors.AsType[*concat.Conflict](err)
@@ -35,7 +35,7 @@ func (m Merger) attemptCompatible(ctx context.Context, id string, plan *Plan, re
 			result.Left.Add(Trouble(in.Path, conflict))
 		}
 		if plan.Inputs == nil {
-			return stage.File{}, nil
+			return stage.DataFile{}, nil
 		}
 	}
 }
