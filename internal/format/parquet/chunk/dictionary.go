@@ -29,7 +29,8 @@ type Dictionary struct {
 	shift  uint     // that makes a slot of a hash
 	hashes []uint64 // of the values, where these are not their own
 
-	// The indices here, plus one, of the entries that a chunk referred to last; 0 for those that none has yet.
+	// The indices here, plus one, of the values in the dictionary page that a chunk referred to last; 0 for those that
+	// no row has yet.
 	source uint64
 	mapped []uint32
 	warmed uint32
