@@ -25,8 +25,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/store"
-	"github.com/millrace-io/millrace/internal/table/receipts"
+	"github.com/millrace-io/millrace/internal/table"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 
@@ -114,7 +113,7 @@ func (c *chaos) freeze(p *process) {
 }
 
 func (c *chaos) head() int64 {
-	state, _ := receipts.Log{Table: store.Open(c.path("out"))}.Load(c.Context())
+	state, _ := table.At(c.path("out")).Log.Load(c.Context())
 	return state.Head
 }
 
@@ -267,7 +266,7 @@ func (c *chaos) settle() {
 	lines := fmt.Sprint(strings.Count(c.log.String(), "\n"))
 	c.await("all to be taken", func() bool {
 		time.Sleep(300 * time.Millisecond)
-		state, _ := receipts.Log{Table: store.Open(c.path("out"))}.Load(c.Context())
+		state, _ := table.At(c.path("out")).Log.Load(c.Context())
 		plan := c.ingest("--dry-run", "--min-age=0s").exits(0)
 		return len(state.Streams) == 1 && state.Streams[0].Offset == lines && strings.Contains(plan.stdout.String(), "would ingest 0 files")
 	})

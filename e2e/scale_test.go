@@ -17,10 +17,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table"
+	"github.com/millrace-io/millrace/internal/table/fileversion"
 	"github.com/millrace-io/millrace/internal/table/ledger"
-	"github.com/millrace-io/millrace/internal/table/receipts"
 	"github.com/millrace-io/millrace/internal/table/stage"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 	"github.com/millrace-io/millrace/pipeline"
@@ -38,7 +38,7 @@ var layouts = map[string]func(i int) string{
 func (w *world) consume(files int, name func(int) string) {
 	w.land("first.avro", 0, 1)
 	w.ingest().exits(0)
-	log, source := receipts.Log{Table: store.Open(w.path("out"))}, store.Open(w.path("in"))
+	log, source := table.At(w.path("out")).Log, store.Open(w.path("in"))
 	var commits []ledger.Commit
 	state, err := log.CatchUp(w.Context())
 	for i := 1; err == nil && i < files; i++ {
@@ -49,7 +49,7 @@ func (w *world) consume(files int, name func(int) string) {
 		must(statErr)
 		commits = append(commits, ledger.Commit{
 			ID: stage.NewID(fmt.Sprintf("%08x", i*2654435761%(1<<32))), Source: state.Sources[0],
-			Entries: []ledger.Entry{{File: discover.FileOf(info), Status: ledger.Consumed, Rows: int64(i % 9973)}},
+			Entries: []ledger.Entry{{File: fileversion.Of(info), Status: ledger.Consumed, Rows: int64(i % 9973)}},
 		})
 		if len(commits) == 1000 || i == files-1 {
 			_, err = log.Publish(w.Context(), state, commits, nil)

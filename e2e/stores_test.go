@@ -19,7 +19,7 @@ import (
 	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/internal/store/location"
 	"github.com/millrace-io/millrace/internal/store/storetest"
-	"github.com/millrace-io/millrace/internal/table/foreign"
+	"github.com/millrace-io/millrace/internal/table/hive"
 	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 
@@ -53,7 +53,7 @@ func anything(string, bool) bool { return true }
 // download makes "out" a copy of a remote table's data files.
 func (w *world) download(url string) {
 	w.remove("out")
-	for _, name := range w.remoteFiles(url, foreign.Visible) {
+	for _, name := range w.remoteFiles(url, hive.Visible) {
 		data, err := store.ReadFile(w.Context(), store.Open(url), name)
 		require.NoError(w, err)
 		kit.Put(w, w.path("out/"+name), 0, data)
@@ -150,7 +150,7 @@ func TestIntegrationStoresStreamLargeFilesAndText(t *testing.T) {
 		}
 		w.upload("text", folder+"/text")
 		w.compactAt(folder+"/text", "--format=text", "--header-lines=0", "--memory=16MB").exits(0).says("merged 3 files into 1")
-		merged, err := store.ReadFile(w.Context(), store.Open(folder+"/text"), w.remoteFiles(folder+"/text", foreign.Visible)[0])
+		merged, err := store.ReadFile(w.Context(), store.Open(folder+"/text"), w.remoteFiles(folder+"/text", hive.Visible)[0])
 		require.NoError(w, err)
 		assert.True(w, string(merged) == strings.Repeat(lines, 3))
 	})
@@ -161,7 +161,7 @@ func TestIntegrationStoresSurviveKills(t *testing.T) {
 		source, table := folder+"/in", folder+"/out"
 		w.landMany(files, rows)
 		w.upload("in", source)
-		count := func() int { return len(w.remoteFiles(table, foreign.Visible)) }
+		count := func() int { return len(w.remoteFiles(table, hive.Visible)) }
 		for _, done := range []int{1, 40} {
 			p := w.ingestAt(source, table, byHourAndSensor, "--concurrency=1")
 			w.await("data files", func() bool { return count() >= done })
