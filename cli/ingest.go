@@ -9,9 +9,9 @@ import (
 
 	"github.com/millrace-io/millrace/internal/app/declared"
 	"github.com/millrace-io/millrace/internal/app/runs"
-	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/fileversion"
 	"github.com/millrace-io/millrace/pipeline"
 )
 
@@ -103,7 +103,7 @@ func (a *app) ingest(ctx context.Context, table pipeline.Table, dryRun bool) err
 // checkSource fails for a source that cannot be listed, before Temporal is started.
 func checkSource(ctx context.Context, job protocol.Job) error {
 	source := store.Open(job.Source.Root)
-	if err := discover.CheckSource(ctx, source); err != nil {
+	if err := fileversion.CheckSource(ctx, source); err != nil {
 		return err
 	}
 	there, err := store.Exists(ctx, source, "")
