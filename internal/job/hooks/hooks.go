@@ -1,4 +1,5 @@
-// Package hooks is the registry of users' own logic. Package pipeline has the types, and the functions that fill it.
+// Package hooks is the registry of users' own code: transforms, handlers, listeners and sources, each under a name that
+// settings can give. Packages pipeline and source have the types, and the functions that fill it.
 package hooks
 
 import (
@@ -12,17 +13,29 @@ import (
 	"github.com/millrace-io/millrace/internal/base/fault"
 )
 
+// Kind is what a hook is for, in the word that messages use.
+type Kind string
+
+// The kinds of hook. Each has names of its own.
+const (
+	Transform Kind = "transform"
+	Handler   Kind = "handler"
+	Listener  Kind = "listener"
+	Source    Kind = "source"
+)
+
 var (
 	mu        sync.RWMutex
-	byKind    = map[string]map[string]any{}
+	byKind    = map[Kind]map[string]any{}
 	validName = regexp.MustCompile(`^[\pL\pN._-]{1,100}$`)
 )
 
-// Register adds a hook of a kind.
-func Register(kind, name string, hook any) {
+// Register adds a hook. It panics if the name is taken, or is not a plain word.
+func Register(kind Kind, name string, hook any) {
 	mu.Lock()
 	defer mu.Unlock()
-	if _, taken := byKind[kind][name]; taken || !validName.MatchString(name) {
+	_, taken := byKind[kind][name]
+	if taken || !validName.MatchString(name) {
 		panic(fmt.Sprintf("millrace: a %s cannot be registered as %q: the name is taken, or not a plain word", kind, name))
 	}
 	if byKind[kind] == nil {
@@ -31,17 +44,27 @@ func Register(kind, name string, hook any) {
 	byKind[kind][name] = hook
 }
 
-// Find returns the hooks of a kind with some names. A name that this program lacks is a fault of the settings.
-func Find[Hook any](kind string, names ...string) ([]Hook, error) {
+// FindOne returns the hook of a kind with a name. A name that this program lacks is a fault of the settings.
+func FindOne[Hook any](kind Kind, name string) (Hook, error) {
 	mu.RLock()
 	defer mu.RUnlock()
-	found := make([]Hook, len(names))
-	for i, name := range names {
-		var ok bool
-		if found[i], ok = byKind[kind][name].(Hook); !ok {
-			return nil, fault.Settingsf("this program has registered no %s %q; it has: [%s]",
-				kind, name, strings.Join(slices.Sorted(maps.Keys(byKind[kind])), ", "))
-		}
+	hook, found := byKind[kind][name].(Hook)
+	if !found {
+		known := slices.Sorted(maps.Keys(byKind[kind]))
+		return hook, fault.Settingsf("this program has registered no %s %q; it has: [%s]", kind, name, strings.Join(known, ", "))
 	}
-	return found, nil
+	return hook, nil
+}
+
+// Find is [FindOne] for any number of names.
+func Find[Hook any](kind Kind, names ...string) ([]Hook, error) {
+	var all []Hook
+	for _, name := range names {
+		hook, err := FindOne[Hook](kind, name)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, hook)
+	}
+	return all, nil
 }

@@ -15,75 +15,63 @@ import (
 	"github.com/millrace-io/millrace/internal/job/hooks"
 	"github.com/millrace-io/millrace/internal/job/ingest/convert"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/store"
-	"github.com/millrace-io/millrace/internal/table/receipts"
 	"github.com/millrace-io/millrace/pipeline"
 )
 
 // CheckHooks returns an error unless this program has the hooks of some names.
 func CheckHooks(transforms []string, handler string, listeners []string) error {
-	_, err := hooks.Find[pipeline.Transform]("transform", transforms...)
-	if err == nil && handler != "" {
-		_, err = hooks.Find[pipeline.Handler]("handler", handler)
+	if _, err := hooks.Find[pipeline.Transform](hooks.Transform, transforms...); err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = hooks.Find[pipeline.Listener]("listener", listeners...)
+	if handler != "" {
+		if _, err := hooks.FindOne[pipeline.Handler](hooks.Handler, handler); err != nil {
+			return err
+		}
 	}
+	_, err := hooks.Find[pipeline.Listener](hooks.Listener, listeners...)
 	return err
 }
 
-func transformsOf(ctx context.Context, job protocol.Job) (all []step.Step, _ error) {
-	found, err := hooks.Find[pipeline.Transform]("transform", job.Transforms...)
-	for i, transform := range found {
-		all = append(all, step.Transform{
-			Name: job.Transforms[i], Func: func(b arrow.RecordBatch) (arrow.RecordBatch, error) { return transform(ctx, b) },
+// transformsOf returns a job's transforms as steps.
+func transformsOf(ctx context.Context, job protocol.Job) ([]step.Step, error) {
+	transforms, err := hooks.Find[pipeline.Transform](hooks.Transform, job.Transforms...)
+	if err != nil {
+		return nil, err
+	}
+	var steps []step.Step
+	for i, transform := range transforms {
+		steps = append(steps, step.Transform{
+			Name: job.Transforms[i],
+			Func: func(batch arrow.RecordBatch) (arrow.RecordBatch, error) { return transform(ctx, batch) },
 		})
 	}
-	return all, err
+	return steps, nil
 }
 
-// hand gives a file to the job's handler. Nothing is staged: the commit only marks the file consumed.
-func hand(ctx context.Context, file *convert.File, in protocol.ProcessInput, progress func(rows, bytes int64)) (int64, error) {
+// giveToHandler gives a file's rows to the job's handler, and returns their number. Nothing is staged: the commit only
+// marks the file consumed.
+func giveToHandler(ctx context.Context, file *convert.File, in protocol.ProcessInput, progress func(rows, bytes int64)) (int64, error) {
 	job := in.Job
-	found, err := hooks.Find[pipeline.Handler]("handler", job.Handler)
+	handler, err := hooks.FindOne[pipeline.Handler](hooks.Handler, job.Handler)
 	if err != nil {
 		return 0, err
 	}
 	key := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", job.Table.UUID, job.Source.ID, in.File.Path))
 	given := pipeline.File{Table: job.Table.Name, Source: job.Source.Root, Path: string(in.File.Path), Key: fmt.Sprintf("%x", key[:16])}
-	return file.Hand(ctx, func(rows array.RecordReader) error {
-		err := parallel.Catch(func() error { return found[0](ctx, given, rows) })
-		if p, ok := errors.AsType[*parallel.Panic](err); ok {
-			return fault.Filef(fault.Hook, "the handler %q failed: %v\n%s", job.Handler, p, p.Stack)
-		} else if err != nil && fault.AsFile(err) == nil {
-			return fmt.Errorf("the handler %q failed: %s", job.Handler, err.Error()) // as text, lest it pass for one of Millrace's own
-		}
-		return err
-	}, progress)
+	handle := func(rows array.RecordReader) error {
+		err := parallel.Catch(func() error { return handler(ctx, given, rows) })
+		return blameHandler(job.Handler, err)
+	}
+	return file.Hand(ctx, handle, progress)
 }
 
-// Tell tells a table's listeners of the commits that they have not heard of. One that fails does not hold up another.
-func Tell(ctx context.Context, table store.Store, in protocol.TellInput) error {
-	log := receipts.Log{Table: table}
-	listeners, err := hooks.Find[pipeline.Listener]("listener", in.Listeners...)
-	if err = errors.Join(err, log.Expect(ctx, in.Table.UUID)); err != nil {
+// blameHandler makes a handler's panic the file's fault. Any other error is that only if the handler says so.
+func blameHandler(name string, err error) error {
+	if p, ok := errors.AsType[*parallel.Panic](err); ok {
+		return fault.Filef(fault.Hook, "the handler %q failed: %v\n%s", name, p, p.Stack)
+	}
+	if err == nil || fault.AsFile(err) != nil {
 		return err
 	}
-	for i, listener := range listeners {
-		err = errors.Join(err, log.Tell(ctx, in.Listeners[i], func(r receipts.Receipt) error {
-			for _, c := range r.Commits {
-				commit := pipeline.Commit{
-					Table: in.Table.Name, Location: in.Table.Location, ID: c.ID, Compaction: c.Merged != "", Partitions: c.Partitions(),
-				}
-				if len(commit.Partitions) == 0 {
-					continue
-				}
-				if err := parallel.Catch(func() error { return listener(ctx, commit) }); err != nil {
-					return fmt.Errorf("the listener %q failed, and is told again by the next run: %s", in.Listeners[i], err.Error())
-				}
-			}
-			return nil
-		}))
-	}
-	return err
+	return fmt.Errorf("the handler %q failed: %s", name, err.Error()) // as text, so that it cannot pass for one of Millrace's own
 }

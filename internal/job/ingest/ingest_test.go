@@ -24,6 +24,7 @@ import (
 	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/internal/table/receipts"
 	"github.com/millrace-io/millrace/internal/table/stage"
@@ -148,7 +149,7 @@ func TestWhatHappensToAFileWhileItIsRead(t *testing.T) {
 	} {
 		dir, job := newJob(t, "t")
 		stores := ingest.StoresOf(job)
-		log := receipts.Log{Table: stores.Table}
+		log := table.In(stores.Table).Log
 		require.NoError(t, log.Create(t.Context(), "t"))
 		p, err := plan(t, job)
 		require.NoError(t, err)

@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
-	"slices"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -20,154 +18,198 @@ import (
 	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table"
 	"github.com/millrace-io/millrace/internal/table/ledger"
-	"github.com/millrace-io/millrace/internal/table/receipts"
-	"github.com/millrace-io/millrace/internal/table/stage"
 )
 
 // maxGrowths is how often a pack is begun again because one of its files adds to the schema.
 const maxGrowths = 8
 
+var errEmptyAddsColumns = errors.New("a file with no rows would change the table's schema")
+
 // ProcessPack stages small files together, or says that they must be taken one by one.
 func ProcessPack(ctx context.Context, s Stores, in protocol.PackInput, newID func() string) (protocol.PackResult, error) {
-	if err := (receipts.Log{Table: s.Table}).Expect(ctx, in.Job.Table.UUID); err != nil {
+	if _, err := table.OpenIn(ctx, s.Table, in.Job.Table.UUID); err != nil {
 		return protocol.PackResult{}, err
 	}
-	rules, err := RulesOf(ctx, in.Job, in.Shape)
-	for growths := 0; err == nil; growths++ {
-		var result protocol.PackResult
-		result, err = stagePack(ctx, s, in, rules, newID())
-		switch grown, grows := errors.AsType[*convert.Grown](err); {
+	r, err := recipeOf(ctx, in.Job, in.Shape)
+	if err != nil {
+		return protocol.PackResult{}, err
+	}
+	for growths := 0; ; growths++ {
+		result, err := newPack(in, r).stage(ctx, s, newID())
+		grown, grows := errors.AsType[*convert.Grown](err)
+		switch {
 		case grows && growths < maxGrowths:
-			rules.Schema, err = &grown.Schema, nil
-		case grows, fault.AsFile(err) != nil, errors.Is(err, discover.ErrChanged), errors.Is(err, ErrUnreadable), errors.Is(err, errEmpty):
+			r.rules.Schema = &grown.Schema
+		case grows, isAboutOneFile(err):
 			return protocol.PackResult{Failed: fault.Clip(err.Error(), 600)}, ctx.Err()
 		default:
 			return result, err
 		}
 	}
-	return protocol.PackResult{}, err
 }
 
-var errEmpty = errors.New("a file with no rows would change the table's schema")
-
-// member is a file of a pack, from when it is fetched.
-type member struct {
-	fetched chan struct{}
-	data    []byte
-	err     error
-
-	schema  *schema.Type
-	records format.File
+// isAboutOneFile reports whether a pack's other files may do better by themselves.
+func isAboutOneFile(err error) bool {
+	return fault.AsFile(err) != nil || errors.Is(err, discover.ErrChanged) || errors.Is(err, ErrUnreadable) ||
+		errors.Is(err, errEmptyAddsColumns)
 }
 
-// pack fetches files whole, ahead of their turn and within a budget, and gives each one's memory back once its rows are taken.
+// pack is one attempt at staging some files together. It fetches them whole, ahead of their turn and within a budget,
+// and gives each one's memory back once its rows are taken.
 type pack struct {
-	protocol.PackInput
+	in      protocol.PackInput
+	recipe  recipe
 	members []member
-	room    *semaphore.Weighted
-	opened  int
+	budget  int64
+	room    *semaphore.Weighted // what is left of the budget
+	opened  int                 // how many members have been
 	result  protocol.PackResult
 }
 
-func (p *pack) budget() int64 { return max(p.Memory/readShare, 1) }
+// member is a file of a pack.
+type member struct {
+	ledger.File
+	weight int64 // what it takes of the budget
 
-func (p *pack) weight(i int) int64 { return min(p.Files[i].Size, p.budget()) }
+	fetched chan struct{} // closed once data or err is set
+	data    []byte
+	err     error
 
-func stagePack(ctx context.Context, s Stores, in protocol.PackInput, rules convert.Rules, id string) (protocol.PackResult, error) {
-	p := &pack{PackInput: in, members: make([]member, len(in.Files))}
+	input  format.File // from when it is opened until its rows are taken
+	schema *schema.Type
+}
+
+func newPack(in protocol.PackInput, r recipe) *pack {
+	budget := max(in.Memory/readShare, 1)
+	p := &pack{in: in, recipe: r, budget: budget, room: semaphore.NewWeighted(budget)}
 	p.result.Flaws = map[int]string{}
-	p.room = semaphore.NewWeighted(p.budget())
-	for i := range p.members {
-		p.members[i].fetched = make(chan struct{})
+	for _, f := range in.Files {
+		p.members = append(p.members, member{File: f, weight: min(f.Size, budget), fetched: make(chan struct{})})
 	}
+	return p
+}
+
+func (p *pack) stage(ctx context.Context, s Stores, id string) (protocol.PackResult, error) {
+	// The fetches are cancelled and then waited for. The other way round, one that waits for room would never end.
 	ctx, cancel := context.WithCancel(ctx)
 	var fetching sync.WaitGroup
 	defer fetching.Wait()
 	defer cancel()
 	fetching.Go(func() { p.fetchAll(ctx, s.Source, &fetching) })
 
-	first, name, err := p.next(ctx)
+	first, path, err := p.openNext(ctx)
 	if err != nil {
 		return p.result, err
 	}
-	file, err := convert.New(first, name, rules)
+	conversion, err := convert.New(first, path, p.recipe.rules)
 	if err != nil {
 		return p.result, err
 	}
-	staged, err := file.Stage(ctx, convert.Target{
-		Table: s.Table, ID: id, FileSize: in.Job.FileSize, Memory: in.Memory - p.budget(), Next: p.next, Done: p.done,
+	staged, err := conversion.Stage(ctx, convert.Target{
+		Table: s.Table, ID: id, FileSize: p.in.Job.FileSize, Memory: p.in.Memory - p.budget, Next: p.openNext, Done: p.finishNext,
 	})
-	records := p.result.Records
-	p.result.ProcessResult = ResultOf(id, file, staged, in.Shape)
-	if p.result.Records = records; err == nil && p.result.Schema != nil && p.hasEmptyStranger() {
-		_ = s.Table.RemoveAll(ctx, stage.Path(id, "")) // what stays is swept later
-		err = errEmpty
+	if err != nil {
+		return p.result, err
 	}
-	return p.result, err
+	records := p.result.Records
+	p.result.ProcessResult = ResultOf(id, conversion, staged, p.in.Shape)
+	p.result.Records = records
+	if p.result.Schema != nil && p.hasSchemaWithNoRows() {
+		discardStaged(ctx, s.Table, id)
+		return p.result, errEmptyAddsColumns
+	}
+	return p.result, nil
 }
 
+// fetchAll takes room for the members in their order. In any other, later ones could fill the budget while the one whose
+// turn it is still waits.
 func (p *pack) fetchAll(ctx context.Context, source store.Store, fetching *sync.WaitGroup) {
 	slots := semaphore.NewWeighted(int64(store.Width(source, 2)))
-	for i := 0; i < len(p.members) && p.room.Acquire(ctx, p.weight(i)) == nil && slots.Acquire(ctx, 1) == nil; i++ {
-		m, f := &p.members[i], p.Files[i]
+	for i := range p.members {
+		m := &p.members[i]
+		if err := p.room.Acquire(ctx, m.weight); err != nil {
+			return
+		}
+		if err := slots.Acquire(ctx, 1); err != nil {
+			return
+		}
 		fetching.Go(func() {
 			defer slots.Release(1)
 			defer close(m.fetched)
-			m.data, m.err = fetch(ctx, source, f)
+			m.data, m.err = fetch(ctx, source, m.File)
 		})
 	}
 }
 
+// fetch reads a whole file. If that has changed meanwhile, the error says so, whatever the read gave.
 func fetch(ctx context.Context, source store.Store, f ledger.File) ([]byte, error) {
-	in, err := discover.Open(ctx, source, f)
+	reader, err := discover.Open(ctx, source, f)
 	if err != nil {
 		return nil, markUnreadable(err)
 	}
-	defer in.Close()
+	defer reader.Close()
 	data := make([]byte, f.Size)
-	_, err = io.ReadFull(io.NewSectionReader(in, 0, f.Size), data)
-	return data, markUnreadable(cmp.Or(discover.Unchanged(ctx, source, f), err))
+	_, readErr := io.ReadFull(io.NewSectionReader(reader, 0, f.Size), data)
+	changeErr := discover.Unchanged(ctx, source, f)
+	return data, markUnreadable(cmp.Or(changeErr, readErr))
 }
 
-func (p *pack) next(ctx context.Context) (input rows.Input, name string, err error) {
+// openNext waits for the next member and reads its start. After the last it returns nil.
+func (p *pack) openNext(ctx context.Context) (rows.Input, string, error) {
 	if p.opened == len(p.members) {
 		return nil, "", nil
 	}
-	m, f := &p.members[p.opened], p.Files[p.opened]
+	m := &p.members[p.opened]
 	select {
 	case <-m.fetched:
 	case <-ctx.Done():
 		return nil, "", ctx.Err()
 	}
-	if p.opened++; m.err != nil {
+	p.opened++
+	if m.err != nil {
 		return nil, "", m.err
 	}
-	if m.records, err = decode(bytes.NewReader(m.data), f.Size, p.Job, p.Shape); err == nil {
-		m.data, m.schema = nil, m.records.Schema()
+	input, err := p.recipe.format.Open(bytes.NewReader(m.data), m.Size, p.recipe.config)
+	if err != nil {
+		return nil, "", err
 	}
-	return m.records, string(f.Path), err
+	m.input = input
+	m.schema = input.Schema()
+	m.data = nil
+	return input, string(m.Path), nil
 }
 
-func (p *pack) done(count int64) {
-	i, r := len(p.result.FileRows), &p.result
-	tally := p.members[i].records.Tally()
-	if r.Records.Add(tally); tally.Example != nil && len(r.BadFiles) < protocol.MaxListed {
-		r.BadFiles = append(r.BadFiles, protocol.Trouble{Path: p.Files[i].Path, Cause: tally.Example.Error()})
+// finishNext accounts for the next member, all of whose rows are taken, and frees its memory.
+func (p *pack) finishNext(rowCount int64) {
+	result := &p.result
+	i := len(result.FileRows)
+	m := &p.members[i]
+	tally := m.input.Tally()
+	result.FileRows = append(result.FileRows, rowCount)
+	result.Records.Add(tally)
+	if tally.Example != nil && len(result.BadFiles) < protocol.MaxListed {
+		result.BadFiles = append(result.BadFiles, protocol.Trouble{Path: m.Path, Cause: tally.Example.Error()})
 	}
 	if flaw := tally.Flaw(); flaw != "" {
-		r.Flaws[i] = flaw
+		result.Flaws[i] = flaw
 	}
-	r.FileRows, p.members[i].records = append(r.FileRows, count), nil
-	p.room.Release(p.weight(i))
+	m.input = nil
+	p.room.Release(m.weight)
 }
 
-// hasEmptyStranger looks for a file with no rows whose schema no file with rows has. By itself it would leave no trace.
-func (p *pack) hasEmptyStranger() bool {
-	hasRows := map[string]bool{}
+// hasSchemaWithNoRows looks for a schema that only files with no rows have. Taken by itself, such a file would leave the
+// table's schema as it is.
+func (p *pack) hasSchemaWithNoRows() bool {
+	rowCounts := map[string]int64{}
 	for i, m := range p.members {
-		kind := schema.Fingerprint(m.schema)
-		hasRows[kind] = hasRows[kind] || p.result.FileRows[i] > 0
+		rowCounts[schema.Fingerprint(m.schema)] += p.result.FileRows[i]
 	}
-	return slices.Contains(slices.Collect(maps.Values(hasRows)), false)
+	for _, count := range rowCounts {
+		if count == 0 {
+			return true
+		}
+	}
+	return false
 }

@@ -1,5 +1,3 @@
-// Package ingest is the work of an ingest run, apart from Temporal: it decides what is pending and what shape the rows
-// take, and stages one file. The activities and --dry-run both go through it.
 package ingest
 
 import (
@@ -21,7 +19,7 @@ type Stores struct{ Source, Table store.Store }
 
 // StoresOf opens a job's stores.
 func StoresOf(job protocol.Job) Stores {
-	return Stores{store.Open(job.Source.Root), store.Open(job.Table.Location)}
+	return Stores{Source: store.Open(job.Source.Root), Table: store.Open(job.Table.Location)}
 }
 
 // Ledger is a table's state, with the way to its pages.
@@ -32,12 +30,12 @@ type Ledger struct {
 
 // Plan is what a run would do.
 type Plan struct {
-	Pending   []discover.Found
-	Census    protocol.Census
+	Pending   []discover.Found // in the order in which they are taken
+	Census    protocol.Census  // what became of the other files
 	Shape     protocol.Shape
-	Moved     bool
-	Shift     *ledger.Shift
-	Unmatched []adopt.Line
+	Moved     bool          // the source has a new root, which the ledger does not know yet
+	Shift     *ledger.Shift // how that root lies to the old one
+	Unmatched []adopt.Line  // of an adoption's list, the lines that name no file
 
 	swept *sweep // if the whole of a dated source was listed, and nothing waits outside its recent folders
 }
@@ -61,13 +59,13 @@ func MakePlan(ctx context.Context, s Stores, in protocol.ListInput, l Ledger) (P
 		return plan, err
 	}
 	if in.Adoption != nil {
-		err = plan.adopt(ctx, s.Source, index, job, *in.Adoption)
+		err = plan.findAdopted(ctx, s.Source, index, job, *in.Adoption)
 		return plan, err
 	}
-	if err := plan.list(ctx, s, job, l, index); err != nil {
+	if err := plan.findPending(ctx, s, job, l, index); err != nil {
 		return plan, err
 	}
-	plan.Shape, err = shapeOf(ctx, s, job, l.State, plan.Pending)
+	plan.Shape, err = shapeForFiles(ctx, s, job, l.State, plan.Pending)
 	return plan, err
 }
 
@@ -87,13 +85,14 @@ func (p *Plan) followSource(ctx context.Context, source store.Store, job protoco
 	return l, err
 }
 
-func (p *Plan) list(ctx context.Context, s Stores, job protocol.Job, l Ledger, index *discover.Index) error {
+// findPending lists the source, and fills in the pending files and the census.
+func (p *Plan) findPending(ctx context.Context, s Stores, job protocol.Job, l Ledger, index *discover.Index) error {
 	now := time.Now()
 	scope, err := scopeOf(ctx, s, job, l, now)
 	if err != nil {
 		return err
 	}
-	sorted, passed, err := scope.list(ctx, s.Source, discover.Sorter{Index: index, Controls: l.Controls, Job: job, Now: now})
+	sorted, ignored, err := scope.list(ctx, s.Source, discover.Sorter{Index: index, Controls: l.Controls, Job: job, Now: now})
 	if err != nil {
 		return err
 	}
@@ -101,47 +100,58 @@ func (p *Plan) list(ctx context.Context, s Stores, job protocol.Job, l Ledger, i
 		return err
 	}
 	due, census := sorted.Result()
-	if err := discover.CheckNewSource(ctx, s.Source, job.Source.ID, slices.Concat(due, sorted.Young), l.State, l.Read); err != nil {
+	waiting := slices.Concat(due, sorted.Young)
+	if err := discover.CheckNewSource(ctx, s.Source, job.Source.ID, waiting, l.State, l.Read); err != nil {
 		return err
 	}
 	p.Census = census
-	p.Census.Add(passed)
-	if p.Pending, err = discover.HoldOpen(ctx, s.Source, due, &p.Census); err != nil {
+	p.Census.Add(ignored)
+	p.Pending, err = discover.HoldOpen(ctx, s.Source, due, &p.Census)
+	if err != nil {
 		return err
 	}
-	scope.conclude(p, sorted.Young, due)
+	scope.conclude(p, waiting)
 	return nil
 }
 
-// spare is how many files past --max-files are queued, to stand in for those that change or that another run takes.
-const spare = 100
+// findAdopted fills in the files that an earlier job has loaded, as the pending ones. It heeds neither their age nor skips:
+// a file that was left out here would be loaded a second time later.
+func (p *Plan) findAdopted(ctx context.Context, source store.Store, index *discover.Index, job protocol.Job, a protocol.Adoption) error {
+	files, ignored, err := discover.WalkAll(ctx, source, job)
+	if err != nil {
+		return err
+	}
+	files, p.Unmatched, err = adopt.Pick(files, job.Source.Root, a)
+	if err != nil {
+		return err
+	}
+	job.MinAge = 0
+	sorter := discover.Sorter{Index: index, Job: job, Now: time.Now()}
+	for _, f := range files {
+		if err := sorter.Add(f); err != nil {
+			return err
+		}
+	}
+	p.Pending, p.Census = sorter.Result()
+	p.Census.Add(ignored)
+	return nil
+}
+
+// spareFiles is how many files past --max-files are queued, to stand in for those that change or that another run takes.
+const spareFiles = 100
 
 // Portion returns the pending files that a listing queues, and where it was cut short if it was.
 func (p Plan) Portion(in protocol.ListInput) ([]discover.Found, *protocol.Cut) {
 	if in.After != nil {
 		last := discover.Found{File: ledger.File{Path: in.After.Path}, ModTime: in.After.ModTime}
-		return slices.DeleteFunc(p.Pending, func(f discover.Found) bool { return discover.Compare(in.Job.ByPath, f, last) <= 0 }), nil
+		queuedBefore := func(f discover.Found) bool { return discover.Compare(in.Job.ByPath, f, last) <= 0 }
+		return slices.DeleteFunc(p.Pending, queuedBefore), nil
 	}
 	limit := in.Job.MaxFiles
-	if limit == 0 || len(p.Pending)-spare <= limit {
+	if limit == 0 || len(p.Pending)-spareFiles <= limit {
 		return p.Pending, nil
 	}
-	last := p.Pending[limit+spare-1]
-	return p.Pending[:limit+spare], &protocol.Cut{Path: last.Path, ModTime: last.ModTime.UTC()}
-}
-
-// adopt heeds neither age nor skips, or a retry would load what the earlier job has.
-func (p *Plan) adopt(ctx context.Context, source store.Store, index *discover.Index, job protocol.Job, a protocol.Adoption) error {
-	files, passed, err := discover.WalkAll(ctx, source, job)
-	if err == nil {
-		files, p.Unmatched, err = adopt.Pick(files, job.Source.Root, a)
-	}
-	job.MinAge = 0
-	sorter := discover.Sorter{Index: index, Job: job, Now: time.Now()}
-	for i := 0; err == nil && i < len(files); i++ {
-		err = sorter.Add(files[i])
-	}
-	p.Pending, p.Census = sorter.Result()
-	p.Census.Add(passed)
-	return err
+	queued := p.Pending[:limit+spareFiles]
+	last := queued[len(queued)-1]
+	return queued, &protocol.Cut{Path: last.Path, ModTime: last.ModTime.UTC()}
 }

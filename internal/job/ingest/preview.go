@@ -7,7 +7,8 @@ import (
 
 	"github.com/millrace-io/millrace/internal/data/schema"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/table/foreign"
+	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table"
 	"github.com/millrace-io/millrace/internal/table/receipts"
 )
 
@@ -15,38 +16,36 @@ const maxSampleFolders = 10
 
 // PlanFromReceipts makes a run's plan with no Temporal, and writes nothing.
 func PlanFromReceipts(ctx context.Context, s Stores, in protocol.ListInput) (Plan, error) {
-	log := receipts.Log{Table: s.Table}
-	state, err := log.Load(ctx)
+	t := table.In(s.Table)
+	state, err := t.Log.Load(ctx)
 	if errors.Is(err, receipts.ErrNoTable) {
-		err = foreign.Guard(ctx, s.Table)
+		err = t.Format.GuardAll(ctx) // as a run would, before it makes the table
 	}
 	if err != nil {
 		return Plan{}, err
 	}
-	return MakePlan(ctx, s, in, Ledger{state, log.PageReader(ctx, state.Folded)})
+	return MakePlan(ctx, s, in, Ledger{State: state, Read: t.Log.PageReader(ctx, state.Folded)})
 }
 
 // Sample is what the beginnings of the first pending files show.
 type Sample struct {
-	Schema  *schema.Type
+	Schema  *schema.Type // the table's, once it has taken them
 	Folders []string
 	Trouble []protocol.Trouble
 }
 
-// TakeSample reads the header and the first block of a plan's first files.
+// TakeSample reads the first rows of a plan's first files.
 func TakeSample(ctx context.Context, s Stores, job protocol.Job, plan Plan) Sample {
 	var sample Sample
+	shape := plan.Shape
 	for _, f := range plan.Pending[:min(len(plan.Pending), maxProbes)] {
-		var folders []string
-		file, err := open(ctx, s, protocol.ProcessInput{Job: job, File: f.File, Shape: plan.Shape})
-		if err == nil {
-			folders, err = file.SampleFolders()
-			_ = file.Close() // only read from
-		}
+		folders, evolved, err := sampleFile(ctx, s.Source, protocol.ProcessInput{Job: job, File: f.File, Shape: shape})
 		if err != nil {
 			sample.Trouble = append(sample.Trouble, protocol.Trouble{Path: f.Path, Cause: err.Error()})
-		} else if len(folders) > 0 {
-			plan.Shape.Schema = &file.Schema
+			continue
+		}
+		if len(folders) > 0 { // a file with no rows says nothing about the table
+			shape.Schema = evolved
 		}
 		for _, folder := range folders {
 			if len(sample.Folders) < maxSampleFolders && !slices.Contains(sample.Folders, folder) {
@@ -54,6 +53,17 @@ func TakeSample(ctx context.Context, s Stores, job protocol.Job, plan Plan) Samp
 			}
 		}
 	}
-	sample.Schema = plan.Shape.Schema
+	sample.Schema = shape.Schema
 	return sample
+}
+
+// sampleFile returns the partitions of a file's first rows, and the table's schema once it has taken them.
+func sampleFile(ctx context.Context, source store.Store, in protocol.ProcessInput) ([]string, *schema.Type, error) {
+	file, err := openFile(ctx, source, in)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer file.close()
+	folders, err := file.conversion.SampleFolders()
+	return folders, &file.conversion.Schema, err
 }

@@ -21,54 +21,78 @@ const (
 	pageSize  = 32 << 10
 )
 
-// Enqueue returns the first page of pending files, and spills the rest to the staging folder of an ID.
+// Enqueue returns the first page of pending files, and spills the rest to the staging folder of an ID. checked is the
+// ledger's head at which they were pending.
 func Enqueue(ctx context.Context, table store.Store, id string, pending []discover.Found, checked int64,
 ) (protocol.Queue, error) {
-	queue, size := protocol.Queue{Checked: checked}, 0
-	for len(pending) > 0 && len(queue.Files) < pageFiles && size < pageSize {
-		queue.Files, size, pending = append(queue.Files, pending[0].File), size+ledger.Size(pending[0].File), pending[1:]
+	queue := protocol.Queue{Checked: checked}
+	size := 0
+	for _, f := range pending {
+		if len(queue.Files) >= pageFiles || size >= pageSize {
+			break
+		}
+		queue.Files = append(queue.Files, f.File)
+		size += ledger.Size(f.File)
 	}
-	if len(pending) == 0 {
+	rest := pending[len(queue.Files):]
+	if len(rest) == 0 {
 		return queue, nil
 	}
+	if err := spill(ctx, table, id, rest); err != nil {
+		return queue, err
+	}
+	queue.Rest = &protocol.Cursor{ID: id, Checked: checked}
+	return queue, nil
+}
+
+// spill writes files as JSON, one a line.
+func spill(ctx context.Context, table store.Store, id string, files []discover.Found) error {
 	out, err := table.Create(ctx, stage.Path(id, stage.ListingName))
 	if err != nil {
-		return queue, err
+		return err
 	}
 	defer out.Abort()
 	lines := json.NewEncoder(out)
-	for _, f := range pending {
+	for _, f := range files {
 		if err := lines.Encode(f.File); err != nil {
-			return queue, err
+			return err
 		}
 	}
-	queue.Rest = &protocol.Cursor{ID: id, Checked: checked}
-	return queue, out.Commit()
+	return out.Commit()
 }
 
-// ReadPage returns the next page of a spilled listing, less the files that have been settled since it was made.
+// ReadPage returns the next page of a spilled listing, less the files that have been settled since it was made: consumed
+// or dead-lettered, by another run.
 func ReadPage(ctx context.Context, table store.Store, in protocol.ReadInput, l Ledger) (protocol.ReadResult, error) {
-	files, rest, err := readFiles(ctx, table, in.Cursor)
-	if err == nil { // a folder that nobody writes to for a day is swept, and a backfill can take longer
-		err = store.WriteFile(ctx, table, stage.Path(in.Cursor.ID, ".in-use"), nil)
-	}
+	unreadable := func(err error) error { return fmt.Errorf("read the run's list of pending files: %w", err) }
+	files, rest, err := readSpilled(ctx, table, in.Cursor)
 	if err != nil {
-		return protocol.ReadResult{}, fmt.Errorf("read the run's list of pending files: %w", err)
+		return protocol.ReadResult{}, unreadable(err)
 	}
-	listed, settled := make(map[ledger.Path]ledger.File, len(files)), map[ledger.Path]bool{}
+	// A folder that nobody writes to for a day is swept, and a backfill can take longer.
+	if err := store.WriteFile(ctx, table, stage.Path(in.Cursor.ID, ".in-use"), nil); err != nil {
+		return protocol.ReadResult{}, unreadable(err)
+	}
+	listed := make(map[ledger.Path]ledger.File, len(files))
 	for _, f := range files {
 		listed[f.Path] = f
 	}
+	settled := map[ledger.Path]bool{}
 	err = l.scanFor(files, in.Cursor.Checked, func(e ledger.Entry) {
 		if f, ok := listed[e.Path]; ok && e.Source == in.Source {
+			// Rule: a spilled listing is checked against the ledger as it is read.
 			settled[e.Path] = e.Settles(f)
 		}
 	})
+	if err != nil {
+		return protocol.ReadResult{}, err
+	}
 	files = slices.DeleteFunc(files, func(f ledger.File) bool { return settled[f.Path] })
-	return protocol.ReadResult{Queue: protocol.Queue{Files: files, Checked: l.Head, Rest: rest}, Taken: len(listed) - len(files)}, err
+	return protocol.ReadResult{Queue: protocol.Queue{Files: files, Checked: l.Head, Rest: rest}, Taken: len(listed) - len(files)}, nil
 }
 
-func readFiles(ctx context.Context, table store.Store, at protocol.Cursor) ([]ledger.File, *protocol.Cursor, error) {
+// readSpilled returns the page at a cursor, and the cursor after it, which is nil at the end.
+func readSpilled(ctx context.Context, table store.Store, at protocol.Cursor) ([]ledger.File, *protocol.Cursor, error) {
 	in, err := table.Open(ctx, stage.Path(at.ID, stage.ListingName))
 	if err != nil {
 		return nil, nil, err
@@ -78,9 +102,11 @@ func readFiles(ctx context.Context, table store.Store, at protocol.Cursor) ([]le
 	var files []ledger.File
 	for len(files) < pageFiles && lines.InputOffset() < pageSize {
 		var f ledger.File
-		if err := lines.Decode(&f); errors.Is(err, io.EOF) {
+		err := lines.Decode(&f)
+		if errors.Is(err, io.EOF) {
 			return files, nil, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, nil, err
 		}
 		files = append(files, f)

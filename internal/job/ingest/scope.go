@@ -1,14 +1,12 @@
 package ingest
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
-	"slices"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/data/partition"
@@ -20,11 +18,14 @@ import (
 	"github.com/millrace-io/millrace/internal/table/receipts"
 )
 
+// A dated source has folders that are named after times. Most runs list only the recent ones. Now and then a run sweeps
+// the source, which is to list all of it, to find the files that came late.
+
 // sweep is the last listing of a whole dated source that left nothing waiting outside its recent folders. It is only
 // a hint: without it, the next run lists everything.
 type sweep struct {
 	Time  time.Time `json:"time"`
-	Terms string    `json:"terms"` // a fingerprint of all that decides which files are wanted
+	Terms string    `json:"terms"` // see sweepTerms
 	Head  int64     `json:"head"`
 	Retry string    `json:"retry,omitempty"` // the last commit that made a dead file pending
 }
@@ -33,85 +34,32 @@ func sweepPath(job protocol.Job) string {
 	return path.Join(receipts.Folder, "swept", "from-"+job.Source.ID)
 }
 
-// scope is how much of a source a run lists.
-type scope struct {
-	dated, whole bool
-	recent       []string // folders
-	now          sweep
+// sweepTerms is a fingerprint of all that decides which files are wanted. It is stored, so if its spelling changed, the
+// first run after an upgrade would list every dated source whole.
+func sweepTerms(job protocol.Job, state ledger.State) string {
+	formatTerm := job.InputFormat()
+	switch formatTerm {
+	case format.Avro:
+		formatTerm = "true"
+	case format.JSONLines:
+		formatTerm = "false"
+	}
+	return ledger.PageID(fmt.Appendf(nil, "%s %q %q %q %q %q %v",
+		formatTerm, job.Source.Root, job.Include, job.Exclude, job.Dates.Pattern, state.UUID, state.Skips))
 }
 
-func scopeOf(ctx context.Context, s Stores, job protocol.Job, l Ledger, now time.Time) (scope, error) {
-	if job.Dates == nil {
-		return scope{whole: true}, nil
-	}
-	zone, err := partition.LoadZone(zoneOf(job, l.State))
-	if err != nil {
-		return scope{}, err
-	}
-	terms := fmt.Sprintf("%s %q %q %q %q %q %v", formatTerm(job), job.Source.Root, job.Include, job.Exclude, job.Dates.Pattern, l.UUID, l.Skips)
-	sc := scope{dated: true, now: sweep{Time: now.UTC(), Terms: ledger.PageID([]byte(terms)), Head: l.Head}}
-	if sc.recent, err = partition.Recent(job.Dates.Pattern, now.In(zone), job.Dates.LookBack); err == nil {
-		sc.recent, err = discover.Expand(ctx, s.Source, sc.recent)
-	}
-	if errors.Is(err, fs.ErrPermission) { // a whole listing names the folder, and goes on
-		return scope{whole: true}, nil
-	}
-	if err != nil {
-		return sc, fmt.Errorf("list the source: %w", err)
-	}
+// readSweep returns an empty sweep, which is long overdue, if the stored one is absent or damaged.
+func readSweep(ctx context.Context, table store.Store, job protocol.Job) (sweep, error) {
 	var last sweep
-	if data, err := store.ReadFile(ctx, s.Table, sweepPath(job)); err == nil {
-		_ = json.Unmarshal(data, &last) // a damaged one is long ago
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return sc, err
+	data, err := store.ReadFile(ctx, table, sweepPath(job))
+	if errors.Is(err, fs.ErrNotExist) {
+		return last, nil
 	}
-	err = l.Scan(last.Head, l.Read, func(e ledger.Entry) {
-		if e.Status == ledger.Retried && e.Source == job.Source.ID {
-			sc.now.Retry = e.Commit
-		}
-	})
-	age := now.Sub(last.Time)
-	sc.whole = age < 0 || age >= job.Dates.FullSweep || last.Terms != sc.now.Terms || cmp.Or(sc.now.Retry, last.Retry) != last.Retry
-	return sc, err
-}
-
-// list fills a copy of an empty sorter.
-func (sc *scope) list(ctx context.Context, source store.Store, empty discover.Sorter) (_ *discover.Sorter, passed protocol.Census, err error) {
-	sorter := empty
-	switch {
-	case sc.whole:
-		passed, err = discover.Walk(ctx, source, sorter.Job, sorter.Add)
-	case len(sc.recent) == 0:
-		err = discover.CheckSource(ctx, source)
-	default:
-		passed, err = discover.Walk(ctx, source, sorter.Job, sorter.Add, sc.recent...)
-		if sc.whole = errors.Is(err, store.ErrPartial); sc.whole {
-			return sc.list(ctx, source, empty)
-		}
+	if err != nil {
+		return last, err
 	}
-	return &sorter, passed, err
-}
-
-// conclude tells a plan what was listed. A sweep counts only once no file waits that the runs after it would not see.
-func (sc *scope) conclude(plan *Plan, waiting ...[]discover.Found) {
-	if plan.Census.RecentOnly = !sc.whole; !sc.dated || !sc.whole {
-		return
-	}
-	folders := map[string]bool{}
-	for _, folder := range sc.recent {
-		folders[folder] = true
-	}
-	isRecent := func(f discover.Found) bool {
-		dir := path.Dir(string(f.Path))
-		for dir != "." && dir != "/" && !folders[dir] {
-			dir = path.Dir(dir)
-		}
-		return folders[dir]
-	}
-	plan.Census.Late = len(slices.DeleteFunc(slices.Clone(plan.Pending), isRecent))
-	if len(slices.DeleteFunc(slices.Concat(waiting...), isRecent)) == 0 && plan.Census.Unlisted.Count == 0 {
-		plan.swept = &sc.now
-	}
+	_ = json.Unmarshal(data, &last)
+	return last, nil
 }
 
 // NoteSweep lets the runs after a plan list less, if it may.
@@ -126,14 +74,101 @@ func (p Plan) NoteSweep(ctx context.Context, table store.Store, job protocol.Job
 	return store.WriteFile(ctx, table, sweepPath(job), data)
 }
 
-// formatTerm spells a job's format for a stored fingerprint, in which Avro and JSON lines are "true" and "false".
-func formatTerm(job protocol.Job) string {
-	switch name := job.InputFormat(); name {
-	case format.Avro:
-		return "true"
-	case format.JSONLines:
-		return "false"
-	default:
-		return name
+// scope is how much of a source a run lists.
+type scope struct {
+	dated  bool
+	whole  bool
+	recent []string // folders
+	sweep  sweep    // that this run would be
+}
+
+func scopeOf(ctx context.Context, s Stores, job protocol.Job, l Ledger, now time.Time) (scope, error) {
+	if job.Dates == nil {
+		return scope{whole: true}, nil
 	}
+	zone, err := partition.LoadZone(zoneOf(job, l.State))
+	if err != nil {
+		return scope{}, err
+	}
+	recent, err := recentFolders(ctx, s.Source, *job.Dates, now.In(zone))
+	if errors.Is(err, fs.ErrPermission) { // a whole listing names the folder, and goes on
+		return scope{whole: true}, nil
+	}
+	if err != nil {
+		return scope{}, fmt.Errorf("list the source: %w", err)
+	}
+	last, err := readSweep(ctx, s.Table, job)
+	if err != nil {
+		return scope{}, err
+	}
+	this := sweep{Time: now.UTC(), Terms: sweepTerms(job, l.State), Head: l.Head}
+	err = l.Scan(last.Head, l.Read, func(e ledger.Entry) {
+		if e.Status == ledger.Retried && e.Source == job.Source.ID {
+			this.Retry = e.Commit
+		}
+	})
+	if err != nil {
+		return scope{}, err
+	}
+	age := now.Sub(last.Time)
+	overdue := age < 0 || age >= job.Dates.FullSweep
+	retriedSince := this.Retry != "" && this.Retry != last.Retry
+	return scope{dated: true, whole: overdue || retriedSince || this.Terms != last.Terms, recent: recent, sweep: this}, nil
+}
+
+func recentFolders(ctx context.Context, source store.Store, dates protocol.Dates, now time.Time) ([]string, error) {
+	patterns, err := partition.Recent(dates.Pattern, now, dates.LookBack)
+	if err != nil {
+		return nil, err
+	}
+	return discover.Expand(ctx, source, patterns)
+}
+
+// list fills a copy of an empty sorter, and counts the files that the job ignores.
+func (sc *scope) list(ctx context.Context, source store.Store, empty discover.Sorter) (*discover.Sorter, protocol.Census, error) {
+	sorter := empty
+	if sc.whole {
+		ignored, err := discover.Walk(ctx, source, sorter.Job, sorter.Add)
+		return &sorter, ignored, err
+	}
+	if len(sc.recent) == 0 {
+		return &sorter, protocol.Census{}, discover.CheckSource(ctx, source)
+	}
+	ignored, err := discover.Walk(ctx, source, sorter.Job, sorter.Add, sc.recent...)
+	if errors.Is(err, store.ErrPartial) {
+		sc.whole = true
+		return sc.list(ctx, source, empty)
+	}
+	return &sorter, ignored, err
+}
+
+// conclude tells a plan what was listed. A sweep counts only once no file waits that the runs after it would not see.
+func (sc *scope) conclude(plan *Plan, waiting []discover.Found) {
+	plan.Census.RecentOnly = !sc.whole
+	if !sc.dated || !sc.whole {
+		return
+	}
+	plan.Census.Late = sc.countLate(plan.Pending)
+	if sc.countLate(waiting) == 0 && plan.Census.Unlisted.Count == 0 {
+		plan.swept = &sc.sweep
+	}
+}
+
+// countLate counts the files that lie outside the recent folders.
+func (sc *scope) countLate(files []discover.Found) int {
+	isRecent := map[string]bool{}
+	for _, folder := range sc.recent {
+		isRecent[folder] = true
+	}
+	late := 0
+	for _, f := range files {
+		folder := path.Dir(string(f.Path))
+		for folder != "." && folder != "/" && !isRecent[folder] {
+			folder = path.Dir(folder)
+		}
+		if !isRecent[folder] {
+			late++
+		}
+	}
+	return late
 }

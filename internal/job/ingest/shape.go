@@ -11,110 +11,140 @@ import (
 	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
-	"github.com/millrace-io/millrace/internal/table/foreign"
+	"github.com/millrace-io/millrace/internal/table"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/internal/table/receipts"
+	"github.com/millrace-io/millrace/internal/table/tableformat"
 )
 
-// maxProbes is how many headers are read to tell a mistake in the settings from an odd file.
+// maxProbes is how many files' starts are read to tell a mistake in the settings from an odd file.
 const maxProbes = 100
 
-// ShapeOf settles how rows are partitioned and typed. The table's word comes first: its ledger's, or else that of the
+// ShapeOf decides how rows are partitioned and typed. The table's word comes first: its ledger's, or else that of the
 // files which another tool left there.
-func ShapeOf(ctx context.Context, table store.Store, job protocol.Job, state ledger.State) (protocol.Shape, error) {
-	return settle(ctx, table, job, state, true)
+func ShapeOf(ctx context.Context, tableStore store.Store, job protocol.Job, state ledger.State) (protocol.Shape, error) {
+	if state.Layout != nil {
+		return shapeFromLedger(job, state)
+	}
+	t, err := table.In(tableStore).As(state.TableFormat)
+	if err != nil {
+		return protocol.Shape{}, err
+	}
+	existing, err := inspect(ctx, t, job)
+	if err != nil {
+		return protocol.Shape{}, err
+	}
+	if existing == nil {
+		return shapeFromLedger(job, state)
+	}
+	shape, spec, err := newShape(job, state, existing.Keys)
+	if err != nil {
+		return protocol.Shape{}, err
+	}
+	shape.Schema = &existing.Schema
+	return shape, t.Format.Admit(existing, spec)
 }
 
-// shapeOf looks at the table's files only if there are rows to add.
-func shapeOf(ctx context.Context, s Stores, job protocol.Job, state ledger.State, pending []discover.Found) (protocol.Shape, error) {
-	if job.Handler != "" {
+// shapeForFiles is [ShapeOf] for a run of files. It looks at the table's files only if there are rows to add, and tries the
+// shape on the first of those.
+func shapeForFiles(ctx context.Context, s Stores, job protocol.Job, state ledger.State, pending []discover.Found) (protocol.Shape, error) {
+	if job.Handler != "" { // no row goes into the table
 		if err := state.CheckZone(job.Timezone); err != nil {
 			return protocol.Shape{}, fault.Settingsf("%v", err)
 		}
 		return protocol.Shape{Zone: zoneOf(job, state)}, nil
 	}
-	shape, err := settle(ctx, s.Table, job, state, len(pending) > 0)
+	if len(pending) == 0 {
+		return shapeFromLedger(job, state)
+	}
+	shape, err := ShapeOf(ctx, s.Table, job, state)
 	if err != nil {
 		return shape, err
 	}
-	return shape, probe(ctx, s, job, shape, pending)
+	return shape, probe(ctx, s.Source, job, shape, pending)
 }
 
 func zoneOf(job protocol.Job, state ledger.State) string {
 	return cmp.Or(job.Timezone, state.TimeZone(), "UTC")
 }
 
-func settle(ctx context.Context, table store.Store, job protocol.Job, state ledger.State, look bool) (protocol.Shape, error) {
-	shape := protocol.Shape{Schema: state.Schema, Base: schema.Fingerprint(state.Schema), Zone: zoneOf(job, state)}
-	var own ledger.Layout
-	var begun *foreign.Table
-	var err error
-	switch {
-	case state.Layout != nil:
-		own = *state.Layout
-	case look:
-		if begun, err = inspect(ctx, table, job); err != nil {
-			return shape, err
-		}
-		if begun != nil {
-			own.Terms, shape.Schema = begun.Keys, &begun.Schema
-		}
+func shapeFromLedger(job protocol.Job, state ledger.State) (protocol.Shape, error) {
+	var terms []string
+	if state.Layout != nil {
+		terms = state.Layout.Terms
 	}
-	if len(job.PartitionBy) > 0 {
-		own.Terms = job.PartitionBy
-	}
-	spec, err := partition.Parse(own.Terms, shape.Zone)
-	if err != nil {
-		return shape, fault.Settingsf("%v", err)
-	}
-	if shape.Layout.Terms = spec.Strings(); spec.UsesZone() {
-		shape.Layout.Zone = spec.Zone.String()
-	}
-	if err := cmp.Or(state.CheckLayout(shape.Layout), state.CheckZone(job.Timezone)); err != nil {
-		return shape, fault.Settingsf("%v", err)
-	}
-	if begun != nil {
-		err = begun.Admit(table, spec)
-	}
+	shape, _, err := newShape(job, state, terms)
 	return shape, err
 }
 
-func inspect(ctx context.Context, table store.Store, job protocol.Job) (*foreign.Table, error) {
-	begun, err := foreign.Inspect(ctx, table, job.DeadLetter)
-	if err != nil || begun == nil || begun.Own == "" {
-		return begun, err
+// newShape partitions by the job's terms, or by the table's if the job has none, and checks that against the ledger.
+func newShape(job protocol.Job, state ledger.State, terms []string) (protocol.Shape, partition.Spec, error) {
+	if len(job.PartitionBy) > 0 {
+		terms = job.PartitionBy
 	}
-	// The receipts are read after the files, in case another run has just written both.
-	state, err := receipts.Log{Table: table}.Load(ctx)
+	shape := protocol.Shape{Schema: state.Schema, Base: schema.Fingerprint(state.Schema), Zone: zoneOf(job, state)}
+	spec, err := partition.Parse(terms, shape.Zone)
+	if err != nil {
+		return shape, spec, fault.Settingsf("%v", err)
+	}
+	shape.Layout.Terms = spec.Strings()
+	if spec.UsesZone() {
+		shape.Layout.Zone = spec.Zone.String()
+	}
+	if err := cmp.Or(state.CheckLayout(shape.Layout), state.CheckZone(job.Timezone)); err != nil {
+		return shape, spec, fault.Settingsf("%v", err)
+	}
+	return shape, spec, nil
+}
+
+// inspect describes the data files of a table whose ledger has no rows, or returns nil if there are none. It refuses
+// files that Millrace wrote and has no receipts for.
+func inspect(ctx context.Context, t *table.Table, job protocol.Job) (*tableformat.Contents, error) {
+	existing, err := t.Format.Inspect(ctx, job.DeadLetter)
+	if err != nil {
+		return nil, err
+	}
+	if existing == nil || existing.Own == "" {
+		return existing, nil
+	}
+	// The receipts are read after the files. Read before, they would miss a run that has just written both, and a sound
+	// table would be refused.
+	state, err := t.Log.Load(ctx)
 	if err != nil && !errors.Is(err, receipts.ErrNoTable) {
 		return nil, err
 	}
 	if len(state.Sources)+len(state.Streams) == 0 {
 		return nil, fault.Settingsf("%s holds files that Millrace wrote (such as %s) but not their receipts, so their rows "+
 			"would be loaded again: restore its %s folder, or say what is loaded with millrace adopt, or delete the table",
-			job.Table.Location, begun.Own, receipts.Folder)
+			job.Table.Location, existing.Own, receipts.Folder)
 	}
-	return begun, nil
+	return existing, nil
 }
 
 // probe finds settings that suit no pending file, before they dead-letter one file after another. Partition terms are
 // in doubt only until the table has rows; after that, a file that lacks their columns is the odd one.
-func probe(ctx context.Context, s Stores, job protocol.Job, shape protocol.Shape, pending []discover.Found) error {
-	if shape.Base != "" && job.SourceColumn == "" {
+func probe(ctx context.Context, source store.Store, job protocol.Job, shape protocol.Shape, pending []discover.Found) error {
+	hasRows := shape.Base != ""
+	if hasRows && job.SourceColumn == "" {
 		return nil
 	}
 	var mistake error
 	for _, f := range pending[:min(len(pending), maxProbes)] {
-		in, err := open(ctx, s, protocol.ProcessInput{Job: job, File: f.File, Shape: shape})
+		err := checkFile(ctx, source, job, shape, f.File)
 		if err == nil {
-			return in.Close()
+			return nil
 		}
-		if fault.AsFile(err) == nil && !errors.Is(err, ErrUnreadable) && !errors.Is(err, ErrReadFailed) && !errors.Is(err, discover.ErrChanged) {
+		bad := fault.AsFile(err)
+		switch {
+		case bad != nil:
+			blamesSettings := bad.Kind == fault.Schema || bad.Kind == fault.Partition && !hasRows
+			if blamesSettings && mistake == nil {
+				mistake = fault.Settingsf("%s: %v", f.Path, bad)
+			}
+		case errors.Is(err, ErrUnreadable), errors.Is(err, ErrReadFailed), errors.Is(err, discover.ErrChanged):
+			// The file says nothing about the settings.
+		default:
 			return err
-		}
-		if bad := fault.AsFile(err); bad != nil && mistake == nil &&
-			(bad.Kind == fault.Partition && shape.Base == "" || bad.Kind == fault.Schema) {
-			mistake = fault.Settingsf("%s: %v", f.Path, bad)
 		}
 	}
 	return mistake

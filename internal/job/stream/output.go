@@ -8,6 +8,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/data/rows"
+	"github.com/millrace-io/millrace/internal/format"
 	"github.com/millrace-io/millrace/internal/format/json"
 	"github.com/millrace-io/millrace/internal/format/record"
 	"github.com/millrace-io/millrace/internal/job/ingest"
@@ -16,47 +17,148 @@ import (
 	"github.com/millrace-io/millrace/source"
 )
 
-// noValue stands for the schema of a record that is bad or a tombstone, and does not say which it has.
-const noValue = "-"
+// A codec goes by the text of its records' Avro schema, or by one of these.
+const (
+	jsonKey  = ""
+	nullsKey = "-" // for a record that is bad or a tombstone, when neither it nor the job has a schema
+)
 
-// output is the [source.Output] that gathers rows into chunks.
+// output is the [source.Output] that gathers a source's records into chunks. A tombstone is a record with no value.
 type output struct {
 	ctx     context.Context
-	job     protocol.StreamJob
 	chunks  chan<- rows.Chunk
 	reading *record.Reading
-	named   []string // records that are skipped even if they can be decoded
-	passed  []string
-	keyed   bool // a tombstone has something to tell
-	own     protocol.RecordTally
-	failed  error // which a source may not have passed on
+	failed  error // the first error, which a source may not have passed on
 
-	codecs map[string]*record.Codec
-	codec  *record.Codec
-	avro   string // the codec's schema, or empty for JSON
-	chunk  *record.Chunk
-	forms  []*form
+	skipAlways      []string     // the IDs of records that are skipped even if they can be decoded
+	skipped         []string     // those of them that were met
+	keepsTombstones bool         // they have a key to tell
+	leftOut         format.Tally // the records that reached no chunk
+
+	codecs   map[string]*record.Codec
+	codecKey string
+	codec    *record.Codec // of the last record
+	chunk    *record.Chunk // that is being filled
+
+	arrowTypes []*arrowType
 }
 
 func newOutput(ctx context.Context, in protocol.SplitInput, chunks chan<- rows.Chunk) *output {
-	job, skips := in.Job, ledger.Controls{Skips: in.Skips}
-	o := &output{ctx: ctx, job: job, chunks: chunks, codecs: map[string]*record.Codec{}}
-	o.reading = &record.Reading{Config: ingest.ConfigOf(job.Job, in.Shape), Columns: job.Columns}
-	o.reading.Skipped = func(id string) bool { return skips.Skipped(job.Source, ledger.Path(id)) }
-	o.keyed = slices.ContainsFunc(job.Columns, func(c protocol.Column) bool { return c.Holds == protocol.KeyColumn })
-	o.named = slices.DeleteFunc(slices.Clone(in.Named), func(id string) bool { return !o.reading.Skipped(id) })
-	return o
+	job := in.Job
+	controls := ledger.Controls{Skips: in.Skips}
+	isSkipped := func(id string) bool { return controls.Skipped(job.Source, ledger.Path(id)) }
+	return &output{
+		ctx:             ctx,
+		chunks:          chunks,
+		reading:         &record.Reading{Config: ingest.ConfigOf(job.Job, in.Shape), Columns: job.Columns, Skipped: isSkipped},
+		skipAlways:      slices.DeleteFunc(slices.Clone(in.Named), func(id string) bool { return !isSkipped(id) }),
+		keepsTombstones: slices.ContainsFunc(job.Columns, func(c format.Column) bool { return c.Holds == format.KeyColumn }),
+		codecs:          map[string]*record.Codec{},
+	}
 }
 
-func (o *output) result(staged protocol.ProcessResult) protocol.SplitResult {
-	staged.Records = o.reading.Tally()
-	staged.Records.Add(o.own)
-	return protocol.SplitResult{ProcessResult: staged, Passed: o.passed}
-}
-
-func (o *output) fail(err error) error {
-	o.failed = cmp.Or(o.failed, err)
+// Record implements [source.Output].
+func (o *output) Record(r source.Record) error {
+	at := record.Place{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Micros: record.NoTime}
+	if !r.Time.IsZero() {
+		at.Micros = r.Time.UnixMicro()
+	}
+	switch {
+	case len(o.skipAlways) > 0 && slices.Contains(o.skipAlways, at.ID()):
+		o.leftOut.Passed++
+		o.skipped = append(o.skipped, at.ID())
+		return o.failed
+	case r.Halt && r.Err != nil:
+		return o.halt(at, r.Err)
+	case r.Value == nil && r.Err == nil && !o.keepsTombstones:
+		o.leftOut.Tombstones++
+		return o.failed
+	}
+	if !o.codecSuits(&r) {
+		err := o.switchCodec(&r)
+		if fault.AsFile(err) != nil {
+			return o.halt(at, err)
+		}
+		if err != nil {
+			return o.fail(err)
+		}
+	}
+	if o.chunk == nil {
+		o.chunk = o.codec.NewChunk()
+	}
+	o.chunk.Add(at, r.Value, r.Key, r.Err)
+	if o.chunk.Full() {
+		return o.flush()
+	}
 	return o.failed
+}
+
+// halt stops the stream at a record, unless that is skipped.
+func (o *output) halt(at record.Place, cause error) error {
+	if o.reading.Skipped(at.ID()) {
+		o.leftOut.Passed++
+		return o.failed
+	}
+	bad := fault.Filef(fault.Corrupt, "%v", cause)
+	bad.Record = at.ID()
+	return o.fail(bad)
+}
+
+// suitsAnyCodec reports whether a record names no schema and has no value to decode.
+func suitsAnyCodec(r *source.Record) bool { return r.Avro == "" && (r.Value == nil || r.Err != nil) }
+
+// codecSuits reports whether a record can go with the one before it.
+func (o *output) codecSuits(r *source.Record) bool {
+	return o.codec != nil && (r.Avro == o.codecKey || suitsAnyCodec(r))
+}
+
+// switchCodec changes to the codec of a record. That ends the chunk, unless its records suit any codec.
+func (o *output) switchCodec(r *source.Record) error {
+	key := r.Avro
+	if suitsAnyCodec(r) && o.reading.Schema == "" {
+		key = nullsKey
+	}
+	codec, err := o.codecFor(key)
+	if err != nil {
+		return err
+	}
+	chunkSuitsAny := o.chunk != nil && o.codecKey == nullsKey
+	o.codec = codec
+	o.codecKey = key
+	if chunkSuitsAny {
+		o.chunk.SetCodec(codec)
+		return o.failed
+	}
+	return o.flush()
+}
+
+func (o *output) codecFor(key string) (codec *record.Codec, err error) {
+	if known := o.codecs[key]; known != nil {
+		return known, nil
+	}
+	switch key {
+	case jsonKey:
+		codec, err = json.NewCodec(o.reading)
+	case nullsKey:
+		codec, err = nullsCodec(o.reading)
+	default:
+		codec, err = avroCodec(o.reading, key)
+	}
+	if err != nil {
+		return nil, err
+	}
+	o.codecs[key] = codec
+	return codec, nil
+}
+
+// flush sends the chunk that is being filled, if there is one.
+func (o *output) flush() error {
+	chunk := o.chunk
+	if chunk == nil {
+		return o.failed
+	}
+	o.chunk = nil
+	return o.send(chunk)
 }
 
 func (o *output) send(c rows.Chunk) error {
@@ -67,83 +169,21 @@ func (o *output) send(c rows.Chunk) error {
 	return o.fail(o.ctx.Err())
 }
 
-func (o *output) flush() error {
-	if c := o.chunk; c != nil {
-		o.chunk = nil
-		return o.send(c)
-	}
+// fail keeps an error if it is the first, and returns the first.
+func (o *output) fail(err error) error {
+	o.failed = cmp.Or(o.failed, err)
 	return o.failed
 }
 
-// finish returns [io.EOF] itself only if all was read: a source's own comes wrapped.
-func (o *output) finish(err error) error { return cmp.Or(o.flush(), err, o.ctx.Err(), io.EOF) }
-
-// Record implements [source.Output].
-func (o *output) Record(r source.Record) error {
-	at := record.Place{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Micros: record.NoTime}
-	if !r.Time.IsZero() {
-		at.Micros = r.Time.UnixMicro()
-	}
-	switch {
-	case len(o.named) > 0 && slices.Contains(o.named, at.ID()):
-		o.own.Passed, o.passed = o.own.Passed+1, append(o.passed, at.ID())
-		return o.failed
-	case r.Halt && r.Err != nil:
-		return o.halt(at, r.Err)
-	case r.Value == nil && r.Err == nil && !o.keyed:
-		o.own.Tombstones++
-		return o.failed
-	}
-	if o.codec == nil || r.Avro != o.avro && (r.Avro != "" || r.Value != nil && r.Err == nil) {
-		if err := o.use(r); fault.AsFile(err) != nil {
-			return o.halt(at, err)
-		} else if err != nil {
-			return o.fail(err)
-		}
-	}
-	if o.chunk == nil {
-		o.chunk = o.codec.NewChunk()
-	}
-	if o.chunk.Add(at, r.Value, r.Key, r.Err); o.chunk.Full() {
-		return o.flush()
-	}
-	return o.failed
+// finish is given the source's error. It returns [io.EOF] itself only if all was read: a source's own comes wrapped.
+func (o *output) finish(sourceErr error) error {
+	outputErr := o.flush()
+	return cmp.Or(outputErr, sourceErr, o.ctx.Err(), io.EOF)
 }
 
-// halt stops the stream at a record, unless that is skipped.
-func (o *output) halt(at record.Place, cause error) error {
-	if o.reading.Skipped(at.ID()) {
-		o.own.Passed++
-		return o.failed
-	}
-	f := fault.Filef(fault.Corrupt, "%v", cause)
-	f.Record = at.ID()
-	return o.fail(f)
-}
-
-// use changes to the codec of a record.
-func (o *output) use(r source.Record) (err error) {
-	text := r.Avro
-	if text == "" && o.job.Records.Schema == "" && (r.Value == nil || r.Err != nil) {
-		text = noValue
-	}
-	codec := o.codecs[text]
-	switch {
-	case codec != nil:
-	case text == "":
-		codec, err = json.NewCodec(o.reading)
-	case text == noValue:
-		codec, err = nullsCodec(o.reading)
-	default:
-		codec, err = avroCodec(o.reading, text)
-	}
-	if err != nil {
-		return err
-	}
-	adopts := o.avro == noValue && o.chunk != nil
-	if o.codecs[text], o.codec, o.avro = codec, codec, text; adopts {
-		o.chunk.SetCodec(codec)
-		return o.failed
-	}
-	return o.flush()
+// result adds the counts of records to what was staged.
+func (o *output) result(staged protocol.ProcessResult) protocol.SplitResult {
+	staged.Records = o.reading.Tally()
+	staged.Records.Add(o.leftOut)
+	return protocol.SplitResult{ProcessResult: staged, Passed: o.skipped}
 }

@@ -14,17 +14,18 @@ import (
 	"github.com/millrace-io/millrace/source"
 )
 
-// These keep a batch's payloads and its history small. Past maxReads, an activity reads several splits.
+// These keep a batch's payloads and its history small.
 const (
-	maxOffset  = 32 << 10
-	maxSplits  = 128 << 10
-	maxReads   = 32
-	readBudget = 1 << 20
+	maxOffsetSize = 32 << 10
+	maxSplitsSize = 128 << 10 // of all a batch's splits
+	maxReads      = 32        // past it, an activity reads several splits
+	readBudget    = 1 << 20   // for the inputs and results of all a batch's reads
 )
 
 // Plan finds a stream's next range. It writes nothing.
 func Plan(ctx context.Context, table store.Store, in protocol.BatchInput, state ledger.State) (protocol.Batch, error) {
-	job, at := in.Job, state.Stream(in.Job.Source.ID)
+	job := in.Job
+	at := state.Stream(job.Source.ID)
 	batch := protocol.Batch{From: at.Offset, To: at.Offset, Stopped: at.Stopped, Named: at.Named, MostlyBad: at.MostlyBad}
 	if at.Offset != "" && at.Source != job.Name {
 		return batch, fault.Settingsf("the table's stream %q has offsets of the source %q, not %q: give it another source_id", at.ID, at.Source, job.Name)
@@ -32,57 +33,90 @@ func Plan(ctx context.Context, table store.Store, in protocol.BatchInput, state 
 	if err := ingest.CheckHooks(job.Transforms, "", nil); err != nil {
 		return batch, err
 	}
-	var splits []source.Split
-	err := with(ctx, job, func(s source.Source) (err error) {
-		var to source.Offset
-		if at.Offset == "" {
-			to, err = s.Initial(ctx)
-		} else if to, batch.More, err = s.Latest(ctx, source.Offset(at.Offset), in.Limit); err == nil && string(to) != at.Offset {
-			splits, err = s.Plan(ctx, source.Offset(at.Offset), to)
+	var next span
+	err := withSource(ctx, job, func(s source.Source) (err error) {
+		next, err = nextSpan(ctx, s, source.Offset(at.Offset), in.Limit)
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			batch.To, err = string(to), check(to, splits)
-		}
-		return err
+		return next.check()
 	})
+	batch.More = next.more
 	if errors.Is(err, source.ErrGap) {
-		batch.Gap, err = fault.Clip(err.Error(), maxCause), nil
+		batch.Gap = fault.Clip(err.Error(), maxCause)
+		return batch, nil
 	}
-	if err != nil || batch.To == batch.From {
+	if err != nil {
 		return batch, err
 	}
-	if batch.Shape, err = ingest.ShapeOf(ctx, table, job.Job, state); err != nil {
+	batch.To = string(next.to)
+	if batch.To == batch.From {
+		return batch, nil
+	}
+	batch.Shape, err = ingest.ShapeOf(ctx, table, job.Job, state)
+	if err != nil {
 		return batch, err
 	}
-	batch.Splits = make([][]string, min(len(splits), readsOf(job, batch.Shape, state)))
-	for i, split := range splits {
-		read := &batch.Splits[i*len(batch.Splits)/len(splits)]
-		*read = append(*read, string(split))
-	}
+	batch.Splits = deal(next.splits, readsOf(job, batch.Shape, state))
 	return batch, nil
+}
+
+// span is what a source has after an offset.
+type span struct {
+	to     source.Offset
+	more   bool // it has more after that
+	splits []source.Split
+}
+
+// nextSpan gives a stream that has no offset yet its first one, and no records.
+func nextSpan(ctx context.Context, s source.Source, from source.Offset, limit int64) (span, error) {
+	if from == "" {
+		first, err := s.Initial(ctx)
+		return span{to: first}, err
+	}
+	to, more, err := s.Latest(ctx, from, limit)
+	if err != nil || to == from {
+		return span{to: to, more: more}, err
+	}
+	splits, err := s.Plan(ctx, from, to)
+	return span{to: to, more: more, splits: splits}, err
+}
+
+// check refuses what would not come through Temporal as it is.
+func (s span) check() error {
+	if s.to == "" || len(s.to) > maxOffsetSize || !utf8.ValidString(string(s.to)) {
+		return fault.Settingsf("it gave an offset of %d bytes; one is UTF-8 text of 1 byte to %d KB", len(s.to), maxOffsetSize>>10)
+	}
+	size := 0
+	for _, split := range s.splits {
+		size += len(split) + len(`"",`)
+		if size > maxSplitsSize || !utf8.ValidString(string(split)) {
+			return fault.Settingsf("its %d splits are not UTF-8 text of at most %d KB in all", len(s.splits), maxSplitsSize>>10)
+		}
+	}
+	return nil
 }
 
 // readsOf is how many activities a batch may have, going by what each one's input and result can carry.
 func readsOf(job protocol.StreamJob, shape protocol.Shape, state ledger.State) int {
-	each := 1 + len(job.Options) + 3*len(job.Records.Schema) + ledger.Size(state.Skips)
+	givenSchema := job.InputOptions().Schema
+	each := 1 + len(job.Options) + 3*len(givenSchema) + ledger.Size(state.Skips)
 	if shape.Schema != nil {
 		each += 2 * shape.Schema.EncodedSize()
 	}
-	if job.Records.Schema == "" { // the source's own may be of any size
-		return min(max(readBudget/each, 1), max(job.Concurrency, readBudget/schema.MaxEncodedSize))
+	most := maxReads
+	if givenSchema == "" { // the source's own may be of any size
+		most = max(job.Concurrency, readBudget/schema.MaxEncodedSize)
 	}
-	return min(max(readBudget/each, 1), maxReads)
+	return min(max(readBudget/each, 1), most)
 }
 
-func check(offset source.Offset, splits []source.Split) error {
-	if offset == "" || len(offset) > maxOffset || !utf8.ValidString(string(offset)) {
-		return fault.Settingsf("it gave an offset of %d bytes; one is UTF-8 text of 1 byte to %d KB", len(offset), maxOffset>>10)
+// deal shares splits out evenly among at most some reads, in their order.
+func deal(splits []source.Split, reads int) [][]string {
+	dealt := make([][]string, min(len(splits), reads))
+	for i, split := range splits {
+		read := i * len(dealt) / len(splits)
+		dealt[read] = append(dealt[read], string(split))
 	}
-	size := 0
-	for _, split := range splits {
-		if size += len(split) + 3; size > maxSplits || !utf8.ValidString(string(split)) {
-			return fault.Settingsf("its %d splits are not UTF-8 text of at most %d KB in all", len(splits), maxSplits>>10)
-		}
-	}
-	return nil
+	return dealt
 }

@@ -12,26 +12,31 @@ import (
 	"github.com/millrace-io/millrace/internal/job/ingest/convert"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table"
 	"github.com/millrace-io/millrace/internal/table/ledger"
-	"github.com/millrace-io/millrace/internal/table/receipts"
 	"github.com/millrace-io/millrace/source"
 )
 
+// maxCause is the length of a cause that goes into the ledger.
 const maxCause = 600
 
 // Read stages some splits under a new ID. What stops the stream is in the result, since another attempt would meet it too.
-func Read(ctx context.Context, table store.Store, in protocol.SplitInput, newID func() string) (protocol.SplitResult, error) {
-	if err := (receipts.Log{Table: table}).Expect(ctx, in.Job.Table.UUID); err != nil {
+func Read(ctx context.Context, tableStore store.Store, in protocol.SplitInput, newID func() string) (protocol.SplitResult, error) {
+	// Rule: a split is staged only in the table that its run began with.
+	if _, err := table.OpenIn(ctx, tableStore, in.Job.Table.UUID); err != nil {
 		return protocol.SplitResult{}, err
 	}
 	rules, err := ingest.RulesOf(ctx, in.Job.Job, in.Shape)
-	for err == nil {
-		var result protocol.SplitResult
-		result, err = attempt(ctx, table, in, rules, newID())
-		grown, again := errors.AsType[*convert.Grown](err)
-		switch bad := fault.AsFile(err); {
-		case again:
-			rules.Schema, err = &grown.Schema, nil
+	if err != nil {
+		return protocol.SplitResult{}, err
+	}
+	for {
+		result, err := stageSplits(ctx, tableStore, in, rules, newID())
+		grown, grows := errors.AsType[*convert.Grown](err)
+		bad := fault.AsFile(err)
+		switch {
+		case grows: // all staged files have one schema, so the splits are read again
+			rules.Schema = &grown.Schema
 		case errors.Is(err, source.ErrGap):
 			return protocol.SplitResult{Stop: &ledger.Stop{Cause: fault.Clip(err.Error(), maxCause)}, Gap: true}, nil
 		case bad != nil:
@@ -40,66 +45,96 @@ func Read(ctx context.Context, table store.Store, in protocol.SplitInput, newID 
 			return result, err
 		}
 	}
-	return protocol.SplitResult{}, err
+}
+
+func stageSplits(ctx context.Context, tableStore store.Store, in protocol.SplitInput, rules convert.Rules, id string,
+) (protocol.SplitResult, error) {
+	f := startFeed(ctx, in)
+	defer f.stop()
+	first, err := f.peek()
+	if err == io.EOF { //nolint:errorlint // a source's own EOF is not the end
+		return f.out.result(protocol.ProcessResult{}), nil
+	}
+	if err != nil {
+		return protocol.SplitResult{}, err
+	}
+	file, err := convert.New(f, "", rules)
+	if err != nil {
+		return protocol.SplitResult{}, first.Blame(err)
+	}
+	staged, err := file.Stage(ctx, convert.Target{Table: tableStore, ID: id, FileSize: in.Job.FileSize, Memory: in.Memory})
+	if err != nil {
+		return protocol.SplitResult{}, err
+	}
+	return f.out.result(ingest.ResultOf(id, file, staged, in.Shape)), nil
 }
 
 // feed is a [rows.Input] that a source fills from a goroutine of its own.
 type feed struct {
+	out    *output
+	cancel context.CancelFunc
 	chunks chan rows.Chunk
-	first  rows.Chunk
+	err    error // why there are no more; set before chunks is closed
+
+	peeked rows.Chunk // the first, until it is taken
 	schema *schema.Type
-	err    error // set before chunks is closed
 	read   int64
+}
+
+// startFeed has the source read the splits. The caller must stop the feed.
+func startFeed(ctx context.Context, in protocol.SplitInput) *feed {
+	ctx, cancel := context.WithCancel(ctx)
+	f := &feed{cancel: cancel, chunks: make(chan rows.Chunk, 2)}
+	f.out = newOutput(ctx, in, f.chunks)
+	go func() {
+		defer close(f.chunks)
+		err := withSource(ctx, in.Job, func(s source.Source) error {
+			for _, split := range in.Splits {
+				if err := s.Read(ctx, source.Split(split), f.out); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		f.err = f.out.finish(err)
+	}()
+	return f
+}
+
+// stop ends the source's reading, and waits until the source is closed.
+func (f *feed) stop() {
+	f.cancel()
+	for range f.chunks {
+	}
+}
+
+// peek waits for the first chunk, which gives the feed its schema.
+func (f *feed) peek() (rows.Chunk, error) {
+	first, open := <-f.chunks
+	if !open {
+		return nil, f.err
+	}
+	f.peeked = first
+	f.schema = first.Schema()
+	return first, nil
 }
 
 func (f *feed) Schema() *schema.Type { return f.schema }
 
 func (f *feed) Offset() int64 { return f.read }
 
+// Verdict passes even a split with no good record: a stream cannot be set aside as a file can.
 func (f *feed) Verdict() error { return nil }
 
-func (f *feed) Chunk() (c rows.Chunk, _ error) {
-	if c, f.first = f.first, nil; c == nil {
-		c = <-f.chunks
+func (f *feed) Chunk() (rows.Chunk, error) {
+	chunk := f.peeked
+	f.peeked = nil
+	if chunk == nil {
+		chunk = <-f.chunks
 	}
-	if c == nil {
+	if chunk == nil {
 		return nil, f.err
 	}
-	f.read += c.Size()
-	return c, nil
-}
-
-func attempt(ctx context.Context, table store.Store, in protocol.SplitInput, rules convert.Rules, id string) (protocol.SplitResult, error) {
-	reading, cancel := context.WithCancel(ctx)
-	f := &feed{chunks: make(chan rows.Chunk, 2)}
-	out := newOutput(reading, in, f.chunks)
-	go func() {
-		defer close(f.chunks)
-		f.err = out.finish(with(reading, in.Job, func(s source.Source) (err error) {
-			for i := 0; err == nil && i < len(in.Splits); i++ {
-				err = s.Read(reading, source.Split(in.Splits[i]), out)
-			}
-			return err
-		}))
-	}()
-	defer func() {
-		for cancel(); <-f.chunks != nil; {
-		}
-	}()
-	if f.first = <-f.chunks; f.first == nil {
-		if f.err != io.EOF { //nolint:errorlint // a source's own EOF is not the end
-			return protocol.SplitResult{}, f.err
-		}
-		return out.result(protocol.ProcessResult{}), nil
-	}
-	f.schema = f.first.Schema()
-	file, err := convert.New(f, "", rules)
-	if err != nil {
-		return protocol.SplitResult{}, f.first.Blame(err)
-	}
-	staged, err := file.Stage(ctx, convert.Target{Table: table, ID: id, FileSize: in.Job.FileSize, Memory: in.Memory})
-	if err != nil {
-		return protocol.SplitResult{}, err
-	}
-	return out.result(ingest.ResultOf(id, file, staged, in.Shape)), nil
+	f.read += chunk.Size()
+	return chunk, nil
 }

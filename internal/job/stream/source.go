@@ -1,4 +1,9 @@
-// Package stream is the work of a stream's run, apart from Temporal: it asks a source for the next range, and stages splits.
+// Package stream is the work of a stream's run, apart from Temporal: it asks a source for the next range of records, and
+// stages them. It commits nothing.
+//
+// [Plan] (plan.go) finds the range and cuts it into splits. [Read] (read.go) stages some of those: the source writes to an
+// output (output.go, and arrow.go for Arrow batches), which gathers its records into chunks, and package convert takes
+// those as it would a file's. Once the table has the rows, [Commit] tells the source. source.go opens the source for each.
 package stream
 
 import (
@@ -17,38 +22,23 @@ import (
 	"github.com/millrace-io/millrace/source"
 )
 
-// reference is how an option refers to the worker's environment.
-var reference = regexp.MustCompile(`\$\{\w+\}`)
-
-// expand replaces the variables in a value's texts.
-func expand(value any) (_ any, err error) {
-	switch value := value.(type) {
-	case string:
-		text := reference.ReplaceAllStringFunc(value, func(variable string) string {
-			text, set := os.LookupEnv(variable[2 : len(variable)-1])
-			if !set {
-				err = fault.Settingsf("the stream's options have %s, which is not set in this worker's environment", variable)
-			}
-			return text
-		})
-		return text, err
-	case []any:
-		for i := 0; err == nil && i < len(value); i++ {
-			value[i], err = expand(value[i])
-		}
-	case map[string]any:
-		for name := range value {
-			if value[name], err = expand(value[name]); err != nil {
-				break
-			}
-		}
+// Check returns what is wrong with a job's source and its options, as far as opening it shows.
+func Check(ctx context.Context, job protocol.StreamJob) error {
+	err := withSource(ctx, job, func(source.Source) error { return nil })
+	if fault.IsSettings(err) {
+		return err
 	}
-	return value, err
+	return nil
 }
 
-// with opens a job's source for use. A panic of the source is an error like any other of its.
-func with(ctx context.Context, job protocol.StreamJob, use func(source.Source) error) error {
-	found, err := hooks.Find[source.Open]("source", job.Name)
+// Commit tells a source that the table has all before an offset.
+func Commit(ctx context.Context, in protocol.OffsetInput) error {
+	return withSource(ctx, in.Job, func(s source.Source) error { return s.Commit(ctx, source.Offset(in.Offset)) })
+}
+
+// withSource opens a job's source for use. A panic of the source is an error like any other of its.
+func withSource(ctx context.Context, job protocol.StreamJob, use func(source.Source) error) error {
+	open, err := hooks.FindOne[source.Open](hooks.Source, job.Name)
 	if err != nil {
 		return err
 	}
@@ -60,7 +50,7 @@ func with(ctx context.Context, job protocol.StreamJob, use func(source.Source) e
 		return err
 	}
 	err = parallel.Catch(func() error {
-		s, err := found[0](ctx, source.Config{Table: job.Table.Name, Schema: job.Records.Schema, Options: options})
+		s, err := open(ctx, source.Config{Table: job.Table.Name, Schema: job.InputOptions().Schema, Options: options})
 		if err != nil {
 			return err
 		}
@@ -76,15 +66,42 @@ func with(ctx context.Context, job protocol.StreamJob, use func(source.Source) e
 	return nil
 }
 
-// Check returns what is wrong with a job's source and its options, as far as opening it shows.
-func Check(ctx context.Context, job protocol.StreamJob) error {
-	if err := with(ctx, job, func(source.Source) error { return nil }); fault.IsSettings(err) {
-		return err
+// variable is how an option refers to the worker's environment.
+var variable = regexp.MustCompile(`\$\{\w+\}`)
+
+// expand replaces the variables in a value's texts. It changes lists and maps in place.
+func expand(value any) (any, error) {
+	switch value := value.(type) {
+	case string:
+		return expandText(value)
+	case []any:
+		for i, item := range value {
+			expanded, err := expand(item)
+			if err != nil {
+				return nil, err
+			}
+			value[i] = expanded
+		}
+	case map[string]any:
+		for name, item := range value {
+			expanded, err := expand(item)
+			if err != nil {
+				return nil, err
+			}
+			value[name] = expanded
+		}
 	}
-	return nil
+	return value, nil
 }
 
-// Commit tells a source that the table has all before an offset.
-func Commit(ctx context.Context, in protocol.OffsetInput) error {
-	return with(ctx, in.Job, func(s source.Source) error { return s.Commit(ctx, source.Offset(in.Offset)) })
+func expandText(text string) (string, error) {
+	var err error
+	expanded := variable.ReplaceAllStringFunc(text, func(reference string) string {
+		value, set := os.LookupEnv(reference[len("${") : len(reference)-len("}")])
+		if !set {
+			err = fault.Settingsf("the stream's options have %s, which is not set in this worker's environment", reference)
+		}
+		return value
+	})
+	return expanded, err
 }

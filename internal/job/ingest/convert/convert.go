@@ -114,7 +114,7 @@ type Target struct {
 }
 
 // Stage writes all the file's rows and returns the staged files. After an error, nothing is left staged.
-func (f *File) Stage(ctx context.Context, t Target) ([]stage.File, error) {
+func (f *File) Stage(ctx context.Context, t Target) ([]stage.DataFile, error) {
 	layout, err := parquet.NewLayout(f.Schema)
 	if err != nil {
 		return nil, fault.Filef(fault.Unsupported, "%v", err)
@@ -123,7 +123,7 @@ func (f *File) Stage(ctx context.Context, t Target) ([]stage.File, error) {
 	sink := stage.NewSink(ctx, stage.Options{
 		Table: t.Table, ID: t.ID, Layout: layout, FileSize: t.FileSize, Memory: t.Memory, Limits: f.rules.Limits,
 	})
-	var files []stage.File
+	var files []stage.DataFile
 	err = parallel.Catch(func() (err error) {
 		if err := newPipeline(f, sink, t).run(ctx); err != nil {
 			return err

@@ -84,7 +84,7 @@ type job struct {
 	table            *watched
 }
 
-func (j *job) stage(ctx context.Context, t testing.TB, data []byte) (files []stage.File, err error) {
+func (j *job) stage(ctx context.Context, t testing.TB, data []byte) (files []stage.DataFile, err error) {
 	t.Helper()
 	j.Partitions, err = partition.Parse(j.terms, "")
 	require.NoError(t, err)
@@ -97,7 +97,7 @@ func (j *job) stage(ctx context.Context, t testing.TB, data []byte) (files []sta
 	return f.Stage(ctx, convert.Target{Table: j.table, ID: "id", FileSize: cmp.Or(j.fileSize, 128<<20), Memory: cmp.Or(j.memory, 128<<20)})
 }
 
-func (j *job) pathOf(f stage.File) string {
+func (j *job) pathOf(f stage.DataFile) string {
 	return filepath.Join(j.table.Location(), stage.Path("id", f.Staged))
 }
 
@@ -121,7 +121,7 @@ func keyedFile(rows int, key func(seq int) int) []byte {
 }
 
 // checkKeyed checks that each partition has exactly its rows, in order.
-func (j *job) checkKeyed(t *testing.T, files []stage.File, rows int, key func(seq int) int) {
+func (j *job) checkKeyed(t *testing.T, files []stage.DataFile, rows int, key func(seq int) int) {
 	t.Helper()
 	want, got := map[string][]int{}, map[string][]int{}
 	for i := range rows {

@@ -22,38 +22,60 @@ import (
 
 func listingPath(source string) string { return path.Join(receipts.Folder, "sources", "from-"+source) }
 
+// readListing returns no bytes if no run has left its settings.
+func readListing(ctx context.Context, table store.Store, source string) ([]byte, error) {
+	text, err := store.ReadFile(ctx, table, listingPath(source))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return text, err
+}
+
 // NoteListing keeps the settings that decide which files a job takes, if they are others than before.
 func NoteListing(ctx context.Context, table store.Store, job protocol.Job) error {
 	text, err := json.Marshal(job.Listing())
 	if err != nil {
 		return err
 	}
-	before, err := store.ReadFile(ctx, table, listingPath(job.Source.ID))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) || bytes.Equal(before, text) {
+	before, err := readListing(ctx, table, job.Source.ID)
+	if err != nil {
 		return err
+	}
+	if bytes.Equal(before, text) {
+		return nil
 	}
 	return store.WriteFile(ctx, table, listingPath(job.Source.ID), text)
 }
 
 // ListingOf returns a job that lists a source as its last run did. If no run has left its settings, it has the defaults, and
 // the format that the source's consumed files end in.
-func ListingOf(ctx context.Context, table store.Store, source ledger.Source, l Ledger) (job protocol.Job, _ error) {
-	text, err := store.ReadFile(ctx, table, listingPath(source.ID))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return job, err
+func ListingOf(ctx context.Context, table store.Store, source ledger.Source, l Ledger) (protocol.Job, error) {
+	text, err := readListing(ctx, table, source.ID)
+	if err != nil {
+		return protocol.Job{}, err
 	}
-	if json.Unmarshal(text, &job) == nil {
+	var job protocol.Job
+	if err := json.Unmarshal(text, &job); err == nil {
 		job.Source = source
 		return job, nil
 	}
 	job = protocol.Job{Source: source, MinAge: time.Duration(pipeline.DefaultMinAge)}
-	err = l.Scan(0, l.Read, func(e ledger.Entry) {
-		if e.Source != source.ID || job.InputFormat() != registry.Default().Name() {
+	name, err := guessFormat(source.ID, l)
+	job.SetInput(name, format.Options{})
+	return job, err
+}
+
+// guessFormat names the first format but the default that one of a source's files ends in, or else the default.
+func guessFormat(source string, l Ledger) (string, error) {
+	usual := registry.Default().Name()
+	guess := usual
+	err := l.Scan(0, l.Read, func(e ledger.Entry) {
+		if guess != usual || e.Source != source {
 			return
 		}
 		if matching, found := registry.Matching(string(e.Path)); found {
-			job.SetInput(matching.Name(), format.Options{})
+			guess = matching.Name()
 		}
 	})
-	return job, err
+	return guess, err
 }
