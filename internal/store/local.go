@@ -67,7 +67,10 @@ func (l local) Open(_ context.Context, name string) (Reader, error) { return os.
 
 func (l local) OpenVersion(ctx context.Context, name string, size int64, version string) (Reader, error) {
 	info, err := l.Stat(ctx, name)
-	if err = cmp.Or(err, info.Check(size, version)); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := info.Check(size, version); err != nil {
 		return nil, err
 	}
 	return l.Open(ctx, name)
@@ -80,7 +83,10 @@ func (l local) RemoveVersion(ctx context.Context, name string, size int64, versi
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if err = cmp.Or(err, info.Check(size, version)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := info.Check(size, version); err != nil {
 		return err
 	}
 	return l.Remove(ctx, name)
@@ -127,9 +133,10 @@ func (l local) temporary(dir string) (*os.File, error) {
 func makeFolder(dir string) error {
 	err := os.Mkdir(dir, 0o777)
 	if os.IsNotExist(err) {
-		if err = makeFolder(filepath.Dir(dir)); err == nil {
-			err = os.Mkdir(dir, 0o777)
+		if err := makeFolder(filepath.Dir(dir)); err != nil {
+			return err
 		}
+		err = os.Mkdir(dir, 0o777)
 	}
 	switch {
 	case os.IsExist(err):
@@ -241,7 +248,8 @@ func (l local) Exclusive(_ context.Context, dir string) (bool, error) {
 		return false, err
 	}
 	err = errors.Join(f.Close(), link(f.Name(), f.Name()+"-link"))
-	_, _ = os.Remove(f.Name()), os.Remove(f.Name()+"-link") // no reader looks at them
+	_ = os.Remove(f.Name()) // no reader looks at either
+	_ = os.Remove(f.Name() + "-link")
 	if lacksLinks(err) {
 		return false, nil
 	}

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +23,8 @@ func targetFolders(moves []Move, above bool) []string {
 	folders := map[string]bool{}
 	for _, m := range moves {
 		for dir := path.Dir(m.To); !folders[dir]; dir = path.Dir(dir) {
-			if folders[dir] = true; !above {
+			folders[dir] = true
+			if !above {
 				break
 			}
 		}
@@ -38,7 +38,10 @@ func (l local) Prepare(ctx context.Context, moves []Move) error {
 		return nil
 	}
 	for _, m := range moves {
-		if err := cmp.Or(l.check(m.From, m.Size), l.canEvict(m)); err != nil {
+		if err := l.checkSize(m.From, m.Size); err != nil {
+			return err
+		}
+		if err := l.canEvict(m); err != nil {
 			return err
 		}
 	}
@@ -46,6 +49,7 @@ func (l local) Prepare(ctx context.Context, moves []Move) error {
 	if err != nil {
 		return err
 	}
+	// Rule: a move that cannot be made is refused before the receipt.
 	for _, dir := range targetFolders(moves, false) {
 		if err := errors.Join(ctx.Err(), canRenameInto(l.abs(dir), staged)); err != nil {
 			return err
@@ -92,12 +96,16 @@ func canRenameInto(dir string, file fs.FileInfo) error {
 	return nil
 }
 
-func (l local) check(name string, size int64) error {
+// checkSize returns [fs.ErrNotExist] for a file of another size too, since that is not the file that was meant.
+func (l local) checkSize(name string, size int64) error {
 	stat, err := os.Stat(l.abs(name))
-	if err == nil && stat.Size() != size {
+	if err != nil {
+		return err
+	}
+	if stat.Size() != size {
 		return fmt.Errorf("%s has %d bytes, not %d: the file that was written there: %w", l.abs(name), stat.Size(), size, fs.ErrNotExist)
 	}
-	return err
+	return nil
 }
 
 // Move syncs the folders of moves that were made already too: the process that made them may have died first.
@@ -106,16 +114,10 @@ func (l local) Move(ctx context.Context, moves []Move) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		err := l.check(m.From, m.Size)
-		if err == nil {
-			if err = os.MkdirAll(filepath.Dir(l.abs(m.To)), 0o777); err == nil {
-				err = os.Rename(l.abs(m.From), l.abs(m.To))
-			}
-		}
+		err := l.rename(m)
 		if errors.Is(err, fs.ErrNotExist) {
-			if err = l.check(m.To, m.Size); err != nil {
-				err = fmt.Errorf("%s is neither there nor at %s: %w", l.abs(m.From), l.abs(m.To), err)
-			}
+			// Rule: on a disk, a file that is missing counts as moved only if it is at its target.
+			err = l.checkMoved(m)
 		}
 		if err != nil {
 			return err
@@ -123,4 +125,22 @@ func (l local) Move(ctx context.Context, moves []Move) error {
 	}
 	folders := targetFolders(moves, true)
 	return parallel.For(len(folders), syncers, func(i int) error { return syncFolder(l.abs(folders[i])) })
+}
+
+func (l local) rename(m Move) error {
+	if err := l.checkSize(m.From, m.Size); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(l.abs(m.To)), 0o777); err != nil {
+		return err
+	}
+	// Rule: a move on a disk is a rename, which leaves no source to move again.
+	return os.Rename(l.abs(m.From), l.abs(m.To))
+}
+
+func (l local) checkMoved(m Move) error {
+	if err := l.checkSize(m.To, m.Size); err != nil {
+		return fmt.Errorf("%s is neither there nor at %s: %w", l.abs(m.From), l.abs(m.To), err)
+	}
+	return nil
 }

@@ -162,7 +162,10 @@ func (r remote) RemoveVersion(ctx context.Context, name string, size int64, vers
 	}
 	return r.do(ctx, "remove", name, 0, func(ctx context.Context, d driver.Driver) error {
 		o, err := d.Stat(ctx, r.key(name))
-		if err = cmp.Or(err, r.info(o).Check(size, version)); err == nil {
+		if err == nil {
+			err = r.info(o).Check(size, version)
+		}
+		if err == nil {
 			err = d.Delete(ctx, r.key(name), version)
 		}
 		switch {
@@ -191,10 +194,14 @@ func (r remote) RemoveAll(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	if err = parallel.For(len(files), r.traits.Width, func(i int) error { return r.Remove(ctx, files[i]) }); err == nil && r.traits.KeepsEmptyFolders {
+	err = parallel.For(len(files), r.traits.Width, func(i int) error { return r.Remove(ctx, files[i]) })
+	if err != nil {
+		return err
+	}
+	if r.traits.KeepsEmptyFolders {
 		_ = r.Remove(ctx, dir) // it fails only if folders are left in it
 	}
-	return err
+	return nil
 }
 
 // Settle has nothing to do: a remote store answers once a deletion is durable.
@@ -204,7 +211,8 @@ func (remote) Settle(context.Context, string) error { return nil }
 func (remote) Scratch(string) (*os.File, error) {
 	f, err := os.CreateTemp("", "millrace-")
 	if err == nil {
-		if err = os.Remove(f.Name()); err != nil {
+		err = os.Remove(f.Name())
+		if err != nil {
 			_ = f.Close() // it is empty
 		}
 	}

@@ -16,9 +16,11 @@ import (
 const maxKey = 1024
 
 func (r remote) Prepare(ctx context.Context, moves []Move) error {
-	sizes, listed, evicts := map[string]int64{}, map[string]bool{}, map[string][]driver.Object{}
+	listed := map[string]bool{} // the folders that the moves start from
+	sizes := map[string]int64{} // of the files in those
 	for _, m := range moves {
-		if key := r.key(m.To); r.traits.Flat && len(key) > maxKey || !utf8.ValidString(key) {
+		key := r.key(m.To)
+		if r.traits.Flat && len(key) > maxKey || !utf8.ValidString(key) {
 			return fmt.Errorf("%w: the name %q is not UTF-8 of at most %d bytes", ErrInTheWay, key, maxKey)
 		}
 		if dir := path.Dir(m.From); !listed[dir] {
@@ -31,15 +33,24 @@ func (r remote) Prepare(ctx context.Context, moves []Move) error {
 			}
 			listed[dir] = true
 		}
-		if size, there := sizes[m.From]; !there || size != m.Size {
+		if size, exists := sizes[m.From]; !exists || size != m.Size {
 			return fmt.Errorf("%s, of %d bytes: %w", r.where(m.From), m.Size, fs.ErrNotExist)
-		}
-		for _, f := range m.Evicts {
-			evicts[path.Dir(m.To)] = append(evicts[path.Dir(m.To)], driver.Object{Key: r.key(f.Path), Access: f.Access})
 		}
 	}
 	if r.traits.Flat {
 		return nil
+	}
+	return r.checkTargetFolders(ctx, moves)
+}
+
+// checkTargetFolders asks a store that has real folders whether files may be added to them, and removed from them.
+func (r remote) checkTargetFolders(ctx context.Context, moves []Move) error {
+	evicts := map[string][]driver.Object{} // by folder
+	for _, m := range moves {
+		dir := path.Dir(m.To)
+		for _, f := range m.Evicts {
+			evicts[dir] = append(evicts[dir], driver.Object{Key: r.key(f.Path), Access: f.Access})
+		}
 	}
 	folders := targetFolders(moves, false)
 	return parallel.For(len(folders), r.traits.Width, func(i int) error {
@@ -62,19 +73,26 @@ func (r remote) move(ctx context.Context, m Move) error {
 		}
 		return d.(driver.Bucket).Copy(ctx, r.key(m.From), r.key(m.To), m.Size)
 	})
-	switch {
-	case err == nil && r.traits.Flat:
+	if err == nil && r.traits.Flat {
+		// Rule: a move in a bucket deletes its source.
 		return r.Remove(ctx, m.From)
-	case err == nil || ctx.Err() != nil:
+	}
+	if err == nil || ctx.Err() != nil {
 		return err
 	}
 	// Stores tell of a source that is gone, or goes in mid-copy, in many ways. So whatever was said, this asks.
-	if _, gone := r.Stat(ctx, m.From); !errors.Is(gone, fs.ErrNotExist) {
-		if errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("%s, though %s is there", err.Error(), r.where(m.From))
-		}
-		return err
+	_, sourceErr := r.Stat(ctx, m.From)
+	if errors.Is(sourceErr, fs.ErrNotExist) {
+		// Rule: in a bucket, a file that is missing counts as moved only if it is at its target.
+		return r.checkMoved(ctx, m)
 	}
+	if errors.Is(err, fs.ErrNotExist) { // as text, lest the file pass for lost
+		return fmt.Errorf("%s, though %s is there", err.Error(), r.where(m.From))
+	}
+	return err
+}
+
+func (r remote) checkMoved(ctx context.Context, m Move) error {
 	info, err := r.Stat(ctx, m.To)
 	if err == nil && info.Size != m.Size {
 		err = fmt.Errorf("it has %d bytes, not %d: the file that was written there: %w", info.Size, m.Size, fs.ErrNotExist)

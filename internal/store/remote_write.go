@@ -38,12 +38,14 @@ func (r remote) Create(ctx context.Context, name string) (Writer, error) {
 }
 
 func (w *remoteWriter) Write(p []byte) (n int, err error) {
-	if w.size += int64(len(p)); w.size <= WriteBuffer {
+	w.size += int64(len(p))
+	if w.size <= WriteBuffer {
 		w.small = append(w.small, p...)
 		return len(p), nil
 	}
 	if w.scratch == nil {
-		if w.scratch, err = w.Scratch(""); err != nil {
+		w.scratch, err = w.Scratch("")
+		if err != nil {
 			return 0, err
 		}
 		w.out = bufio.NewWriterSize(w.scratch, WriteBuffer/4)
@@ -77,7 +79,8 @@ func (w *remoteWriter) Commit() error {
 		}
 		data = w.scratch
 	}
-	if w.upload.Data = io.NewSectionReader(data, 0, w.size); w.upload.IfAbsent {
+	w.upload.Data = io.NewSectionReader(data, 0, w.size)
+	if w.upload.IfAbsent {
 		return w.putIfAbsent(w.ctx, w.name, w.upload)
 	}
 	_, err := w.put(w.ctx, w.name, w.upload)
@@ -95,7 +98,8 @@ func (w *remoteWriter) Abort() {
 func (r remote) put(ctx context.Context, name string, u driver.Upload) (repeated bool, err error) {
 	attempts := 0
 	err = r.do(ctx, "write", name, u.Data.Size(), func(ctx context.Context, d driver.Driver) error {
-		if attempts++; attempts > 1 && u.IfAbsent && !r.exclusive.Load() {
+		attempts++
+		if attempts > 1 && u.IfAbsent && !r.exclusive.Load() {
 			if _, err := d.Stat(ctx, r.key(name)); !errors.Is(err, fs.ErrNotExist) {
 				return cmp.Or(err, fs.ErrExist)
 			}
@@ -120,25 +124,35 @@ func (r remote) putIfAbsent(ctx context.Context, name string, u driver.Upload) e
 		u.IfAbsent = false
 		_, err = r.put(ctx, name, u)
 	}
+	if !repeated || !errors.Is(err, fs.ErrExist) {
+		return err
+	}
 	// An attempt whose answer was lost may have made the file that the next one found.
-	if repeated && errors.Is(err, fs.ErrExist) && r.holds(ctx, name, u.Data) {
+	// Rule: a repeated create takes its own file for success.
+	// Rule: a repeated create knows its own file by the bytes.
+	if r.holds(ctx, name, u.Data) {
 		return nil
 	}
 	return err
 }
 
+// holds reports whether a file is known to have some data.
 func (r remote) holds(ctx context.Context, name string, data *io.SectionReader) bool {
 	in, err := r.Open(ctx, name)
 	if err != nil {
 		return false
 	}
 	defer in.Close()
-	theirs, ours := make([]byte, 32<<10), make([]byte, 32<<10)
+	theirs := make([]byte, 32<<10)
+	ours := make([]byte, len(theirs))
 	for offset := int64(0); ; offset += int64(len(ours)) {
 		n, err := in.ReadAt(theirs, offset)
 		m, _ := data.ReadAt(ours, offset)
-		if same := bytes.Equal(theirs[:n], ours[:m]); !same || err != nil {
-			return same && errors.Is(err, io.EOF)
+		if !bytes.Equal(theirs[:n], ours[:m]) {
+			return false
+		}
+		if err != nil {
+			return errors.Is(err, io.EOF)
 		}
 	}
 }

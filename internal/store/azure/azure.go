@@ -104,14 +104,16 @@ func ifAbsent(wanted bool) *api.AccessConditions {
 
 // Write implements [driver.Driver].
 func (b *Bucket) Write(ctx context.Context, key string, u driver.Upload) error {
-	client, upload := b.api.NewBlockBlobClient(key), rand.Text()
+	client := b.api.NewBlockBlobClient(key)
+	upload := rand.Text()
 	var blocks []string
 	for offset := int64(0); offset == 0 || offset < u.Data.Size(); offset += b.PartSize {
 		part, sum, err := driver.Part(u.Data, offset, b.PartSize)
 		if err != nil {
 			return err
 		}
-		body, check := streaming.NopCloser(part), api.TransferValidationTypeMD5(sum)
+		body := streaming.NopCloser(part)
+		check := api.TransferValidationTypeMD5(sum)
 		if part.Size() == u.Data.Size() {
 			_, err := client.Upload(ctx, body, &blockblob.UploadOptions{TransactionalValidation: check, AccessConditions: ifAbsent(u.IfAbsent)})
 			return explain(err)
@@ -129,8 +131,14 @@ func (b *Bucket) Write(ctx context.Context, key string, u driver.Upload) error {
 // copies onto a blob: if another mover then deleted the source, nothing would be left.
 func (b *Bucket) Copy(ctx context.Context, from, to string, _ int64) error {
 	target := b.api.NewBlobClient(to)
-	begun, err := target.StartCopyFromURL(ctx, b.api.NewBlobClient(from).URL(), &api.StartCopyFromURLOptions{AccessConditions: ifAbsent(true)})
-	if err = explain(err); err != nil && !errors.Is(err, fs.ErrExist) || value(begun.CopyStatus) == api.CopyStatusTypeSuccess {
+	// Rule: Azure never copies onto a blob.
+	options := &api.StartCopyFromURLOptions{AccessConditions: ifAbsent(true)}
+	begun, err := target.StartCopyFromURL(ctx, b.api.NewBlobClient(from).URL(), options)
+	err = explain(err)
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if value(begun.CopyStatus) == api.CopyStatusTypeSuccess {
 		return err
 	}
 	for {

@@ -128,7 +128,9 @@ func (b *Bucket) Write(ctx context.Context, key string, u driver.Upload) error {
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
 	w := object.NewWriter(ctx)
-	w.ChunkSize, w.MD5, w.ContentType = 0, sum, "application/octet-stream" // one request, with no buffer
+	w.ChunkSize = 0 // one request, with no buffer
+	w.MD5 = sum
+	w.ContentType = "application/octet-stream"
 	if _, err := io.Copy(w, body); err != nil {
 		abort()
 		return explain(errors.Join(err, w.Close()))

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"syscall"
 	"time"
 
@@ -21,25 +22,32 @@ import (
 func (c *Cluster) Write(ctx context.Context, key string, u driver.Upload) error {
 	return c.use(ctx, func(client *api.Client) error {
 		temporary := path.Join("/", path.Dir(key), ".tmp-"+rand.Text())
-		file, err := c.create(client, temporary)
-		if err == nil {
-			if err = fill(ctx, file, u.Data); err != nil {
-				if info, statErr := client.Stat(temporary); statErr == nil && erasureCoded(info) {
-					err = errErasure
-				}
-			}
-		}
-		if err == nil && u.Access != nil {
-			err = allow(client, temporary, *u.Access)
-		}
-		if err == nil {
-			err = rename(client, temporary, "/"+key, !u.IfAbsent)
-		}
+		err := c.writeThrough(ctx, client, temporary, key, u)
 		if err != nil {
 			_ = client.Remove(temporary) // no reader looks at it
 		}
 		return err
 	})
+}
+
+// writeThrough writes a file under a temporary name, and then renames it.
+func (c *Cluster) writeThrough(ctx context.Context, client *api.Client, temporary, key string, u driver.Upload) error {
+	file, err := c.create(client, temporary)
+	if err != nil {
+		return err
+	}
+	if err := fill(ctx, file, u.Data); err != nil {
+		if info, statErr := client.Stat(temporary); statErr == nil && erasureCoded(info) {
+			return errErasure
+		}
+		return err
+	}
+	if u.Access != nil {
+		if err := allow(client, temporary, *u.Access); err != nil {
+			return err
+		}
+	}
+	return rename(client, temporary, "/"+key, !u.IfAbsent)
 }
 
 func (c *Cluster) create(client *api.Client, name string) (file *api.FileWriter, err error) {
@@ -127,12 +135,11 @@ func (c *Cluster) CanChange(ctx context.Context, folder string, evicts []driver.
 		}
 		err = checkAccess(client, name, "WRITE_EXECUTE")
 		sticky := info.Mode()&fs.ModeSticky != 0 && describe("", info).Access.OwnerName != client.User()
-		for i := 0; err == nil && sticky && i < len(evicts); i++ {
+		other := slices.IndexFunc(evicts, func(o driver.Object) bool { return o.Access.OwnerName != client.User() })
+		if err == nil && sticky && other >= 0 {
 			// Only its owner and the superuser may remove such a file, and only they may set its mode, which this leaves as it is.
-			if evicts[i].Access.OwnerName != client.User() {
-				name, sticky = "/"+evicts[i].Key, false
-				err = client.Chmod(name, evicts[i].Access.Mode)
-			}
+			name = "/" + evicts[other].Key
+			err = client.Chmod(name, evicts[other].Access.Mode)
 		}
 		if isOneOf(err, fs.ErrPermission) {
 			return fmt.Errorf("%w: %s may not change %s", driver.ErrInTheWay, client.User(), name)

@@ -31,7 +31,8 @@ func (c *connection) ifAbsent(wanted bool) (tag *string, header func(*api.Option
 // Write implements [driver.Driver]. A version is a hash of the bytes, so the same bytes get another only if they are
 // uploaded in another number of parts.
 func (b *Bucket) Write(ctx context.Context, key string, u driver.Upload) error {
-	c, size := b.connection(), u.Data.Size()
+	c := b.connection()
+	size := u.Data.Size()
 	if size <= b.PartSize && (u.Unlike == "" || strings.Contains(u.Unlike, "-")) {
 		body, sum, err := driver.Part(u.Data, 0, size)
 		if err != nil {
