@@ -12,12 +12,12 @@ import (
 
 // acceptTable commits for itself, since all that it has found would not fit in a history. A second attempt finds what is left.
 func acceptTable(ctx context.Context, in protocol.AcceptInput) (protocol.AcceptResult, error) {
-	table := protocol.Table{Name: in.Name, Location: in.Location}
-	opened, err := openTable(ctx, protocol.OpenInput{Table: table})
+	target := protocol.Table{Name: in.Name, Location: in.Location}
+	opened, err := openTable(ctx, protocol.OpenInput{Table: target})
 	if err != nil {
 		return protocol.AcceptResult{}, err
 	}
-	state, err := query[protocol.TableInput](ctx, protocol.TableID(in.Name), protocol.StateQuery)
+	state, err := queryTable(ctx, in.Name)
 	if err != nil {
 		return protocol.AcceptResult{}, err
 	}
@@ -29,23 +29,31 @@ func acceptTable(ctx context.Context, in protocol.AcceptInput) (protocol.AcceptR
 	if in.DryRun {
 		return plan.Result, nil
 	}
-	table.UUID = opened.UUID
-	opened, err = openTable(ctx, protocol.OpenInput{Table: table, Accept: true})
-	if err == nil && table.UUID == "" && len(plan.Commits) > 0 {
-		opened, err = openTable(ctx, protocol.OpenInput{Table: table, Create: true})
-		table.UUID = opened.UUID
-	}
-	for i := 0; err == nil && i < len(plan.Commits); i++ {
-		err = commitAccepted(ctx, table, plan.Commits[i])
-	}
-	return plan.Result, err
+	target.UUID = opened.UUID
+	return plan.Result, applyAccepted(ctx, target, plan.Commits)
 }
 
-func commitAccepted(ctx context.Context, table protocol.Table, c ledger.Commit) error {
-	c.ID = stagingID(ctx)
-	result, err := commit(ctx, protocol.CommitInput{Table: table, Commits: []ledger.Commit{c}})
-	if err == nil && result.Verdicts[0].Outcome != ledger.Committed {
-		err = errors.New(result.Verdicts[0].Reason)
+// applyAccepted has the Table workflow accept the table as it is, and then makes the commits.
+func applyAccepted(ctx context.Context, target protocol.Table, commits []ledger.Commit) error {
+	if _, err := openTable(ctx, protocol.OpenInput{Table: target, Accept: true}); err != nil {
+		return err
 	}
-	return err
+	if target.UUID == "" && len(commits) > 0 { // they need a log to go in
+		created, err := openTable(ctx, protocol.OpenInput{Table: target, Create: true})
+		if err != nil {
+			return err
+		}
+		target.UUID = created.UUID
+	}
+	for _, c := range commits {
+		c.ID = stagingID(ctx)
+		result, err := commit(ctx, protocol.CommitInput{Table: target, Commits: []ledger.Commit{c}})
+		if err != nil {
+			return err
+		}
+		if verdict := result.Verdicts[0]; verdict.Outcome != ledger.Committed {
+			return errors.New(verdict.Reason)
+		}
+	}
+	return nil
 }

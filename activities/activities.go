@@ -27,40 +27,49 @@ type Registry interface {
 // drain is how long a file or a merge may go on once the worker is told to stop.
 func Register(r Registry, drain time.Duration) {
 	for name, a := range map[string]any{
-		protocol.OpenTable:   adapt(openTable),
-		protocol.Commit:      adapt(commit),
-		protocol.ListPending: adapt(listPending),
-		protocol.ReadPending: adapt(readPending),
-		protocol.ProcessFile: func(ctx context.Context, in protocol.ProcessInput) (protocol.ProcessResult, error) {
-			return processFile(ctx, in, drain)
-		},
-		protocol.ProcessPack:      draining(processPack, drain),
-		protocol.DeadLetter:       adapt(deadLetter),
-		protocol.RemoveSource:     adapt(removeSource),
-		protocol.PlanCompaction:   adapt(planCompaction),
-		protocol.CompactPartition: draining(compactPartition, drain),
-		protocol.PlanBatch:        adapt(planBatch),
-		protocol.ReadSplit:        draining(readSplit, drain),
-		protocol.CommitOffset:     adapt(commitOffset),
-		protocol.Relay:            adapt(relay),
-		protocol.Revive:           adapt(revive),
-		protocol.TellListeners:    adapt(tellListeners),
-		protocol.SurveyTable:      adapt(status.Survey),
-		protocol.AcceptTable:      adapt(acceptTable),
-		protocol.Sync:             adapt(syncTable),
-		protocol.Publish:          adapt(publish),
+		// The Table workflow's own.
+		protocol.Sync:    adapt(syncTable, stopGrace),
+		protocol.Publish: adapt(publish, stopGrace),
+		protocol.Revive:  adapt(revive, stopGrace),
+
+		// For any run.
+		protocol.OpenTable:     adapt(openTable, stopGrace),
+		protocol.Commit:        adapt(commit, stopGrace),
+		protocol.Relay:         adapt(relay, stopGrace),
+		protocol.TellListeners: adapt(tellListeners, stopGrace),
+
+		// Ingest.
+		protocol.ListPending:  adapt(listPending, stopGrace),
+		protocol.ReadPending:  adapt(readPending, stopGrace),
+		protocol.ProcessFile:  processFile(drain),
+		protocol.ProcessPack:  adapt(asReader(processPack), drain),
+		protocol.DeadLetter:   adapt(deadLetter, stopGrace),
+		protocol.RemoveSource: adapt(removeSource, stopGrace),
+
+		// Compaction.
+		protocol.PlanCompaction:   adapt(planCompaction, stopGrace),
+		protocol.CompactPartition: adapt(asReader(compactPartition), drain),
+
+		// Streams.
+		protocol.PlanBatch:    adapt(planBatch, stopGrace),
+		protocol.ReadSplit:    adapt(asReader(readSplit), drain),
+		protocol.CommitOffset: adapt(commitOffset, stopGrace),
+
+		// Operators' commands.
+		protocol.SurveyTable: adapt(status.Survey, stopGrace),
+		protocol.AcceptTable: adapt(acceptTable, stopGrace),
 	} {
 		r.RegisterActivityWithOptions(a, activity.RegisterOptions{Name: name})
 	}
 }
 
-func adapt[In, Result any](work func(context.Context, In) (Result, error)) func(context.Context, In) (Result, error) {
-	return draining(work, stopGrace)
-}
+type activityFunc[In, Result any] = func(context.Context, In) (Result, error)
 
-func draining[In, Result any](work func(context.Context, In) (Result, error), grace time.Duration) func(context.Context, In) (Result, error) {
+// adapt makes an activity of some work: it heartbeats meanwhile, and classifies the error. grace is how long the work may
+// go on once its worker is told to stop.
+func adapt[In, Result any](work activityFunc[In, Result], grace time.Duration) activityFunc[In, Result] {
 	return func(ctx context.Context, in In) (Result, error) {
-		ctx, stop := attend(ctx, grace, func() any { return nil })
+		ctx, stop := keepAlive(ctx, grace, func() any { return nil })
 		defer stop()
 		result, err := work(ctx, in)
 		return result, classify(ctx, err)

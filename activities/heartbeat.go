@@ -17,26 +17,26 @@ const heartbeatInterval = time.Second
 
 var errWorkerStops = errors.New("the worker is stopping")
 
-// attend heartbeats until stop returns, which says that the worker lives however long one step of the work takes.
+// keepAlive heartbeats until stop returns, which says that the worker lives however long one step of the work takes.
 //
 // The context ends a grace after the worker is told to stop. The attempt then reports in time that it
 // was cut short; left to the SDK it would fall silent, which looks like a crash.
-func attend(parent context.Context, grace time.Duration, details func() any) (_ context.Context, stop func()) {
+func keepAlive(parent context.Context, grace time.Duration, details func() any) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(parent)
-	attending, quit := context.WithCancel(context.WithoutCancel(parent))
+	alive, quit := context.WithCancel(context.WithoutCancel(parent))
 	var helpers sync.WaitGroup
 	helpers.Go(func() {
-		for sleep(attending, heartbeatInterval) {
-			heartbeat(attending, details())
+		for sleep(alive, heartbeatInterval) {
+			heartbeat(alive, details())
 		}
 	})
 	helpers.Go(func() {
 		select {
 		case <-activity.GetWorkerStopChannel(parent):
-			if sleep(attending, grace) {
+			if sleep(alive, grace) {
 				cancel(errWorkerStops)
 			}
-		case <-attending.Done():
+		case <-alive.Done():
 		}
 	})
 	return ctx, sync.OnceFunc(func() {

@@ -3,15 +3,13 @@ package activities
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/millrace-io/millrace/internal/job/ingest"
 	"github.com/millrace-io/millrace/internal/job/ingest/deadletter"
-	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table"
 	"github.com/millrace-io/millrace/internal/table/ledger"
-	"github.com/millrace-io/millrace/internal/table/receipts"
 )
 
 func listPending(ctx context.Context, in protocol.ListInput) (result protocol.ListResult, err error) {
@@ -44,38 +42,34 @@ func readPending(ctx context.Context, in protocol.ReadInput) (result protocol.Re
 }
 
 func processPack(ctx context.Context, in protocol.PackInput) (protocol.PackResult, error) {
-	if err := readers.Acquire(ctx, 1); err != nil {
-		return protocol.PackResult{}, err
-	}
-	defer readers.Release(1)
 	return ingest.ProcessPack(ctx, ingest.StoresOf(in.Job), in, func() string { return stagingID(ctx) })
 }
 
 func deadLetter(ctx context.Context, in protocol.DeadLetterInput) (protocol.DeadLetterResult, error) {
-	stores := ingest.StoresOf(in.Job)
-	if err := (receipts.Log{Table: stores.Table}).Expect(ctx, in.Job.Table.UUID); err != nil {
+	// Rule: no file is dead-lettered for a table that was replaced.
+	if _, err := table.Open(ctx, in.Job.Table.Location, in.Job.Table.UUID); err != nil {
 		return protocol.DeadLetterResult{}, err
 	}
-	location, err := deadletter.Copy(ctx, stores.Source, store.Open(in.Job.DeadLetter), in)
-	if errors.Is(err, discover.ErrChanged) {
+	location, err := deadletter.Copy(ctx, ingest.StoresOf(in.Job).Source, store.Open(in.Job.DeadLetter), in)
+	if errors.Is(err, store.ErrChanged) {
 		return protocol.DeadLetterResult{Changed: true}, nil
 	}
 	return protocol.DeadLetterResult{Copy: ledger.Path(location)}, err
 }
 
+// removeSource removes a dead-lettered file from its source, unless an operator has asked for another try meanwhile.
 func removeSource(ctx context.Context, in protocol.DeadLetterInput) (struct{}, error) {
-	state, err := receipts.Log{Table: store.Open(in.Job.Table.Location)}.Load(ctx)
-	if err == nil && state.UUID != in.Job.Table.UUID {
-		err = fmt.Errorf("%s: %w", in.Job.Table.Location, receipts.ErrReplaced)
-	}
-	retried := false
-	for _, stored := range state.Recent {
-		if e, inside := state.Roots.Translate(stored); inside && e.Key() == (ledger.Key{Source: in.Job.Source.ID, Path: in.File.Path}) {
-			retried = e.Status != ledger.Dead
-		}
-	}
-	if err != nil || retried {
+	state, err := table.At(in.Job.Table.Location).Log.Load(ctx)
+	if err != nil {
 		return struct{}{}, err
+	}
+	// Rule: a source file stays if the table that dead-lettered it was replaced.
+	if state.UUID != in.Job.Table.UUID {
+		return struct{}{}, replaced(in.Job.Table)
+	}
+	entry, found := state.RecentEntry(ledger.Key{Source: in.Job.Source.ID, Path: in.File.Path})
+	if found && entry.Status != ledger.Dead {
+		return struct{}{}, nil
 	}
 	return struct{}{}, deadletter.RemoveSource(ctx, store.Open(in.Job.Source.Root), in.File)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/millrace-io/millrace/internal/job/ingest/deadletter"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table"
 	"github.com/millrace-io/millrace/internal/table/ledger"
-	"github.com/millrace-io/millrace/internal/table/receipts"
 )
 
 func relay(ctx context.Context, in protocol.RelayInput) (struct{}, error) {
@@ -20,16 +20,16 @@ func relay(ctx context.Context, in protocol.RelayInput) (struct{}, error) {
 
 // revive reads the receipts, since the Table workflow that waits for it could not rebuild a page meanwhile.
 func revive(ctx context.Context, in protocol.ReviveInput) (protocol.ReviveResult, error) {
-	log := receipts.Log{Table: store.Open(in.Table.Location)}
-	if err := log.Expect(ctx, in.Table.UUID); err != nil {
-		return protocol.ReviveResult{}, err
-	}
-	state, err := log.Load(ctx)
+	t, err := table.Open(ctx, in.Table.Location, in.Table.UUID)
 	if err != nil {
 		return protocol.ReviveResult{}, err
 	}
-	history := func(visit func(ledger.Entry)) error { return log.EachEntry(ctx, state.Roots, visit) }
-	return deadletter.Revive(ctx, state, log.PageReader(ctx, state.Folded), history, in.Files)
+	state, err := t.Log.Load(ctx)
+	if err != nil {
+		return protocol.ReviveResult{}, err
+	}
+	history := func(visit func(ledger.Entry)) error { return t.Log.EachEntry(ctx, state.Roots, visit) }
+	return deadletter.Revive(ctx, state, t.Log.PageReader(ctx, state.Folded), history, in.Files)
 }
 
 func tellListeners(ctx context.Context, in protocol.TellInput) (struct{}, error) {

@@ -3,13 +3,11 @@ package activities
 import (
 	"context"
 	"errors"
-	"math"
 	"sync/atomic"
 	"time"
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/base/parallel"
@@ -25,69 +23,77 @@ const (
 	faultDelay = 100 * time.Millisecond
 )
 
-// readers counts the files that this process is reading, for any table. One that must be read alone takes all of it.
-var readers = semaphore.NewWeighted(math.MaxInt32)
-
 // attempt is what one attempt at a file has to tell.
 type attempt struct {
-	counts      protocol.Heartbeat // of the attempts before
-	rows, bytes atomic.Int64
-	alone       atomic.Bool
+	counts protocol.Heartbeat // of the attempts before
+	rows   atomic.Int64
+	bytes  atomic.Int64
+	alone  atomic.Bool
 }
 
 func (a *attempt) heartbeat() any {
 	beat := a.counts
-	beat.Rows, beat.Bytes, beat.Alone = a.rows.Load(), a.bytes.Load(), a.alone.Load()
+	beat.Rows = a.rows.Load()
+	beat.Bytes = a.bytes.Load()
+	beat.Alone = a.alone.Load()
 	return beat
 }
 
 // processFile counts failed attempts by whose fault they were, and hands the counts to its next attempt in the
 // heartbeat. A heartbeat that is lost costs one more attempt, and nothing else.
-func processFile(parent context.Context, in protocol.ProcessInput, drain time.Duration) (result protocol.ProcessResult, err error) {
-	var a attempt
-	_ = activity.GetHeartbeatDetails(parent, &a.counts) // a first attempt has none
-	ctx, stop := attend(parent, drain, a.heartbeat)
-	defer stop()
-	err = parallel.Catch(func() (err error) {
-		result, err = a.read(ctx, in)
-		return err
-	})
-	if err == nil {
-		return result, nil
+func processFile(drain time.Duration) activityFunc[protocol.ProcessInput, protocol.ProcessResult] {
+	return func(parent context.Context, in protocol.ProcessInput) (protocol.ProcessResult, error) {
+		var a attempt
+		_ = activity.GetHeartbeatDetails(parent, &a.counts) // a first attempt has none
+		ctx, stop := keepAlive(parent, drain, a.heartbeat)
+		defer stop()
+
+		var result protocol.ProcessResult
+		err := parallel.Catch(func() (err error) {
+			result, err = a.read(ctx, in)
+			return err
+		})
+		if err == nil {
+			return result, nil
+		}
+		counts, err := a.countFailure(ctx, in, err)
+		stop() // first, or a later heartbeat could replace the counts
+		activity.RecordHeartbeat(parent, counts)
+		return result, err
 	}
+}
+
+// countFailure returns the counts for the next attempt, and the error that tells Temporal whether there is to be one.
+func (a *attempt) countFailure(ctx context.Context, in protocol.ProcessInput, err error) (protocol.Heartbeat, error) {
+	counts := protocol.Heartbeat{Faults: a.counts.Faults, Setbacks: a.counts.Setbacks}
 	if p, ok := errors.AsType[*parallel.Panic](err); ok {
 		err = fault.Filef(fault.Crash, "%v\n%s", p, p.Stack)
 	}
-	counts, bad := protocol.Heartbeat{Faults: a.counts.Faults, Setbacks: a.counts.Setbacks}, fault.AsFile(err)
-	message := fault.Clip(err.Error(), maxMessage)
-	lasting := "" // the type of an error of the surroundings that does not pass
-	if errors.Is(err, ingest.ErrReadFailed) {
-		lasting = protocol.ErrUnreadable
+	if ctx.Err() != nil { // it was cut short, which is nobody's fault
+		return counts, classify(ctx, err)
 	}
-	err = classify(ctx, err)
-	switch {
-	case ctx.Err() != nil:
-	case bad != nil:
+	if fileFault := fault.AsFile(err); fileFault != nil {
 		counts.Faults++
-		failure := protocol.Failure{File: *bad, Attempts: in.Crashes + counts.Faults}
-		err = temporal.NewApplicationErrorWithOptions(bad.Error(), protocol.ErrFile, temporal.ApplicationErrorOptions{
+		failure := protocol.Failure{File: *fileFault, Attempts: in.Crashes + counts.Faults}
+		return counts, temporal.NewApplicationErrorWithOptions(fileFault.Error(), protocol.ErrFile, temporal.ApplicationErrorOptions{
 			NonRetryable: failure.Attempts >= in.Job.MaxAttempts, Details: []any{failure}, NextRetryDelay: faultDelay,
 		})
-	default:
-		counts.Setbacks++
-		if counts.Setbacks >= maxSetbacks {
-			err = temporal.NewNonRetryableApplicationError(message, lasting, nil)
-		}
 	}
-	stop() // or a later beat could replace the counts
-	activity.RecordHeartbeat(parent, counts)
-	return result, err
+	counts.Setbacks++
+	if counts.Setbacks < maxSetbacks {
+		return counts, classify(ctx, err)
+	}
+	errorType := ""
+	if errors.Is(err, ingest.ErrReadFailed) {
+		errorType = protocol.ErrUnreadable
+	}
+	return counts, temporal.NewNonRetryableApplicationError(fault.Clip(err.Error(), maxMessage), errorType, nil)
 }
 
 func (a *attempt) read(ctx context.Context, in protocol.ProcessInput) (protocol.ProcessResult, error) {
 	weight := int64(1)
 	if in.Alone {
-		weight = math.MaxInt32
+		weight = allReaders
 	}
 	if err := readers.Acquire(ctx, weight); err != nil {
 		return protocol.ProcessResult{}, err

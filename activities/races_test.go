@@ -18,9 +18,10 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"github.com/millrace-io/millrace/activities"
-	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table"
+	"github.com/millrace-io/millrace/internal/table/fileversion"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/internal/table/receipts"
 	kit "github.com/millrace-io/millrace/internal/testkit"
@@ -110,26 +111,26 @@ func TestNoActivityWorksOnATableThatWasReplaced(t *testing.T) {
 	kit.Put(t, dir+"/in/a.avro", 0, []byte("x"))
 	create := func() string {
 		require.NoError(t, os.RemoveAll(dir+"/out"))
-		table := receipts.Log{Table: store.Open(dir + "/out")}
-		require.NoError(t, table.Create(t.Context(), "out"))
-		first, err := table.Identity(t.Context())
+		out := table.At(dir + "/out")
+		require.NoError(t, out.Log.Create(t.Context(), "out"))
+		first, err := out.Log.Identity(t.Context())
 		require.NoError(t, err)
 		return first.UUID
 	}
-	table := protocol.Table{Name: "out", Location: dir + "/out", UUID: create()}
-	job := protocol.Job{Table: table, Source: ledger.Source{ID: "s", Root: dir + "/in"}, DeadLetter: dir + "/dead"}
+	target := protocol.Table{Name: "out", Location: dir + "/out", UUID: create()}
+	job := protocol.Job{Table: target, Source: ledger.Source{ID: "s", Root: dir + "/in"}, DeadLetter: dir + "/dead"}
 	file, now := ledger.File{Path: "a.avro"}, ledger.State{Position: ledger.Position{UUID: create()}}
-	state := protocol.TableInput{Registration: protocol.Registration{Location: table.Location}, State: &now}
+	state := protocol.TableInput{Registration: protocol.Registration{Location: target.Location}, State: &now}
 	before := kit.Snapshot(t, dir)
 	for name, in := range map[string]any{
 		protocol.ListPending:      protocol.ListInput{Job: job},
 		protocol.ProcessFile:      protocol.ProcessInput{Job: job, File: file},
 		protocol.DeadLetter:       protocol.DeadLetterInput{Job: job, File: file},
-		protocol.PlanCompaction:   protocol.PlanInput{Job: protocol.CompactJob{Table: table}},
-		protocol.CompactPartition: protocol.MergeInput{Job: protocol.CompactJob{Table: table}},
+		protocol.PlanCompaction:   protocol.PlanInput{Job: protocol.CompactJob{Table: target}},
+		protocol.CompactPartition: protocol.MergeInput{Job: protocol.CompactJob{Table: target}},
 		protocol.ReadSplit:        protocol.SplitInput{Job: protocol.StreamJob{Job: job}},
-		protocol.Revive:           protocol.ReviveInput{Table: table},
-		protocol.TellListeners:    protocol.TellInput{Table: table},
+		protocol.Revive:           protocol.ReviveInput{Table: target},
+		protocol.TellListeners:    protocol.TellInput{Table: target},
 	} {
 		c := cued{state: state, answers: []any{protocol.OpenResult{UUID: now.UUID}}}
 		_, err := c.execute(name, in)
@@ -163,9 +164,17 @@ func TestASourceFileStaysIfTheTableThatDeadLetteredItIsGone(t *testing.T) {
 	kit.Put(t, dir+"/in/a.avro", 0, []byte("x"))
 	info, err := store.Open(dir+"/in").Stat(t.Context(), "a.avro")
 	require.NoError(t, err)
-	require.NoError(t, receipts.Log{Table: store.Open(dir + "/out")}.Create(t.Context(), "out"))
+	require.NoError(t, table.At(dir+"/out").Log.Create(t.Context(), "out"))
 	job := protocol.Job{Table: protocol.Table{Location: dir + "/out", UUID: "of the table before"}, Source: ledger.Source{ID: "s", Root: dir + "/in"}}
-	_, err = new(cued).execute(protocol.RemoveSource, protocol.DeadLetterInput{Job: job, File: discover.FileOf(info)})
+	_, err = new(cued).execute(protocol.RemoveSource, protocol.DeadLetterInput{Job: job, File: fileversion.Of(info)})
 	assert.ErrorContains(t, err, receipts.ErrReplaced.Error())
 	assert.FileExists(t, dir+"/in/a.avro")
+}
+
+func TestALedgerThatNeedsAnUnknownFeatureIsNotUsed(t *testing.T) {
+	target := protocol.Table{Name: "out", Location: t.TempDir(), UUID: "u"}
+	later := ledger.State{Position: ledger.Position{UUID: target.UUID}, Features: []string{"time travel"}}
+	c := cued{state: protocol.TableInput{Registration: protocol.Registration{Location: target.Location}, State: &later}}
+	_, err := c.execute(protocol.ListPending, protocol.ListInput{Job: protocol.Job{Table: target}})
+	assert.ErrorContains(t, err, `needs the feature "time travel"`)
 }

@@ -17,12 +17,7 @@ func planBatch(ctx context.Context, in protocol.BatchInput) (batch protocol.Batc
 	return batch, err
 }
 
-// readSplit counts as a reader, as a merge does.
 func readSplit(ctx context.Context, in protocol.SplitInput) (protocol.SplitResult, error) {
-	if err := readers.Acquire(ctx, 1); err != nil {
-		return protocol.SplitResult{}, err
-	}
-	defer readers.Release(1)
 	return stream.Read(ctx, store.Open(in.Job.Table.Location), in, func() string { return stagingID(ctx) })
 }
 

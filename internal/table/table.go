@@ -2,6 +2,7 @@
 // table that a run began with. The packages below it say what a table is and how it changes:
 //
 //   - ledger: what a table remembers, and the pure rules by which a commit may change that
+//   - fileversion: reading the version of a file that the ledger names
 //   - stage: writing data files where no reader looks
 //   - receipts: the log that makes commits final
 //   - tableformat, formats and hive: what a table format must do, the registry of formats, and the first of them

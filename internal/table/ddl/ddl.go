@@ -12,7 +12,7 @@ import (
 	"github.com/millrace-io/millrace/internal/data/schema"
 	"github.com/millrace-io/millrace/internal/format/parquet"
 	"github.com/millrace-io/millrace/internal/store"
-	"github.com/millrace-io/millrace/internal/table/foreign"
+	"github.com/millrace-io/millrace/internal/table"
 	"github.com/millrace-io/millrace/internal/table/receipts"
 )
 
@@ -25,22 +25,23 @@ type Table struct {
 }
 
 // Describe reads every folder name and every footer of a table.
-func Describe(ctx context.Context, table store.Store) (Table, error) {
-	if err := errors.Join(foreign.GuardAbove(ctx, table), foreign.GuardRoot(ctx, table)); err != nil {
+func Describe(ctx context.Context, files store.Store) (Table, error) {
+	handle := table.In(files)
+	if err := errors.Join(handle.Format.GuardAbove(ctx), handle.Format.GuardRoot(ctx)); err != nil {
 		return Table{}, err
 	}
-	found, err := foreign.Inspect(ctx, table, "")
+	found, err := handle.Format.Inspect(ctx, "")
 	if err != nil {
 		return Table{}, err
 	}
 	if found == nil {
-		return Table{}, fault.Settingsf("%s has no data files to take a schema from", table.Location())
+		return Table{}, fault.Settingsf("%s has no data files to take a schema from", files.Location())
 	}
-	state, err := receipts.Log{Table: table}.Load(ctx)
+	state, err := handle.Log.Load(ctx)
 	if err != nil && !errors.Is(err, receipts.ErrNoTable) {
 		return Table{}, err
 	}
-	t := Table{Location: table.Location(), Columns: found.Schema.Fields, Ending: found.Ending}
+	t := Table{Location: files.Location(), Columns: found.Schema.Fields, Ending: found.Ending}
 	for _, key := range found.Keys {
 		t.Keys = append(t.Keys, keyType(key, state.Schema).Named(key))
 		t.Columns = slices.DeleteFunc(t.Columns, func(c schema.Type) bool { return strings.EqualFold(c.Name, key) })
@@ -80,7 +81,8 @@ func (t Table) Statements(name []string) []string {
 func forHive(fields []schema.Type) []schema.Type {
 	fields = slices.Clone(fields)
 	for i, f := range fields {
-		fields[i].Local, fields[i].Fields = false, forHive(f.Fields)
+		fields[i].Local = false
+		fields[i].Fields = forHive(f.Fields)
 	}
 	return fields
 }

@@ -51,7 +51,9 @@ func (t Table) forHadoop(local string) string {
 	case location.S3:
 		p.Scheme = "s3a"
 	case location.Azure:
-		p.Scheme, p.Host = "abfss", p.Host+"@"+cmp.Or(p.Option(location.Account), os.Getenv("AZURE_STORAGE_ACCOUNT"), "ACCOUNT")+".dfs.core.windows.net"
+		account := cmp.Or(p.Option(location.Account), os.Getenv("AZURE_STORAGE_ACCOUNT"), "ACCOUNT")
+		p.Scheme = "abfss"
+		p.Host += "@" + account + ".dfs.core.windows.net"
 	}
 	p.Path = cmp.Or(p.Path, "/")
 	return p.Bare()
@@ -82,7 +84,8 @@ func (t Table) forDataFusion() string {
 
 func (t Table) duckDB() string {
 	quote := func(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
-	pattern, types := duckGlob.Replace(t.forOthers("az")), make([]string, len(t.Keys))
+	pattern := duckGlob.Replace(t.forOthers("az"))
+	types := make([]string, len(t.Keys))
 	for i, key := range t.Keys {
 		pattern += "/" + duckGlob.Replace(key.Name) + "=*"
 		types[i] = quote(key.Name) + ": " + quote(sqlType(key))

@@ -13,22 +13,6 @@ import (
 // Guard is Format.GuardAll.
 func Guard(ctx context.Context, table store.Store) error { return hive.Open(table).GuardAll(ctx) }
 
-// GuardAbove is Format.GuardAbove.
-func GuardAbove(ctx context.Context, table store.Store) error {
-	return hive.Open(table).GuardAbove(ctx)
-}
-
-// GuardRoot is Format.GuardRoot.
-func GuardRoot(ctx context.Context, table store.Store) error { return hive.Open(table).GuardRoot(ctx) }
-
-// GuardFolder is a part of Format.List.
-func GuardFolder(ctx context.Context, table store.Store, entries []store.Info) error {
-	return hive.GuardFolder(ctx, table, entries)
-}
-
-// IsData is a part of Format.List.
-func IsData(name string) bool { return hive.IsData(name) }
-
 // Visible is the filter of Format.Walk.
 //
 //go:fix inline

@@ -4,8 +4,6 @@ package formats
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/internal/table/hive"
@@ -19,9 +17,6 @@ var registry = map[string]func(store.Store) tableformat.Format{
 
 // Default is the format of a table whose receipt 0 names none, and of a folder that has no receipts.
 const Default = hive.Name
-
-// Names lists the formats, sorted.
-func Names() []string { return slices.Sorted(maps.Keys(registry)) }
 
 // Open returns the table in a store as a format sees it. An empty name means [Default].
 func Open(name string, files store.Store) (tableformat.Format, error) {

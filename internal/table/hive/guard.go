@@ -73,7 +73,7 @@ func (t folders) guardAndListFolders(ctx context.Context, folder string) ([]stri
 			below = append(below, entry.Path)
 		}
 	}
-	return below, GuardFolder(ctx, t.store, entries)
+	return below, t.guardEntries(ctx, entries)
 }
 
 // ignoreUnreadable drops an error which only says that a folder is not for this user to read. That is no reason to refuse
@@ -171,18 +171,18 @@ func (t folders) GuardRoot(ctx context.Context) error {
 	return err
 }
 
-// GuardFolder refuses a table because of the entries of one of its folders.
-func GuardFolder(ctx context.Context, table store.Store, entries []store.Info) error {
+// guardEntries refuses a table because of the entries of one of its folders.
+func (t folders) guardEntries(ctx context.Context, entries []store.Info) error {
 	for _, entry := range entries {
 		name := path.Base(entry.Path)
 		// Rule: a root above a table is refused.
 		if name == tableformat.OwnFolder && entry.Path != name {
 			return fault.Settingsf("%s holds the Millrace table %s: give that table, or a folder apart from it",
-				table.Location(), path.Dir(entry.Path))
+				t.store.Location(), path.Dir(entry.Path))
 		}
 		owner := ownerByName(name)
 		if name == icebergFolder {
-			holds, err := holdsIcebergMetadata(ctx, table, entry.Path)
+			holds, err := holdsIcebergMetadata(ctx, t.store, entry.Path)
 			if err != nil {
 				return err
 			}
@@ -191,7 +191,7 @@ func GuardFolder(ctx context.Context, table store.Store, entries []store.Info) e
 			}
 		}
 		if owner != "" {
-			return fault.Settingsf("%s holds %s (it has %s)%s", table.Location(), owner, entry.Path, ownedReason)
+			return fault.Settingsf("%s holds %s (it has %s)%s", t.store.Location(), owner, entry.Path, ownedReason)
 		}
 	}
 	return nil

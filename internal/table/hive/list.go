@@ -27,8 +27,8 @@ var (
 	errNotPartition = errors.New("it is a folder that is not named key=value, so not a partition")
 )
 
-// IsData reports whether a file's name is that of a table's data, and says that its writer is done.
-func IsData(name string) bool {
+// isData reports whether a file's name is that of a table's data, and says that its writer is done.
+func isData(name string) bool {
 	return !store.Hidden(name) && !store.Unfinished(name) && !inProgress.MatchString(name)
 }
 
@@ -37,7 +37,7 @@ func Visible(name string, dir bool) bool {
 	if dir {
 		return !store.Hidden(path.Base(name))
 	}
-	return IsData(path.Base(name))
+	return isData(path.Base(name))
 }
 
 // isPartition follows Spark, for which a name with "=" is hidden only by a dot.
@@ -59,7 +59,7 @@ func (t folders) List(ctx context.Context, folder string) ([]tableformat.Entry, 
 			entries = append(entries, tableformat.Entry{Info: info, Kind: kind, Problem: problem})
 		}
 	}
-	return entries, GuardFolder(ctx, t.store, infos)
+	return entries, t.guardEntries(ctx, infos)
 }
 
 // ignored is the kind of what a listing leaves out.
@@ -68,7 +68,7 @@ const ignored tableformat.EntryKind = 0
 func classify(info store.Info) (kind tableformat.EntryKind, problem error) {
 	name := path.Base(info.Path)
 	if !info.Dir && !info.Special {
-		if IsData(name) {
+		if isData(name) {
 			return tableformat.LiveFile, nil
 		}
 		return ignored, nil
@@ -82,7 +82,7 @@ func classify(info store.Info) (kind tableformat.EntryKind, problem error) {
 		return tableformat.Partition, nil
 	case unionFolder.MatchString(name) && info.Dir:
 		return tableformat.Subfolder, nil
-	case unionFolder.MatchString(name) || !IsData(name):
+	case unionFolder.MatchString(name) || !isData(name):
 		return ignored, nil
 	case info.Special:
 		return tableformat.Stray, errSpecial

@@ -66,6 +66,14 @@ type Pattern struct {
 // IsGlob reports whether the pattern can stand for more than its own text.
 func (p Pattern) IsGlob() bool { return strings.ContainsAny(string(p.Text), "*?[{") }
 
+// isNameGlob reports whether the pattern is a glob that is tried on a file's name alone.
+func (p Pattern) isNameGlob() bool { return p.IsGlob() && !strings.Contains(string(p.Text), "/") }
+
+func (p Pattern) isAbsolute() bool { return location.IsAbs(string(p.Text)) }
+
+// isPlainPath reports whether the pattern is one file or folder under a source.
+func (p Pattern) isPlainPath() bool { return !p.IsGlob() && !p.AnyFolder && !p.isAbsolute() }
+
 // Matches reports whether the pattern means a file. As in --exclude, a glob with no "/" is tried on the name alone.
 // A file's pattern means its earlier copies too.
 func (p Pattern) Matches(source Source, file Path) bool {
@@ -74,11 +82,13 @@ func (p Pattern) Matches(source Source, file Path) bool {
 }
 
 func (p Pattern) matches(source Source, file Path) bool {
-	text, name := string(p.Text), string(file)
-	if location.IsAbs(text) {
+	text := string(p.Text)
+	name := string(file)
+	if p.isAbsolute() {
 		name = location.Split(location.Join(source.Root, name)).Bare()
 	}
-	switch rest, starts := strings.CutPrefix(name, text); {
+	rest, starts := strings.CutPrefix(name, text)
+	switch {
 	case p.Source != "" && p.Source != source.ID:
 		return false
 	case starts && (rest == "" || rest[0] == '/'):
@@ -182,16 +192,27 @@ func (p Pattern) replaces(old Pattern) bool {
 	if p.Source != "" && p.Source != old.Source || old.AnyFolder && !p.AnyFolder && p.Text != "**" {
 		return false
 	}
-	byName := p.IsGlob() && !strings.Contains(string(p.Text), "/") // the older one may be a folder, with other names in it
-	return p.Text == "**" || p.Text == old.Text ||
-		!byName && !old.IsGlob() && !location.IsAbs(string(p.Text)) && !location.IsAbs(string(old.Text)) && p.Matches(Source{ID: old.Source}, old.Text)
+	if p.Text == "**" || p.Text == old.Text {
+		return true
+	}
+	if p.isNameGlob() { // the older one may be a folder, with other names in it
+		return false
+	}
+	if old.IsGlob() || p.isAbsolute() || old.isAbsolute() {
+		return false
+	}
+	return p.Matches(Source{ID: old.Source}, old.Text)
 }
 
 // mayUndo reports whether the pattern and an older skip can have a file in common.
 func (p Pattern) mayUndo(old Pattern) bool {
-	plain := func(p Pattern) bool { return !p.IsGlob() && !p.AnyFolder && !location.IsAbs(string(p.Text)) }
-	return !old.Undo && (!plain(p) || !plain(old) || strings.HasPrefix(string(p.Text), string(old.Text)) ||
-		strings.HasPrefix(string(old.Text), string(p.Text)))
+	if old.Undo {
+		return false
+	}
+	if !p.isPlainPath() || !old.isPlainPath() {
+		return true
+	}
+	return strings.HasPrefix(string(p.Text), string(old.Text)) || strings.HasPrefix(string(old.Text), string(p.Text))
 }
 
 // Fingerprint names the controls in few bytes.

@@ -48,7 +48,7 @@ func (p *Path) UnmarshalText(text []byte) error {
 	return nil
 }
 
-var copyMark = regexp.MustCompile(`\.copy-[0-9a-f]{8}`)
+var copySuffix = regexp.MustCompile(`\.copy-[0-9a-f]{8}`)
 
 // CopyName is the name under which an earlier version of a file comes back from the dead-letter folder, beside later ones.
 // It keeps the endings, which tell the format.
@@ -65,7 +65,7 @@ func (p Path) Original() (Path, bool) {
 		return p, false
 	}
 	folder, name := path.Split(string(p))
-	original := Path(folder + copyMark.ReplaceAllString(name, ""))
+	original := Path(folder + copySuffix.ReplaceAllString(name, ""))
 	return original, original != p
 }
 

@@ -30,9 +30,10 @@ type Verdict struct {
 }
 
 // Against judges a commit by the last entry of one of its files. It returns nil if the entry is not in its way.
-// "Is this mine?" comes first: a commit that is repeated would otherwise conflict with itself.
+// It first asks whether the entry is the commit's own: a commit that is repeated would otherwise conflict with itself.
 func (c Commit) Against(last Entry, mine Entry) *Verdict {
 	switch {
+	// Rule: a commit that is repeated is known by its entries.
 	case last.Commit == c.ID:
 		return &Verdict{Outcome: Committed}
 	case last.Status == Dead && mine.Status != Dead:
@@ -62,54 +63,57 @@ type Plan struct {
 // Plan judges commits. known holds verdicts, by commit ID, that an attempt to publish them came back with.
 // A commit with a shift must be alone, since it changes the paths that the others would be judged by.
 func (s State) Plan(commits []Commit, known map[string]Verdict) Plan {
-	last := make(map[Key]Entry, len(s.Recent))
-	note := func(stored []Entry) {
-		for _, e := range stored {
-			if e, inside := s.Roots.Translate(e); inside {
-				last[e.Key()] = e
-			}
-		}
-	}
-	note(s.Recent)
+	recent := make(map[Key]Entry, len(s.Recent))
+	s.indexEntries(recent, s.Recent)
 	var plan Plan
 	for _, c := range commits {
-		verdict := s.judge(c, last)
-		if v, ok := known[c.ID]; ok && verdict == nil {
-			verdict = &v
-		}
-		if verdict != nil {
+		if verdict := s.judge(c, recent); verdict != nil {
 			plan.Verdicts = append(plan.Verdicts, *verdict)
 			continue
 		}
-		for i, e := range c.Entries {
-			if _, recent := last[Key{c.Source.ID, e.Path}]; !recent && c.Checked < s.Folded {
-				plan.Rechecks = append(plan.Rechecks, Recheck{len(plan.Accepted), i})
-			}
+		if verdict, isKnown := known[c.ID]; isKnown {
+			plan.Verdicts = append(plan.Verdicts, verdict)
+			continue
 		}
-		plan.Accepted, plan.Verdicts = append(plan.Accepted, c), append(plan.Verdicts, Verdict{Outcome: Committed})
+		// Rule: a commit that is older than the last fold is checked again.
+		if c.Checked < s.Folded {
+			plan.addRechecks(c, recent)
+		}
+		plan.Accepted = append(plan.Accepted, c)
+		plan.Verdicts = append(plan.Verdicts, Verdict{Outcome: Committed})
 		s = s.with(c)
-		note(s.Recent[len(s.Recent)-len(c.Entries):])
+		s.indexEntries(recent, s.Recent[len(s.Recent)-len(c.Entries):])
 	}
 	return plan
 }
 
+// indexEntries puts stored entries in a map, under their files' present paths. A later entry replaces an earlier one.
+func (s State) indexEntries(index map[Key]Entry, entries []Entry) {
+	for _, stored := range entries {
+		if e, inside := s.Roots.Translate(stored); inside {
+			index[e.Key()] = e
+		}
+	}
+}
+
+// addRechecks notes the files of the next accepted commit that no recent entry speaks for.
+func (p *Plan) addRechecks(c Commit, recent map[Key]Entry) {
+	for i, e := range c.Entries {
+		if _, isRecent := recent[c.KeyOf(e)]; !isRecent {
+			p.Rechecks = append(p.Rechecks, Recheck{Commit: len(p.Accepted), Entry: i})
+		}
+	}
+}
+
 // judge returns nil for a commit that is new and may be published.
-func (s State) judge(c Commit, last map[Key]Entry) *Verdict {
-	if c.Stream != nil {
+func (s State) judge(c Commit, recent map[Key]Entry) *Verdict {
+	if c.Kind() == KindStream {
 		return cmp.Or(s.judgeAdvance(c), s.judgeRows(c))
 	}
-	for _, e := range c.Entries {
-		if before, ok := last[Key{c.Source.ID, e.Path}]; ok {
-			if v := c.Against(before, e); v != nil {
-				return v
-			}
-		}
+	if verdict := s.judgeEntries(c, recent); verdict != nil {
+		return verdict
 	}
-	for _, e := range c.Entries {
-		if e.Status != Retried && !c.Adopted && !c.Revises && s.Skipped(c.Source, e.Path) {
-			return &Verdict{Outcome: Skipped, Reason: fmt.Sprintf("%q is skipped", e.Path)}
-		}
-	}
+	// Rule: a commit that was checked past the head is refused.
 	if c.Checked > s.Head {
 		return &Verdict{Outcome: Refused, Reason: "the table was replaced by an older copy during the run"}
 	}
@@ -122,6 +126,28 @@ func (s State) judge(c Commit, last map[Key]Entry) *Verdict {
 	return s.judgeRows(c)
 }
 
+// judgeEntries looks at the skips last. Otherwise a commit that is repeated after a skip would be told that it had failed.
+func (s State) judgeEntries(c Commit, recent map[Key]Entry) *Verdict {
+	for _, e := range c.Entries {
+		last, isRecent := recent[c.KeyOf(e)]
+		if !isRecent {
+			continue
+		}
+		if verdict := c.Against(last, e); verdict != nil {
+			return verdict
+		}
+	}
+	if c.Adopted || c.Revises {
+		return nil
+	}
+	for _, e := range c.Entries {
+		if e.Status != Retried && s.Skipped(c.Source, e.Path) {
+			return &Verdict{Outcome: Skipped, Reason: fmt.Sprintf("%q is skipped", e.Path)}
+		}
+	}
+	return nil
+}
+
 func (s State) judgeRows(c Commit) *Verdict {
 	if err := s.CheckZone(c.Zone); err != nil {
 		return &Verdict{Outcome: Refused, Reason: err.Error()}
@@ -132,7 +158,10 @@ func (s State) judgeRows(c Commit) *Verdict {
 	if err := s.CheckLayout(c.Rows.Layout); err != nil {
 		return &Verdict{Outcome: Refused, Reason: err.Error()}
 	}
-	if now := schema.Fingerprint(s.Schema); c.Rows.Writes == now || c.Rows.Base == now && c.Rows.Schema != nil {
+	current := schema.Fingerprint(s.Schema)
+	hasCurrentSchema := c.Rows.Writes == current
+	extendsCurrentSchema := c.Rows.Base == current && c.Rows.Schema != nil
+	if hasCurrentSchema || extendsCurrentSchema {
 		return nil
 	}
 	return &Verdict{Outcome: Stale, Reason: "the table's schema changed while the file was read"}

@@ -129,3 +129,16 @@ func TestPages(t *testing.T) {
 	_, err = Unpack(PageID(pages[0]), pages[0])
 	assert.ErrorContains(t, err, "upgrade it")
 }
+
+func TestACommitsKind(t *testing.T) {
+	for want, c := range map[Kind]Commit{
+		KindIngest:  {Entries: []Entry{{}}, Rows: &Rows{}},
+		KindStream:  {Stream: &Advance{}, Rows: &Rows{}},
+		KindMerge:   {Merged: "a"},
+		KindOrder:   {Order: &Order{}},
+		KindAccept:  {Accepts: []Accepted{{}}},
+		KindEntries: {Entries: []Entry{{}}},
+	} {
+		assert.Equal(t, want, c.Kind())
+	}
+}

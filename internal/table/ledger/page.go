@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 
 	"github.com/millrace-io/millrace/internal/base/parallel"
@@ -35,6 +36,9 @@ func PageID(page []byte) string {
 
 // A page is a format byte, then gzip of: the number of entries; each text field as a column, every value as the length
 // that it shares with the one before, the length of the rest, and the rest; then each number field as a column.
+//
+// If any entry has an [Entry.Extra], one more text column follows with that. A page never gains another: a release that did
+// not know it would drop it when a fold adds to the page. A new field of an entry is packed into that column instead.
 var (
 	textFields = []func(*Entry) *string{
 		func(e *Entry) *string { return &e.Source },
@@ -52,6 +56,8 @@ var (
 	}
 )
 
+func extraField(e *Entry) *string { return &e.Extra }
+
 // Pack makes pages of entries, oldest first, keeping the last entry of each file.
 func Pack(entries []Entry) [][]byte {
 	entries = slices.Clone(entries)
@@ -62,32 +68,50 @@ func Pack(entries []Entry) [][]byte {
 	return packSorted(slices.CompactFunc(entries, func(a, b Entry) bool { return a.Key() == b.Key() }))
 }
 
+// packSorted halves the entries until each part fits in a page.
 func packSorted(entries []Entry) [][]byte {
+	page := bytes.NewBuffer([]byte{Format})
+	z, _ := gzip.NewWriterLevel(page, gzip.BestSpeed) // the level is valid, and a buffer takes any write
+	_, _ = z.Write(encodeColumns(entries))
+	_ = z.Close()
+	fits := page.Len() <= MaxPageSize && len(entries) <= maxPageEntries
+	if fits || len(entries) < 2 {
+		return [][]byte{page.Bytes()}
+	}
+	half := len(entries) / 2
+	return append(packSorted(entries[:half]), packSorted(entries[half:])...)
+}
+
+func encodeColumns(entries []Entry) []byte {
 	raw := binary.AppendUvarint(nil, uint64(len(entries)))
 	for _, field := range textFields {
-		before := ""
-		for i := range entries {
-			text, shared := *field(&entries[i]), 0
-			for shared < min(len(text), len(before)) && text[shared] == before[shared] {
-				shared++
-			}
-			raw = binary.AppendUvarint(binary.AppendUvarint(raw, uint64(shared)), uint64(len(text)-shared))
-			raw, before = append(raw, text[shared:]...), text
-		}
+		raw = appendTextColumn(raw, entries, field)
 	}
 	for _, field := range numberFields {
 		for i := range entries {
 			raw = binary.AppendUvarint(raw, uint64(*field(&entries[i])))
 		}
 	}
-	page := bytes.NewBuffer([]byte{Format})
-	z, _ := gzip.NewWriterLevel(page, gzip.BestSpeed) // the level is valid, and a buffer takes any write
-	_, _ = z.Write(raw)
-	_ = z.Close()
-	if half := len(entries) / 2; (page.Len() > MaxPageSize || len(entries) > maxPageEntries) && half > 0 {
-		return append(packSorted(entries[:half]), packSorted(entries[half:])...)
+	if slices.ContainsFunc(entries, func(e Entry) bool { return e.Extra != "" }) {
+		raw = appendTextColumn(raw, entries, extraField)
 	}
-	return [][]byte{page.Bytes()}
+	return raw
+}
+
+func appendTextColumn(raw []byte, entries []Entry, field func(*Entry) *string) []byte {
+	previous := ""
+	for i := range entries {
+		text := *field(&entries[i])
+		shared := 0
+		for shared < min(len(text), len(previous)) && text[shared] == previous[shared] {
+			shared++
+		}
+		raw = binary.AppendUvarint(raw, uint64(shared))
+		raw = binary.AppendUvarint(raw, uint64(len(text)-shared))
+		raw = append(raw, text[shared:]...)
+		previous = text
+	}
+	return raw
 }
 
 // Unpack reads the page that has an ID.
@@ -111,31 +135,53 @@ func unpack(packed []byte) ([]Entry, error) {
 		return nil, err
 	}
 	raw, err := io.ReadAll(z)
-	next := func(limit int) int {
-		v, n := binary.Uvarint(raw)
-		if n <= 0 || v > uint64(limit) {
-			err = cmp.Or(err, errors.New("a length is out of range"))
-			return 0
-		}
-		raw = raw[n:]
-		return int(v)
+	if err != nil {
+		return nil, err
 	}
-	entries := make([]Entry, next(maxPageEntries))
+	columns := columnReader{rest: raw}
+	entries := make([]Entry, columns.number(maxPageEntries))
 	for _, field := range textFields {
-		text := ""
-		for i := range entries {
-			shared := next(len(text))
-			size := min(next(len(raw)), len(raw))
-			text, raw = text[:shared]+string(raw[:size]), raw[size:]
-			*field(&entries[i]) = text
-		}
+		columns.readText(entries, field)
 	}
 	for _, field := range numberFields {
 		for i := range entries {
-			*field(&entries[i]) = int64(next(1<<63 - 1))
+			*field(&entries[i]) = int64(columns.number(math.MaxInt64))
 		}
 	}
-	return entries, err
+	if len(columns.rest) > 0 {
+		columns.readText(entries, extraField)
+	}
+	return entries, columns.err
+}
+
+var errOutOfRange = errors.New("a length is out of range")
+
+// columnReader reads what is inside a page. A number that it cannot read is 0, and sets err.
+type columnReader struct {
+	rest []byte
+	err  error
+}
+
+func (r *columnReader) number(limit int) int {
+	value, size := binary.Uvarint(r.rest)
+	if size <= 0 || value > uint64(limit) {
+		r.err = errOutOfRange
+		return 0
+	}
+	r.rest = r.rest[size:]
+	return int(value)
+}
+
+func (r *columnReader) readText(entries []Entry, field func(*Entry) *string) {
+	text := ""
+	for i := range entries {
+		shared := r.number(len(text))
+		size := r.number(len(r.rest))
+		size = min(size, len(r.rest)) // the length itself has taken some bytes
+		text = text[:shared] + string(r.rest[:size])
+		r.rest = r.rest[size:]
+		*field(&entries[i]) = text
+	}
 }
 
 const pagesAtOnce = 4
@@ -159,9 +205,11 @@ func (s State) ScanStored(since int64, read PageReader, visit func(Entry)) error
 		pages := make([][]Entry, len(refs))
 		err := parallel.For(len(refs), len(refs), func(i int) error {
 			page, err := read(refs[i].ID)
-			if err == nil {
-				pages[i], err = Unpack(refs[i].ID, page)
+			if err != nil {
+				// Rule: a page that is missing is not an empty one.
+				return err
 			}
+			pages[i], err = Unpack(refs[i].ID, page)
 			return err
 		})
 		if err != nil {

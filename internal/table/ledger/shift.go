@@ -119,8 +119,7 @@ func (s State) shiftedSkips(source string, shift Shift) (skips []Pattern) {
 	root := location.Split(shift.From).Bare()
 	for _, p := range s.Skips {
 		text := string(p.Text)
-		byName := p.IsGlob() && !strings.Contains(text, "/")
-		if byName || location.IsAbs(text) || p.Source != "" && p.Source != source {
+		if p.isNameGlob() || p.isAbsolute() || p.Source != "" && p.Source != source {
 			skips = append(skips, p)
 			continue
 		}

@@ -75,53 +75,6 @@ type State struct {
 	Features []string     `json:"needs,omitempty"`  // that its commits have used, sorted; see [State.Needs]
 }
 
-// Commit is one change of a table: all of it happens, or none.
-type Commit struct {
-	ID      string  `json:"id"` // the staging ID, if it has staged files
-	Source  Source  `json:"source"`
-	Moved   bool    `json:"moved,omitempty"` // the user says that the source's root has changed
-	Entries []Entry `json:"entries,omitempty"`
-	Adopted bool    `json:"adopted,omitempty"` // their rows are in the table already, so no skip holds against it
-	Checked int64   `json:"checked"`           // the head at which the entries' files were found pending
-	Rows    *Rows   `json:"rows,omitempty"`
-	Merged  Path    `json:"merged,omitempty"` // of a compaction, which has nothing but an ID besides: the file that it adds
-	Order   *Order  `json:"order,omitempty"`  // of an operator, which likewise has nothing else
-
-	Stream *Advance `json:"stream,omitempty"` // instead of a source and entries
-	Parts  []string `json:"parts,omitempty"`  // the staging IDs of a stream's batch
-
-	Zone    string     `json:"zone,omitempty"`    // the time zone that its rows' values depend on, if they do
-	Shift   *Shift     `json:"shift,omitempty"`   // with Moved: the source's files have other paths under the new root
-	Revises bool       `json:"revises,omitempty"` // its entries take the place of those of consumed files
-	Accepts []Accepted `json:"accepts,omitempty"` // with nothing but an ID besides
-}
-
-// Accepted is a data file that an operator has accepted as it is, whatever the receipts before say.
-type Accepted struct {
-	Path Path  `json:"path"`
-	Size int64 `json:"size"`
-	Gone bool  `json:"gone,omitempty"`
-}
-
-// Folders returns the staging IDs of the commit's files.
-func (c Commit) Folders() []string {
-	if c.Stream != nil {
-		return c.Parts
-	}
-	return []string{c.ID}
-}
-
-// KeyOf returns the identity of the file of one of the commit's entries, which does not name its source until it is applied.
-func (c Commit) KeyOf(e Entry) Key { return Key{Source: c.Source.ID, Path: e.Path} }
-
-// Rows describes the staged files of a commit.
-type Rows struct {
-	Layout Layout       `json:"layout"`
-	Base   string       `json:"base"`             // the fingerprint of the table's schema that they were cast for
-	Writes string       `json:"writes"`           // the fingerprint of the schema that they have
-	Schema *schema.Type `json:"schema,omitempty"` // that schema, if it is not the base
-}
-
 // Size is the length of a value of this package as JSON.
 func Size[T Commit | File | []Entry | []Commit | []Pattern | []Stream | Accepted | State](v T) int {
 	data, _ := json.Marshal(v) // none of them holds anything that cannot be encoded
@@ -140,13 +93,15 @@ func (p Position) NextTip(commits []Commit) string {
 
 // Apply returns the state after the next receipt. The commits must have been accepted.
 func (s State) Apply(commits []Commit) State {
-	s.Head, s.Tip = s.Head+1, s.NextTip(commits)
+	s.Tip = s.NextTip(commits)
+	s.Head++
 	for _, c := range commits {
 		s = s.with(c)
 	}
 	return s
 }
 
+// with returns the state after one commit, at the same position. It changes no slice or map of s, which others may share.
 func (s State) with(c Commit) State {
 	s.Features = NeedsAfter(s.Features, c)
 	if c.Shift != nil && s.RootOf(c.Source.ID) == c.Shift.From { // and so not again, if the commit is repeated
@@ -162,7 +117,7 @@ func (s State) with(c Commit) State {
 		s.Streams = streamsAfter(s.Streams, *c.Order)
 	}
 	s.Zone = cmp.Or(s.Zone, c.Zone)
-	if c.Stream != nil {
+	if c.Kind() == KindStream {
 		s.Streams = s.advanced(c)
 	}
 	if c.Rows != nil {
@@ -173,10 +128,22 @@ func (s State) with(c Commit) State {
 	}
 	s.Recent = slices.Clip(s.Recent)
 	for _, e := range c.Entries {
-		e.Source, e.Commit = s.Roots.label(c.Source.ID), c.ID
+		e.Source = s.Roots.label(c.Source.ID)
+		// Rule: an entry keeps the ID of its commit.
+		e.Commit = c.ID
 		s.Recent = append(s.Recent, e)
 	}
 	return s
+}
+
+// RecentEntry returns the last entry of a file, if it has had one since the last fold.
+func (s State) RecentEntry(file Key) (Entry, bool) {
+	for _, stored := range slices.Backward(s.Recent) {
+		if e, inside := s.Roots.Translate(stored); inside && e.Key() == file {
+			return e, true
+		}
+	}
+	return Entry{}, false
 }
 
 // RootOf returns the root of a source, or "" if the table has none of that ID.

@@ -76,13 +76,14 @@ func (s State) Stream(id string) Stream {
 // maxStreamsSize bounds the offsets in a table's state.
 const maxStreamsSize = 40 << 10
 
+// advanced returns the streams after a commit of one.
 func (s State) advanced(c Commit) []Stream {
-	next, last := c.Stream.Stream, s.Stream(c.Stream.ID)
-	next.Commit, next.Rows, next.Bad = c.ID, last.Rows+next.Rows, last.Bad+next.Bad
-	next.Named = slices.DeleteFunc(slices.Clone(last.Named), func(id string) bool { return slices.Contains(c.Stream.Passed, id) })
-	if why := next.Stopped; why != nil && why.Record != "" && !slices.Contains(next.Named, why.Record) {
-		next.Named = append(next.Named[max(len(next.Named)+1-maxNamed, 0):], why.Record)
-	}
+	last := s.Stream(c.Stream.ID)
+	next := c.Stream.Stream
+	next.Commit = c.ID
+	next.Rows += last.Rows
+	next.Bad += last.Bad
+	next.Named = c.Stream.namedAfter(last.Named)
 	if next.Offset == last.Offset {
 		next.Time = last.Time
 	}
@@ -93,12 +94,25 @@ func (s State) advanced(c Commit) []Stream {
 	if next.BadInARow >= manyBad {
 		next.MostlyBad = max(next.MostlyBad, next.BadInARow)
 	}
-	return append(slices.DeleteFunc(slices.Clone(s.Streams), func(o Stream) bool { return o.ID == next.ID }), next)
+	others := slices.DeleteFunc(slices.Clone(s.Streams), func(other Stream) bool { return other.ID == next.ID })
+	return append(others, next)
+}
+
+// namedAfter returns a stream's [Stream.Named] without the records that the advance passes, and with the one that it stops at.
+func (a Advance) namedAfter(before []string) []string {
+	named := slices.DeleteFunc(slices.Clone(before), func(id string) bool { return slices.Contains(a.Passed, id) })
+	if a.Stopped == nil || a.Stopped.Record == "" || slices.Contains(named, a.Stopped.Record) {
+		return named
+	}
+	named = append(named, a.Stopped.Record)
+	return named[max(len(named)-maxNamed, 0):]
 }
 
 // judgeAdvance returns nil for one that follows the stream's offset.
 func (s State) judgeAdvance(c Commit) *Verdict {
-	switch last := s.Stream(c.Stream.ID); {
+	last := s.Stream(c.Stream.ID)
+	switch {
+	// Rule: a batch that is repeated is known by its stream's last commit.
 	case last.Commit == c.ID:
 		return &Verdict{Outcome: Committed}
 	case last.Mark() != c.Stream.From:

@@ -27,25 +27,32 @@ type Input struct {
 	sum     uint32
 	hasSum  bool
 	own     bool // it has a name that Millrace gave
-	merged  bool
+	merged  bool // and that is the name of a merged file
 }
 
-// InputOf returns one of the inputs of a merged file.
-func InputOf(merged stage.DataFile, i int) Input {
-	f := merged.Replaces[i]
-	name := path.Base(string(f.Path))
-	in := Input{path: keyOf(f.Path), size: f.Size, version: xxhash.Sum64String(f.Version), own: stage.IsOwn(name)}
-	in.merged = in.own && stage.MergedBy(name) != ""
-	if len(merged.Sums) == len(merged.Replaces) {
-		in.sum = merged.Sums[i]
-		in.hasSum = true
+// InputsOf returns the files that a data file was merged from, in the order of its Replaces.
+func InputsOf(merged stage.DataFile) []Input {
+	inputs := make([]Input, len(merged.Replaces))
+	for i, file := range merged.Replaces {
+		name := path.Base(string(file.Path))
+		in := Input{path: keyOf(file.Path), size: file.Size, version: xxhash.Sum64String(file.Version), own: stage.IsOwn(name)}
+		in.merged = in.own && stage.MergedBy(name) != ""
+		if len(merged.Sums) == len(merged.Replaces) {
+			in.sum = merged.Sums[i]
+			in.hasSum = true
+		}
+		inputs[i] = in
 	}
-	return in
+	return inputs
 }
 
 // SameAs reports whether two inputs of one path were surely the same file.
 func (in Input) SameAs(other Input) bool {
-	return in.size == other.size && (in.own || in.version == other.version || in.hasSum && other.hasSum && in.sum == other.sum)
+	if in.size != other.size {
+		return false
+	}
+	sameSum := in.hasSum && other.hasSum && in.sum == other.sum
+	return in.own || in.version == other.version || sameSum
 }
 
 // IsBack reports whether the file at an input's path may be that input. A copy has another version, and other writers use
@@ -60,7 +67,8 @@ func (in Input) IsBack(ctx context.Context, table store.Store, now store.Info) (
 	file, err := table.OpenVersion(ctx, now.Path, now.Size, now.Version)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, store.ErrChanged) {
 		return false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, err
 	}
 	defer file.Close()

@@ -15,34 +15,34 @@ import (
 
 // Suspects returns, with the cause, those of a folder's data files that must not be merged. The cause is nil for one that a
 // commit is just changing. files is all of the folder's, as they were listed before the call.
-func (b *Book) Suspects(ctx context.Context, files []store.Info) (map[string]error, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (h *History) Suspects(ctx context.Context, files []store.Info) (map[string]error, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	own := slices.DeleteFunc(slices.Clone(files), func(f store.Info) bool { return !stage.IsOwn(path.Base(f.Path)) })
-	if slices.ContainsFunc(own, func(f store.Info) bool { return !b.knows(keyOf(f.Path)) }) {
-		if err := b.catchUp(ctx); err != nil { // a file's receipt is written before the file is in place
+	if slices.ContainsFunc(own, func(f store.Info) bool { return !h.knows(keyOf(f.Path)) }) {
+		if err := h.catchUp(ctx); err != nil { // a file's receipt is written before the file is in place
 			return nil, err
 		}
 	}
 	suspects := map[string]error{}
 	for _, f := range own {
-		if err := b.seek(ctx, keyOf(f.Path)); err != nil {
+		if err := h.readBackTo(ctx, keyOf(f.Path)); err != nil {
 			return nil, err
 		}
-		if cause := b.strangeness(f); cause != nil {
+		if cause := h.mismatch(f); cause != nil {
 			suspects[f.Path] = cause
 		}
 	}
-	if err := b.findDoubles(ctx, files, own, suspects); err != nil {
+	if err := h.findDoubles(ctx, files, own, suspects); err != nil {
 		return nil, err
 	}
-	return suspects, b.confirm(ctx, suspects)
+	return suspects, h.confirm(ctx, suspects)
 }
 
-// strangeness says how a file with a name of Millrace's differs from the receipts, if it does.
-func (b *Book) strangeness(f store.Info) error {
-	size, written := b.sizes[keyOf(f.Path)]
-	accepted, isAccepted := b.accepted[keyOf(f.Path)]
+// mismatch says how a file with a name of Millrace's differs from the receipts, if it does.
+func (h *History) mismatch(f store.Info) error {
+	size, written := h.sizes[keyOf(f.Path)]
+	accepted, isAccepted := h.accepted[keyOf(f.Path)]
 	switch {
 	case written && size == f.Size, isAccepted && accepted == f.Size:
 		return nil
@@ -53,35 +53,51 @@ func (b *Book) strangeness(f store.Info) error {
 		"delete it, or run millrace accept if they are not")
 }
 
-// findDoubles follows each merged file back to all that went into it.
-func (b *Book) findDoubles(ctx context.Context, files, own []store.Info, suspects map[string]error) error {
+// findDoubles adds to the suspects each file that is there beside one that it was merged into, however many merges ago.
+func (h *History) findDoubles(ctx context.Context, files, own []store.Info, suspects map[string]error) error {
 	present := make(map[key]store.Info, len(files))
 	for _, f := range files {
 		present[keyOf(f.Path)] = f
 	}
 	seen := map[key]bool{}
 	for _, merged := range own {
-		for todo := []key{keyOf(merged.Path)}; len(todo) > 0; todo = todo[1:] {
-			if seen[todo[0]] {
-				continue
+		err := h.eachAncestor(ctx, keyOf(merged.Path), seen, func(in Input) error {
+			now, isPresent := present[in.path]
+			if !isPresent {
+				return nil
 			}
-			seen[todo[0]] = true
-			if err := b.seek(ctx, todo[0]); err != nil {
+			back, err := in.IsBack(ctx, h.log.Table, now)
+			if back {
+				suspects[now.Path] = errors.New(DoubledWords(merged.Path))
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachAncestor visits the inputs of a merged file, then their inputs, and so on. It enters no merged file that is in seen.
+func (h *History) eachAncestor(ctx context.Context, file key, seen map[key]bool, visit func(Input) error) error {
+	queue := []key{file}
+	for len(queue) > 0 {
+		next := queue[0]
+		queue = queue[1:]
+		if seen[next] {
+			continue
+		}
+		seen[next] = true
+		if err := h.readBackTo(ctx, next); err != nil {
+			return err
+		}
+		for _, in := range h.inputs[next] {
+			if in.merged {
+				queue = append(queue, in.path)
+			}
+			if err := visit(in); err != nil {
 				return err
-			}
-			for _, in := range b.inputs[todo[0]] {
-				if in.merged {
-					todo = append(todo, in.path)
-				}
-				now, there := present[in.path]
-				if !there {
-					continue
-				}
-				if back, err := in.IsBack(ctx, b.log.Table, now); err != nil {
-					return err
-				} else if back {
-					suspects[now.Path] = errors.New(DoubledWords(merged.Path))
-				}
 			}
 		}
 	}
@@ -95,21 +111,21 @@ func DoubledWords(merged string) string {
 
 // confirm withdraws the cause of a suspect that was listed in the middle of a commit. The receipts are read before the
 // files: the other way round, a commit could end in between, and its inputs would pass for files that are back.
-func (b *Book) confirm(ctx context.Context, suspects map[string]error) error {
+func (h *History) confirm(ctx context.Context, suspects map[string]error) error {
 	if len(suspects) == 0 {
 		return nil
 	}
-	if err := b.catchUp(ctx); err != nil {
+	if err := h.catchUp(ctx); err != nil {
 		return err
 	}
 	names := slices.Collect(maps.Keys(suspects))
 	there := make([]bool, len(names))
-	err := parallel.For(len(names), store.Width(b.log.Table, 1), func(i int) (err error) {
-		there[i], err = store.Exists(ctx, b.log.Table, names[i])
+	err := parallel.For(len(names), store.Width(h.log.Table, 1), func(i int) (err error) {
+		there[i], err = store.Exists(ctx, h.log.Table, names[i])
 		return err
 	})
 	for i, name := range names {
-		if !there[i] || b.changing[keyOf(name)] {
+		if !there[i] || h.changing[keyOf(name)] {
 			suspects[name] = nil
 		}
 	}

@@ -32,6 +32,7 @@ func (l Log) ExpectIdentity(ctx context.Context, uuid string) (Receipt, error) {
 	if err != nil && !errors.Is(err, ErrNoTable) {
 		return Receipt{}, err
 	}
+	// Rule: a table is opened only if it has the UUID that the run began with.
 	if err != nil || first.UUID != uuid {
 		return Receipt{}, fmt.Errorf("%s: %w", l.Table.Location(), ErrReplaced)
 	}

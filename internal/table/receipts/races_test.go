@@ -157,7 +157,7 @@ func TestAPublisherCannotVoidAMergeThatAnotherHasSwapped(t *testing.T) {
 }
 
 // The latecomer has found the merged file not yet in place, so to it the inputs look deleted by someone else.
-func TestAFateThatAFoldDeletedIsNotDecidedAgain(t *testing.T) {
+func TestAnOutcomeThatAFoldDeletedIsNotDecidedAgain(t *testing.T) {
 	tb := withInputs(t)
 	c := tb.merge("a", "b")
 	_, err := tb.crashingAt(afterReceipt).commit(c)

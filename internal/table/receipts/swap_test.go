@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/fileversion"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/internal/table/stage"
 	kit "github.com/millrace-io/millrace/internal/testkit"
@@ -41,7 +41,7 @@ func (tb table) merge(inputs ...string) ledger.Commit {
 		require.NoError(tb.t, err)
 		data, err := os.ReadFile(tb.path(info.Path))
 		require.NoError(tb.t, err)
-		file.Replaces, rows = append(file.Replaces, discover.FileOf(info)), append(rows, data...)
+		file.Replaces, rows = append(file.Replaces, fileversion.Of(info)), append(rows, data...)
 	}
 	file.Size = int64(len(rows))
 	kit.Put(tb.t, tb.path(stage.Path(id, file.Staged)), 0, rows)
@@ -78,9 +78,9 @@ func (tb table) crashingAt(prefix string) table {
 }
 
 const (
-	afterReceipt = "after create _millrace/log/000000000001"
-	beforeFate   = "before create _millrace/log/000000000001."
-	afterFate    = "after create _millrace/log/000000000001."
+	afterReceipt  = "after create _millrace/log/000000000001"
+	beforeOutcome = "before create _millrace/log/000000000001."
+	afterOutcome  = "after create _millrace/log/000000000001."
 )
 
 func TestACrashAtAnyStepOfASwap(t *testing.T) {
@@ -132,7 +132,7 @@ func TestAnInputThatChangesBeforeTheFirstDeletionVoidsTheMerge(t *testing.T) {
 
 func TestWhoeverTidiesUpAfterACrashLosesNoRow(t *testing.T) {
 	for _, gone := range [][]string{{"p/a"}, {"p/a", "p/b"}} {
-		for _, step := range []string{"after move", afterFate} {
+		for _, step := range []string{"after move", afterOutcome} {
 			tb := withInputs(t)
 			_, err := tb.crashingAt(step).commit(tb.merge("a", "b"))
 			require.Error(t, err)
@@ -147,7 +147,7 @@ func TestWhoeverTidiesUpAfterACrashLosesNoRow(t *testing.T) {
 func TestAMergedFileThatWasCutShortReplacesNothing(t *testing.T) {
 	tb := withInputs(t)
 	c := tb.merge("a", "b")
-	_, err := tb.crashingAt(afterFate).commit(c)
+	_, err := tb.crashingAt(afterOutcome).commit(c)
 	require.Error(t, err)
 	require.NoError(t, os.Truncate(tb.path(string(c.Merged)), 1))
 	_, err = tb.CatchUp(t.Context())
@@ -167,7 +167,7 @@ func TestAMergeThatComesTwiceInOneGroup(t *testing.T) {
 
 func TestAnInputThatChangesInMidSwapBlocksTheTable(t *testing.T) {
 	tb := withInputs(t)
-	_, err := tb.crashingAt(afterFate).commit(tb.merge("a", "b"))
+	_, err := tb.crashingAt(afterOutcome).commit(tb.merge("a", "b"))
 	require.Error(t, err)
 	kit.Put(t, tb.path("p/b"), 1, []byte("bB"))
 	_, err = tb.CatchUp(t.Context())
@@ -183,7 +183,7 @@ func TestAMergedFileThatGoesInMidSwapTakesNoInputWithIt(t *testing.T) {
 	crashed := func(gone ...string) table {
 		tb := withInputs(t)
 		c := tb.merge("a", "b")
-		_, err := tb.crashingAt(afterFate).commit(c)
+		_, err := tb.crashingAt(afterOutcome).commit(c)
 		require.Error(t, err)
 		for _, name := range append(gone, string(c.Merged)) {
 			require.NoError(t, os.Remove(tb.path(name)))
@@ -204,7 +204,7 @@ func TestAMergedFileThatGoesInMidSwapTakesNoInputWithIt(t *testing.T) {
 }
 
 func TestAPublisherThatStandsStillHarmsNothing(t *testing.T) {
-	for _, step := range []string{afterReceipt, "before move", "after move", beforeFate, afterFate} {
+	for _, step := range []string{afterReceipt, "before move", "after move", beforeOutcome, afterOutcome} {
 		for _, fold := range []bool{false, true} {
 			tb := withInputs(t)
 			c := tb.merge("a", "b")
@@ -236,7 +236,7 @@ func (s stalled) Stat(ctx context.Context, name string) (store.Info, error) {
 	return s.Store.Stat(ctx, name)
 }
 
-func TestALatecomerCannotVoidAMergeWhoseFateWasFolded(t *testing.T) {
+func TestALatecomerCannotVoidAMergeWhoseOutcomeWasFolded(t *testing.T) {
 	tb := withInputs(t)
 	late := tb
 	late.Table = stalled{tb.Table, "_millrace/log/000000000001.done", sync.OnceFunc(func() {

@@ -96,6 +96,7 @@ func WriteManifest(ctx context.Context, table store.Store, id string, files []Da
 	if err != nil {
 		return err
 	}
+	// Rule: no attempt writes its manifest over the empty one of a sweep.
 	return table.CreateIfAbsent(ctx, ManifestPath(id), data)
 }
 

@@ -29,10 +29,10 @@ type output struct {
 func (o *output) writeAll(spilled []extent, pieces []Piece, last bool) error {
 	for _, e := range spilled {
 		read, err := o.sink.spill.read(e)
-		if err == nil {
-			err = o.add(read)
-		}
 		if err != nil {
+			return err
+		}
+		if err := o.add(read); err != nil {
 			return err
 		}
 	}
@@ -53,7 +53,9 @@ func (o *output) add(pieces []Piece) error {
 				return err
 			}
 		}
-		o.group, o.groupSize, o.groupRows = append(o.group, piece.Data), o.groupSize+size, o.groupRows+piece.Rows
+		o.group = append(o.group, piece.Data)
+		o.groupSize += size
+		o.groupRows += piece.Rows
 	}
 	return o.sink.ctx.Err()
 }
@@ -70,16 +72,18 @@ func (o *output) groupLimit() int64 {
 
 func (o *output) stagedName() string { return fmt.Sprintf(".%d-%d", o.index, o.number) }
 
-func (o *output) writeGroup() (err error) {
+func (o *output) writeGroup() error {
 	s := o.sink
 	if len(o.group) == 0 {
 		return nil
 	}
 	if o.file == nil {
-		if o.file, err = s.Table.Create(s.ctx, Path(s.ID, o.stagedName())); err != nil {
+		file, err := s.Table.Create(s.ctx, Path(s.ID, o.stagedName()))
+		if err != nil {
 			return err
 		}
-		o.parquet = s.Layout.NewWriter(o.file)
+		o.file = file
+		o.parquet = s.Layout.NewWriter(file)
 	}
 	before := o.parquet.Size()
 	if err := o.parquet.WriteRowGroup(o.group); err != nil {
@@ -87,7 +91,9 @@ func (o *output) writeGroup() (err error) {
 	}
 	o.rows += o.groupRows
 	o.ratio = float64(o.parquet.Size()-before) / float64(o.groupSize)
-	o.group, o.groupSize, o.groupRows = nil, 0, 0
+	o.group = nil
+	o.groupSize = 0
+	o.groupRows = 0
 	if o.parquet.Size() >= s.FileSize-s.FileSize/8 {
 		return o.finishFile()
 	}
@@ -109,6 +115,9 @@ func (o *output) finishFile() error {
 	s.mu.Lock()
 	s.files = append(s.files, DataFile{Path: name, Staged: o.stagedName(), Size: o.parquet.Size(), Rows: o.rows})
 	s.mu.Unlock()
-	o.file, o.parquet, o.rows, o.number = nil, nil, 0, o.number+1
+	o.file = nil
+	o.parquet = nil
+	o.rows = 0
+	o.number++
 	return nil
 }

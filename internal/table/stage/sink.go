@@ -79,6 +79,16 @@ type part struct {
 	busy    chan struct{} // closed when the writer started last is done; nil if none was
 }
 
+// take empties the part, and returns what it had.
+func (p *part) take() ([]extent, []Piece) {
+	spilled := p.spilled
+	pieces := p.pieces
+	p.spilled = nil
+	p.pieces = nil
+	p.size = 0
+	return spilled, pieces
+}
+
 // NewSink starts a staging folder. Call Abort when done with it, whether or not Finish was called.
 func NewSink(ctx context.Context, o Options) *Sink {
 	o.Limits = o.Limits.Filled()
@@ -111,10 +121,11 @@ func (s *Sink) Add(pieces []Piece) error {
 		p.pieces = append(p.pieces, piece)
 		p.size += int64(len(piece.Data))
 		s.held += cost(piece)
-		if p.size < s.groupSize || p.busy == nil && s.streaming == maxStreaming {
+		isStreaming := p.busy != nil
+		if p.size < s.groupSize || !isStreaming && s.streaming == maxStreaming {
 			continue
 		}
-		if p.busy == nil {
+		if !isStreaming {
 			s.streaming++
 		}
 		if err := s.write(p, false); err != nil {
@@ -138,7 +149,8 @@ func (s *Sink) spillAll() error {
 		if err != nil {
 			return err
 		}
-		p.spilled, p.pieces = append(p.spilled, extents...), nil
+		p.spilled = append(p.spilled, extents...)
+		p.pieces = nil
 	}
 	s.held = 0
 	return s.spill.flush()
@@ -148,10 +160,12 @@ func (s *Sink) spillAll() error {
 func (s *Sink) write(p *part, last bool) error {
 	weight := min(min(p.size, s.groupSize)+writerOverhead, s.writeRoom())
 	if err := s.room.Acquire(s.ctx, weight); err != nil {
-		return s.cause(err)
+		return s.fail(err)
 	}
-	spilled, pieces, before, done := p.spilled, p.pieces, p.busy, make(chan struct{})
-	p.spilled, p.pieces, p.size, p.busy = nil, nil, 0, done
+	spilled, pieces := p.take()
+	before := p.busy
+	done := make(chan struct{})
+	p.busy = done
 	for _, piece := range pieces {
 		s.held -= cost(piece)
 	}
@@ -162,15 +176,15 @@ func (s *Sink) write(p *part, last bool) error {
 			<-before
 		}
 		if err := parallel.Catch(func() error { return p.writeAll(spilled, pieces, last) }); err != nil {
-			return s.cause(err)
+			return s.fail(err)
 		}
 		return nil
 	})
 	return nil
 }
 
-// cause stops all writers, and returns the first error that did so.
-func (s *Sink) cause(err error) error {
+// fail stops all writers, and returns the first error that did so.
+func (s *Sink) fail(err error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.failed == nil {

@@ -26,7 +26,8 @@ func (s *spill) write(sink *Sink, pieces []Piece) ([]extent, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.file, s.out = file, bufio.NewWriterSize(file, 256<<10)
+		s.file = file
+		s.out = bufio.NewWriterSize(file, 256<<10)
 	}
 	extents := []extent{{offset: s.size}}
 	for _, p := range pieces {

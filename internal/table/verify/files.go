@@ -13,167 +13,204 @@ import (
 	"github.com/millrace-io/millrace/internal/base/parallel"
 	"github.com/millrace-io/millrace/internal/format/parquet"
 	"github.com/millrace-io/millrace/internal/store"
-	"github.com/millrace-io/millrace/internal/table/foreign"
+	"github.com/millrace-io/millrace/internal/table"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/internal/table/receipts"
 	"github.com/millrace-io/millrace/internal/table/stage"
 )
 
+// footerReaders is how many footers are read at once on a local disk.
 const footerReaders = 8
 
-// audit holds a table's data files against its receipts.
-type audit struct {
+// fileAudit compares a table's live files with its receipts, and adds what it finds to the replay's report.
+type fileAudit struct {
 	*replay
-	table    store.Store
+	table    *table.Table
 	present  map[ledger.Path]store.Info
 	expected map[ledger.Path]stage.DataFile
 }
 
-func (a *audit) list(ctx context.Context) error {
-	a.present = map[ledger.Path]store.Info{}
-	return a.table.Walk(ctx, foreign.Visible, func(f store.Info) error {
-		a.present[ledger.Path(f.Path)] = f
+// newFileAudit lists the live files.
+func newFileAudit(ctx context.Context, t *table.Table, r *replay) (*fileAudit, error) {
+	a := &fileAudit{replay: r, table: t, present: map[ledger.Path]store.Info{}, expected: map[ledger.Path]stage.DataFile{}}
+	err := t.Format.Walk(ctx, func(file store.Info) error {
+		a.present[ledger.Path(file.Path)] = file
 		return nil
 	})
+	return a, err
 }
 
-func (r *replay) checkFiles(ctx context.Context, log receipts.Log) error {
-	a := &audit{replay: r, table: log.Table, expected: map[ledger.Path]stage.DataFile{}}
-	if err := a.list(ctx); err != nil {
+func (a *fileAudit) isPresent(name ledger.Path) bool { return a.present[name].Path != "" }
+
+func (r *replay) checkFiles(ctx context.Context, t *table.Table) error {
+	a, err := newFileAudit(ctx, t, r)
+	if err != nil {
 		return err
 	}
-	known := r.Differences
+	ofTheLog := r.Differences
 	r.Differences = nil
-	if err := a.expect(ctx); err != nil {
+	if err := a.findExpected(ctx); err != nil {
 		return err
 	}
 	if err := errors.Join(a.checkPresent(ctx), a.checkAbsent(ctx)); err != nil {
 		return err
 	}
-	// The receipts are read after the files, so all that was done to those meanwhile is known.
-	changing := map[ledger.Path]bool{}
-	err := log.Each(ctx, r.settled, func(receipt receipts.Receipt, _ bool) error {
-		for _, c := range receipt.Commits {
-			for _, f := range c.Files {
-				changing[f.Path] = true
-				for _, in := range f.Replaces {
-					changing[in.Path] = true
-				}
-			}
+	// The newer receipts are read after the files. The other way round, a commit in between would pass for a difference.
+	changing, err := touchedAfter(ctx, t.Log, r.lastComplete)
+	if err != nil {
+		return err
+	}
+	r.Unsettled = len(changing)
+	r.Acceptable = slices.DeleteFunc(r.Acceptable, func(f Acceptable) bool { return changing[f.Path] })
+	ofFiles := slices.DeleteFunc(r.Differences, func(d Difference) bool { return changing[d.Path] })
+	r.Differences = append(ofTheLog, ofFiles...)
+	return nil
+}
+
+// touchedAfter returns the files that the receipts after a number add or remove.
+func touchedAfter(ctx context.Context, log receipts.Log, number int64) (map[ledger.Path]bool, error) {
+	touched := map[ledger.Path]bool{}
+	err := log.Each(ctx, number, func(receipt receipts.Receipt, _ bool) error {
+		for _, name := range receipt.Touched() {
+			touched[name] = true
 		}
 		return nil
 	})
-	r.Unsettled = len(changing)
-	r.Acceptable = slices.DeleteFunc(r.Acceptable, func(f Acceptable) bool { return changing[f.Path] })
-	r.Differences = append(known, slices.DeleteFunc(r.Differences, func(d Difference) bool { return changing[d.Path] })...)
-	return err
+	return touched, err
 }
 
-// isAccepted reports whether an operator has accepted a file as it is now, or that it is not there.
-func (a *audit) isAccepted(name ledger.Path) bool {
-	now, there := a.present[name]
-	return a.accepted[name] == ledger.Accepted{Path: name, Size: now.Size, Gone: !there}
+// acceptanceOf returns what an operator would accept of a file: its present size, or that it is gone.
+func (a *fileAudit) acceptanceOf(name ledger.Path) ledger.Accepted {
+	return ledger.Accepted{Path: name, Size: a.present[name].Size, Gone: !a.isPresent(name)}
 }
 
-// offer notes a file that an operator can accept.
-func (a *audit) offer(name ledger.Path, cause string) {
-	now, there := a.present[name]
-	a.Acceptable = append(a.Acceptable, Acceptable{ledger.Accepted{Path: name, Size: now.Size, Gone: !there}, cause})
+func (a *fileAudit) isAccepted(name ledger.Path) bool {
+	return a.accepted[name] == a.acceptanceOf(name)
+}
+
+// addAcceptable notes a file that an operator can accept.
+func (a *fileAudit) addAcceptable(name ledger.Path, cause string) {
+	a.Acceptable = append(a.Acceptable, Acceptable{a.acceptanceOf(name), cause})
 }
 
 // fileDiffers notes a difference that an operator can accept, unless one has.
-func (a *audit) fileDiffers(kind string, name ledger.Path, format string, args ...any) {
+func (a *fileAudit) fileDiffers(kind string, name ledger.Path, format string, args ...any) {
 	if a.isAccepted(name) {
 		return
 	}
 	cause := fmt.Sprintf(format, args...)
 	a.Differences = append(a.Differences, Difference{Kind: kind, Path: name, Cause: cause, Acceptable: true})
-	a.offer(name, kind+": "+cause)
+	a.addAcceptable(name, kind+": "+cause)
 }
 
-func (a *audit) checkPresent(ctx context.Context) error {
-	var own []store.Info
+// checkPresent judges each file that is there.
+func (a *fileAudit) checkPresent(ctx context.Context) error {
+	var asWritten []store.Info
 	for name, info := range a.present {
-		switch f, expected := a.expected[name]; {
-		case (!expected || info.Size != f.Size) && a.isAccepted(name):
+		written, isExpected := a.expected[name]
+		switch {
+		case isExpected && info.Size == written.Size:
+			asWritten = append(asWritten, info)
+			a.Files++
+			a.Rows += written.Rows
+		case a.isAccepted(name):
 			a.Others++
-		case expected && info.Size != f.Size:
-			a.fileDiffers(Changed, name, "it has %d bytes, and was written with %d", info.Size, f.Size)
-		case expected:
-			own, a.Files, a.Rows = append(own, info), a.Files+1, a.Rows+f.Rows
+		case isExpected:
+			a.fileDiffers(Changed, name, "it has %d bytes, and was written with %d", info.Size, written.Size)
 		case stage.IsOwn(path.Base(info.Path)):
 			a.fileDiffers(Foreign, name, "it is named as Millrace's files are, and no receipt has it")
-		case info.Size > 0 && !a.filled.IsZero() && info.ModTime.After(a.filled):
+		case info.Size > 0 && !a.firstRowsAt.IsZero() && info.ModTime.After(a.firstRowsAt):
 			a.fileDiffers(Foreign, name, "someone else has written it since Millrace began to fill the table")
 		default:
 			a.Others++
 		}
 	}
-	rows, causes := make([]int64, len(own)), make([]error, len(own))
-	err := parallel.For(len(own), store.Width(a.table, footerReaders), func(i int) (err error) {
-		rows[i], causes[i], err = a.countRows(ctx, own[i])
+	return a.checkFooters(ctx, asWritten)
+}
+
+// checkFooters compares the rows of each Parquet file with its receipt.
+func (a *fileAudit) checkFooters(ctx context.Context, files []store.Info) error {
+	files = slices.DeleteFunc(files, func(file store.Info) bool { return !isParquet(file.Path) })
+	rows := make([]int64, len(files))
+	damage := make([]error, len(files))
+	err := parallel.For(len(files), store.Width(a.table.Store, footerReaders), func(i int) (err error) {
+		rows[i], damage[i], err = a.countRows(ctx, files[i])
 		return err
 	})
-	for i, info := range own {
-		switch name := ledger.Path(info.Path); {
-		case err != nil:
-		case causes[i] != nil:
-			a.fileDiffers(Changed, name, "%v", causes[i])
-		case rows[i] >= 0 && rows[i] != a.expected[name].Rows:
+	if err != nil {
+		return err
+	}
+	for i, file := range files {
+		name := ledger.Path(file.Path)
+		if damage[i] != nil {
+			a.fileDiffers(Changed, name, "%v", damage[i])
+		} else if rows[i] >= 0 && rows[i] != a.expected[name].Rows {
 			a.fileDiffers(Changed, name, "it has %d rows, and was written with %d", rows[i], a.expected[name].Rows)
 		}
 	}
-	return err
+	return nil
 }
 
-// countRows returns -1 for a text file. damage is what is wrong with the file, and err with the store.
-func (a *audit) countRows(ctx context.Context, file store.Info) (rows int64, damage, err error) {
-	if ending := path.Ext(file.Path); !strings.HasPrefix(ending, ".parq") && !strings.HasPrefix(ending, ".pq") {
-		return -1, nil, nil
-	}
-	in, err := a.table.OpenVersion(ctx, file.Path, file.Size, file.Version)
-	if err == nil {
-		defer in.Close()
-		watched := &store.Watched{ReaderAt: in}
-		var footer *parquet.Footer
-		if footer, damage = parquet.ReadFooter(watched, file.Size); damage == nil {
-			return footer.Rows(), nil, nil
-		}
-		err = watched.Err
-	}
-	if errors.Is(err, store.ErrChanged) || errors.Is(err, fs.ErrNotExist) {
+func isParquet(name string) bool {
+	ending := path.Ext(name)
+	return strings.HasPrefix(ending, ".parq") || strings.HasPrefix(ending, ".pq")
+}
+
+// countRows reads a Parquet file's footer. damage is what is wrong with the file, and err what is wrong with the store.
+func (a *fileAudit) countRows(ctx context.Context, file store.Info) (rows int64, damage, err error) {
+	in, err := a.table.Store.OpenVersion(ctx, file.Path, file.Size, file.Version)
+	if isChangedOrGone(err) {
 		return 0, store.ErrChanged, nil
 	}
-	return 0, damage, err
+	if err != nil {
+		return 0, nil, err
+	}
+	defer in.Close()
+	watched := &store.Watched{ReaderAt: in}
+	footer, damage := parquet.ReadFooter(watched, file.Size)
+	switch {
+	case damage == nil:
+		return footer.Rows(), nil, nil
+	case isChangedOrGone(watched.Err):
+		return 0, store.ErrChanged, nil
+	default:
+		return 0, damage, watched.Err
+	}
 }
 
-// checkAbsent tells the files of a partition whose folder is gone from those that are missing.
-func (a *audit) checkAbsent(ctx context.Context) error {
-	byFolder := map[string][]stage.DataFile{}
-	for name, f := range a.expected {
-		if a.present[name].Path == "" && !a.isAccepted(name) {
-			byFolder[path.Dir(string(name))] = append(byFolder[path.Dir(string(name))], f)
+func isChangedOrGone(err error) bool {
+	return errors.Is(err, store.ErrChanged) || errors.Is(err, fs.ErrNotExist)
+}
+
+// checkAbsent tells the files of a partition that was dropped from those that are missing.
+func (a *fileAudit) checkAbsent(ctx context.Context) error {
+	absent := map[string][]stage.DataFile{} // by partition
+	for name, file := range a.expected {
+		if !a.isPresent(name) && !a.isAccepted(name) {
+			partition := path.Dir(string(name))
+			absent[partition] = append(absent[partition], file)
 		}
 	}
-	folders := slices.Sorted(maps.Keys(byFolder))
-	there := make([]bool, len(folders))
-	err := parallel.For(len(folders), store.Width(a.table, 1), func(i int) (err error) {
-		if there[i] = folders[i] == "."; !there[i] {
-			there[i], err = store.Exists(ctx, a.table, folders[i]+"/")
-		}
+	partitions := slices.Sorted(maps.Keys(absent))
+	exists := make([]bool, len(partitions))
+	err := parallel.For(len(partitions), store.Width(a.table.Store, 1), func(i int) (err error) {
+		exists[i], err = a.table.Format.HasPartition(ctx, partitions[i])
 		return err
 	})
-	for i, folder := range folders {
-		if !there[i] {
-			a.Dropped = append(a.Dropped, ledger.Path(folder))
+	if err != nil {
+		return err
+	}
+	for i, partition := range partitions {
+		if !exists[i] {
+			a.Dropped = append(a.Dropped, ledger.Path(partition))
 		}
-		for _, f := range byFolder[folder] {
-			if there[i] {
-				a.fileDiffers(Missing, f.Path, "it had %d rows", f.Rows)
+		for _, file := range absent[partition] {
+			if exists[i] {
+				a.fileDiffers(Missing, file.Path, "it had %d rows", file.Rows)
 			} else {
-				a.offer(f.Path, "its partition was dropped")
+				a.addAcceptable(file.Path, "its partition was dropped")
 			}
 		}
 	}
-	return err
+	return nil
 }

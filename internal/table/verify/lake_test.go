@@ -17,6 +17,7 @@ import (
 	"github.com/millrace-io/millrace/internal/job/stream"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/internal/table/receipts"
 	"github.com/millrace-io/millrace/internal/table/stage"
@@ -46,7 +47,7 @@ func newLake(t *testing.T) lake {
 
 func (l lake) path(name string) string { return filepath.Join(l.dir, name) }
 
-func (l lake) log() receipts.Log { return receipts.Log{Table: l.open(l.path("out"))} }
+func (l lake) log() receipts.Log { return table.In(l.open(l.path("out"))).Log }
 
 // land writes source file number i, with a row for each of two partitions.
 func (l lake) land(i int) {

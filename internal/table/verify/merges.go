@@ -17,9 +17,9 @@ type use struct {
 	holder ledger.Path // the file that has its rows now
 }
 
-// expect works out which files should be there. No receipt says whether its merge stood, so that goes by what shows
+// findExpected works out which files should be there. No receipt says whether its merge stood, so that goes by what shows
 // next: the merged file, or one of its inputs, in the table or in a later merge that stood.
-func (a *audit) expect(ctx context.Context) error {
+func (a *fileAudit) findExpected(ctx context.Context) error {
 	rows := map[ledger.Path]int64{}
 	for _, f := range a.added {
 		if _, accepted := a.accepted[f.Path]; !accepted {
@@ -27,7 +27,7 @@ func (a *audit) expect(ctx context.Context) error {
 		}
 	}
 	uses := map[ledger.Path][]use{}
-	shows := func(name ledger.Path) bool { return a.present[name].Path != "" || uses[name] != nil }
+	shows := func(name ledger.Path) bool { return a.isPresent(name) || uses[name] != nil }
 	for _, f := range slices.Backward(a.added) {
 		if !shows(f.Path) && slices.ContainsFunc(f.Replaces, func(in ledger.File) bool { return shows(in.Path) }) {
 			continue // it was void
@@ -38,16 +38,17 @@ func (a *audit) expect(ctx context.Context) error {
 		} else {
 			a.expected[f.Path] = f
 		}
-		for i, in := range f.Replaces {
-			uses[in.Path] = append(uses[in.Path], use{lineage.InputOf(f, i), holder})
+		for i, input := range lineage.InputsOf(f) {
+			name := f.Replaces[i].Path
+			uses[name] = append(uses[name], use{input, holder})
 		}
 		a.checkRows(f, rows)
 	}
 	return a.checkUses(ctx, uses)
 }
 
-// checkRows holds a merged file against its inputs, if the rows of all are known.
-func (a *audit) checkRows(merged stage.DataFile, rows map[ledger.Path]int64) {
+// checkRows compares the rows of a merged file with those of its inputs, if the rows of all are known.
+func (a *fileAudit) checkRows(merged stage.DataFile, rows map[ledger.Path]int64) {
 	sum := int64(0)
 	for _, in := range merged.Replaces {
 		n, known := rows[in.Path]
@@ -62,11 +63,11 @@ func (a *audit) checkRows(merged stage.DataFile, rows map[ledger.Path]int64) {
 }
 
 // checkUses finds the inputs of merges that are back in the table, and those that were merged once more after they came back.
-func (a *audit) checkUses(ctx context.Context, uses map[ledger.Path][]use) error {
+func (a *fileAudit) checkUses(ctx context.Context, uses map[ledger.Path][]use) error {
 	twice := map[ledger.Path]ledger.Path{} // by holder
 	var back []ledger.Path
 	for _, name := range slices.Sorted(maps.Keys(uses)) {
-		live := slices.DeleteFunc(uses[name], func(u use) bool { return a.present[u.holder].Path == "" })
+		live := slices.DeleteFunc(uses[name], func(u use) bool { return !a.isPresent(u.holder) })
 		for i := 1; i < len(live); i++ {
 			if live[i].SameAs(live[i-1].Input) {
 				twice[live[i-1].holder] = name
@@ -91,11 +92,17 @@ func (a *audit) checkUses(ctx context.Context, uses map[ledger.Path][]use) error
 }
 
 // doubledIn returns the merged file that has the rows of a file which is there too, or "".
-func (a *audit) doubledIn(ctx context.Context, name ledger.Path, uses []use) (ledger.Path, error) {
-	now, there := a.present[name]
-	for i := 0; there && i < len(uses); i++ {
-		if back, err := uses[i].IsBack(ctx, a.table, now); back || err != nil {
-			return uses[i].holder, err
+func (a *fileAudit) doubledIn(ctx context.Context, name ledger.Path, uses []use) (ledger.Path, error) {
+	if !a.isPresent(name) {
+		return "", nil
+	}
+	for _, u := range uses {
+		back, err := u.IsBack(ctx, a.table.Store, a.present[name])
+		if err != nil {
+			return "", err
+		}
+		if back {
+			return u.holder, nil
 		}
 	}
 	return "", nil

@@ -18,20 +18,20 @@ import (
 // replay is a table as its receipts tell it, from the first.
 type replay struct {
 	Report
-	state   ledger.State          // with no entries
-	entries map[ledger.Key]uint64 // a hash of the last of each file
-	added   []stage.DataFile      // by complete receipts, in order
-	settled int64                 // the last of those
-	filled  time.Time             // when Millrace first added rows of its own
-	broken  bool                  // the receipts cannot be followed to their end
-
-	accepted map[ledger.Path]ledger.Accepted
+	state        ledger.State          // with no entries
+	entries      map[ledger.Key]uint64 // a hash of the last of each file
+	added        []stage.DataFile      // by complete receipts, in order
+	lastComplete int64                 // the number of the last of those
+	firstRowsAt  time.Time             // when Millrace first added rows of its own
+	accepted     map[ledger.Path]ledger.Accepted
 }
 
 func newReplay(first receipts.Receipt) *replay {
 	return &replay{
-		Report: Report{Dropped: []ledger.Path{}, Differences: []Difference{}}, entries: map[ledger.Key]uint64{},
-		state: ledger.State{Position: ledger.Position{UUID: first.UUID, Tip: first.ID}}, accepted: map[ledger.Path]ledger.Accepted{},
+		Report:   Report{Dropped: []ledger.Path{}, Differences: []Difference{}},
+		state:    first.InitialState(),
+		entries:  map[ledger.Key]uint64{},
+		accepted: map[ledger.Path]ledger.Accepted{},
 	}
 }
 
@@ -42,35 +42,33 @@ func hashOf(value any) uint64 {
 
 var errBroken = errors.New("the receipts do not follow each other")
 
-func (r *replay) run(ctx context.Context, log receipts.Log, views map[string]*View) error {
-	compare := func() {
-		for _, who := range slices.Sorted(maps.Keys(views)) {
-			if view := views[who]; view == nil || view.Head == r.state.Head {
-				r.compare(who, view)
-				delete(views, who)
-			}
-		}
-	}
-	compare()
-	err := log.Each(ctx, 0, func(receipt receipts.Receipt, complete bool) error {
-		if r.apply(receipt, complete); r.state.Tip != receipt.ID {
+// run applies all receipts, and compares each view with them when it reaches that view's head. The views are by who holds
+// them. It reports whether the receipts could be followed to their end.
+func (r *replay) run(ctx context.Context, log receipts.Log, views map[string]View) (whole bool, err error) {
+	r.compareViewsAtHead(views)
+	err = log.Each(ctx, 0, func(receipt receipts.Receipt, complete bool) error {
+		r.apply(receipt, complete)
+		if r.state.Tip != receipt.ID {
 			r.differs(Receipts, "", "receipt %d does not follow from those before it", receipt.Number)
 			return errBroken
 		}
-		compare()
+		r.compareViewsAtHead(views)
 		return nil
 	})
-	switch r.Receipts, r.broken = r.state.Head, err != nil; {
+	r.Receipts = r.state.Head
+	switch {
+	case errors.Is(err, errBroken):
+		return false, ctx.Err()
 	case errors.Is(err, receipts.ErrDamaged):
 		r.differs(Receipts, "", "%v", err)
-	case err != nil && !errors.Is(err, errBroken):
-		return err
-	case err == nil:
-		for _, who := range slices.Sorted(maps.Keys(views)) {
-			r.differs(Ledger, "", "%s is at receipt %d, and the receipts end at %d", who, views[who].Head, r.state.Head)
-		}
+		return false, ctx.Err()
+	case err != nil:
+		return false, err
 	}
-	return ctx.Err()
+	for _, who := range slices.Sorted(maps.Keys(views)) {
+		r.differs(Ledger, "", "%s is at receipt %d, and the receipts end at %d", who, views[who].Head, r.state.Head)
+	}
+	return true, ctx.Err()
 }
 
 func (r *replay) apply(receipt receipts.Receipt, complete bool) {
@@ -80,50 +78,62 @@ func (r *replay) apply(receipt receipts.Receipt, complete bool) {
 	}
 	r.state.Recent = nil
 	for _, c := range receipt.Commits {
-		taken, written := int64(0), int64(0)
-		for _, e := range c.Entries {
-			taken += e.Rows
+		if c.Rows != nil {
+			r.checkRowsWritten(c, receipt.Number)
 		}
-		if c.Stream != nil {
-			taken = c.Stream.Rows
+		if c.Rows != nil && r.firstRowsAt.IsZero() {
+			r.firstRowsAt = receipt.Time
 		}
-		for _, f := range c.Files {
-			written += f.Rows
-		}
-		if c.Rows != nil && taken != written {
-			r.differs(Receipts, "", "the commit %s in receipt %d took %d rows, and its files have %d", c.ID, receipt.Number, taken, written)
-		}
-		if c.Rows != nil && r.filled.IsZero() {
-			r.filled = receipt.Time
-		}
-		for _, a := range c.Accepts {
-			r.accepted[a.Path] = a
+		for _, accepted := range c.Accepts {
+			r.accepted[accepted.Path] = accepted
 		}
 		if complete {
 			r.added = append(r.added, c.Files...)
 		}
 	}
 	if complete {
-		r.settled = receipt.Number
+		r.lastComplete = receipt.Number
 	}
 }
 
-// compare holds a view against the replay, which has reached its head.
-func (r *replay) compare(who string, view *View) {
-	if view == nil {
-		return
+// checkRowsWritten compares the rows that a commit took from its source with those in its files.
+func (r *replay) checkRowsWritten(c receipts.Record, receipt int64) {
+	var taken, written int64
+	for _, e := range c.Entries {
+		taken += e.Rows
 	}
-	theirs, ours := view.State, r.state
-	if theirs.UUID != ours.UUID || theirs.Tip != ours.Tip {
+	if c.Kind() == ledger.KindStream {
+		taken = c.Stream.Rows
+	}
+	for _, file := range c.Files {
+		written += file.Rows
+	}
+	if taken != written {
+		r.differs(Receipts, "", "the commit %s in receipt %d took %d rows, and its files have %d", c.ID, receipt, taken, written)
+	}
+}
+
+// compareViewsAtHead compares the views that are at the replay's head, and takes them out of the map.
+func (r *replay) compareViewsAtHead(views map[string]View) {
+	for _, who := range slices.Sorted(maps.Keys(views)) {
+		if views[who].Head == r.state.Head {
+			r.compare(who, views[who])
+			delete(views, who)
+		}
+	}
+}
+
+func (r *replay) compare(who string, view View) {
+	if view.UUID != r.state.UUID || view.Tip != r.state.Tip {
 		r.differs(Ledger, "", "%s holds another table, or another copy of this one", who)
 		return
 	}
-	theirs.Folded, theirs.Pages, theirs.Recent = 0, nil, nil
-	if hashOf(theirs) != hashOf(ours) {
-		r.differs(Ledger, "", "%s has another schema, partitioning, source, offset, pause or skip at receipt %d", who, ours.Head)
+	if hashWithoutEntries(view.State) != hashWithoutEntries(r.state) {
+		r.differs(Ledger, "", "%s has another schema, partitioning, source, offset, pause or skip at receipt %d", who, r.state.Head)
 	}
 	held := make(map[ledger.Key]uint64, len(r.entries))
-	if err := view.ScanStored(0, view.Read, func(e ledger.Entry) { held[e.Key()] = hashOf(e) }); err != nil {
+	err := view.ScanStored(0, view.Read, func(e ledger.Entry) { held[e.Key()] = hashOf(e) })
+	if err != nil {
 		r.differs(Ledger, "", "%s lacks a page of the ledger: %v", who, err)
 		return
 	}
@@ -136,4 +146,13 @@ func (r *replay) compare(who string, view *View) {
 	for key := range held {
 		r.differs(Ledger, key.Path, "%s has this source file, and no receipt does", who)
 	}
+}
+
+// hashWithoutEntries is the same for two states that differ only in their entries, or in how much of them is folded.
+func hashWithoutEntries(state ledger.State) uint64 {
+	state.Folded = 0
+	state.Pages = nil
+	state.Recent = nil
+	state.Features = state.Needs() // a stored state may use a feature that is not on its list
+	return hashOf(state)
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/internal/table/receipts"
 )
@@ -64,43 +65,51 @@ type View struct {
 }
 
 // Audit looks at a table. history is what Temporal held before the call, or nil.
-func Audit(ctx context.Context, table store.Store, history *View) (Report, error) {
-	log := receipts.Log{Table: table}
-	first, err := log.Identity(ctx)
+func Audit(ctx context.Context, files store.Store, history *View) (Report, error) {
+	t := table.In(files)
+	first, err := t.Log.Identity(ctx)
+	if err != nil {
+		return Report{}, err
+	}
+	t, err = t.As(first.TableFormat)
 	if err != nil {
 		return Report{}, err
 	}
 	r := newReplay(first)
-	views := map[string]*View{"Temporal": history}
-	switch folded, err := log.Load(ctx); {
-	case errors.Is(err, receipts.ErrDamaged):
+	loaded, err := t.Log.Load(ctx)
+	if errors.Is(err, receipts.ErrDamaged) {
 		r.differs(Receipts, "", "%v", err)
 		return r.Report, nil
-	case err != nil:
-		return Report{}, err
-	default:
-		views["the last fold"] = &View{folded, log.PageReader(ctx, folded.Folded)}
 	}
-	if err := r.run(ctx, log, views); err != nil {
+	if err != nil {
 		return Report{}, err
 	}
-	r.History = history != nil
-	if !r.broken {
-		err = r.checkFiles(ctx, log)
+	views := map[string]View{"the last fold": {loaded, t.Log.PageReader(ctx, loaded.Folded)}}
+	if history != nil {
+		views["Temporal"] = *history
+		r.History = true
+	}
+	whole, err := r.run(ctx, t.Log, views)
+	if err != nil {
+		return Report{}, err
+	}
+	if whole {
+		err = r.checkFiles(ctx, t)
 	}
 	slices.SortStableFunc(r.Differences, func(a, b Difference) int { return cmp.Compare(a.Path, b.Path) })
 	return r.Report, err
 }
 
 // Unreceipted lists the files with names of Millrace's in a folder that has no receipts.
-func Unreceipted(ctx context.Context, table store.Store) (report Report, _ error) {
-	if there, err := store.Exists(ctx, table, ""); err != nil || !there {
-		return report, err
+func Unreceipted(ctx context.Context, files store.Store) (Report, error) {
+	exists, err := store.Exists(ctx, files, "")
+	if err != nil || !exists {
+		return Report{}, err
 	}
-	a := &audit{replay: newReplay(receipts.Receipt{}), table: table}
-	if err := a.list(ctx); err != nil {
-		return report, err
+	a, err := newFileAudit(ctx, table.In(files), newReplay(receipts.Receipt{}))
+	if err != nil {
+		return Report{}, err
 	}
-	err := a.checkPresent(ctx)
+	err = a.checkPresent(ctx)
 	return a.Report, err
 }

@@ -98,7 +98,7 @@ func TestAMergeThatIsUnderWayOrVoidIsNoDifference(t *testing.T) {
 		doomed.open = func(dir string) store.Store { return fault.Wrap(store.Open(dir)) }
 		_ = doomed.compact("k=0")
 		require.Empty(t, l.audit().Differences, at)
-		if fates, _ := filepath.Glob(l.path("out/_millrace/log/*-*")); len(fates) > 0 {
+		if outcomes, _ := filepath.Glob(l.path("out/_millrace/log/*-*")); len(outcomes) > 0 {
 			return
 		}
 		require.NoError(t, errors.Join(os.Chtimes(inputs[0], time.Time{}, time.Unix(1, 0)), l.ingest()))

@@ -1,0 +1,81 @@
+package ledger
+
+import "github.com/millrace-io/millrace/internal/data/schema"
+
+// Commit is one change of a table: all of it happens, or none. Its [Kind] says which of the fields it has.
+type Commit struct {
+	ID      string  `json:"id"` // the staging ID, if it has staged files
+	Source  Source  `json:"source"`
+	Moved   bool    `json:"moved,omitempty"` // the user says that the source's root has changed
+	Entries []Entry `json:"entries,omitempty"`
+	Adopted bool    `json:"adopted,omitempty"` // their rows are in the table already, so no skip holds against it
+	Checked int64   `json:"checked"`           // the head at which the entries' files were found pending
+	Rows    *Rows   `json:"rows,omitempty"`
+	Merged  Path    `json:"merged,omitempty"` // of a compaction, which has nothing but an ID besides: the file that it adds
+	Order   *Order  `json:"order,omitempty"`  // of an operator, which likewise has nothing else
+
+	Stream *Advance `json:"stream,omitempty"` // instead of a source and entries
+	Parts  []string `json:"parts,omitempty"`  // the staging IDs of a stream's batch
+
+	Zone    string     `json:"zone,omitempty"`    // the time zone that its rows' values depend on, if they do
+	Shift   *Shift     `json:"shift,omitempty"`   // with Moved: the source's files have other paths under the new root
+	Revises bool       `json:"revises,omitempty"` // its entries take the place of those of consumed files
+	Accepts []Accepted `json:"accepts,omitempty"` // with nothing but an ID besides
+}
+
+// Kind says what a commit is for. It is not stored: [Commit.Kind] derives it from the fields that are.
+type Kind string
+
+// The kinds of commit. Only the first three can add or remove data files.
+const (
+	KindIngest  Kind = "ingest"  // adds the rows of source files
+	KindStream  Kind = "stream"  // moves a stream's offset, and adds the rows before it if there are any
+	KindMerge   Kind = "merge"   // replaces some data files by one with the same rows
+	KindOrder   Kind = "order"   // records an operator's order
+	KindAccept  Kind = "accept"  // accepts data files that differ from the receipts
+	KindEntries Kind = "entries" // changes only what the ledger says of a source or its files, as a dead letter does
+)
+
+// Kind returns what the commit is for.
+func (c Commit) Kind() Kind {
+	switch {
+	case c.Stream != nil:
+		return KindStream
+	case c.Rows != nil:
+		return KindIngest
+	case c.Merged != "":
+		return KindMerge
+	case c.Order != nil:
+		return KindOrder
+	case len(c.Accepts) > 0:
+		return KindAccept
+	default:
+		return KindEntries
+	}
+}
+
+// Accepted is a data file that an operator has accepted as it is, whatever the receipts before say.
+type Accepted struct {
+	Path Path  `json:"path"`
+	Size int64 `json:"size"`
+	Gone bool  `json:"gone,omitempty"`
+}
+
+// Folders returns the staging IDs of the commit's files.
+func (c Commit) Folders() []string {
+	if c.Kind() == KindStream {
+		return c.Parts
+	}
+	return []string{c.ID}
+}
+
+// KeyOf returns the identity of the file of one of the commit's entries, which does not name its source until it is applied.
+func (c Commit) KeyOf(e Entry) Key { return Key{Source: c.Source.ID, Path: e.Path} }
+
+// Rows describes the staged files of a commit.
+type Rows struct {
+	Layout Layout       `json:"layout"`
+	Base   string       `json:"base"`             // the fingerprint of the table's schema that they were cast for
+	Writes string       `json:"writes"`           // the fingerprint of the schema that they have
+	Schema *schema.Type `json:"schema,omitempty"` // that schema, if it is not the base
+}
