@@ -12,9 +12,9 @@ import (
 	"github.com/millrace-io/millrace/internal/format"
 	"github.com/millrace-io/millrace/internal/format/registry"
 	"github.com/millrace-io/millrace/internal/job/ingest/convert"
-	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/fileversion"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
@@ -133,7 +133,7 @@ func checkFile(ctx context.Context, source store.Store, job protocol.Job, shape 
 
 // openReader opens the version of a file that was listed. In a remote store it reads some bytes ahead.
 func openReader(ctx context.Context, source store.Store, file ledger.File, ahead int64) (store.Reader, error) {
-	reader, err := discover.Open(ctx, source, file)
+	reader, err := fileversion.Open(ctx, source, file)
 	if err != nil {
 		return nil, markUnreadable(err)
 	}
@@ -145,7 +145,7 @@ type markingReader struct{ store.Reader }
 
 func (r markingReader) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := r.Reader.ReadAt(p, offset)
-	if err == nil || errors.Is(err, io.EOF) || errors.Is(err, fs.ErrPermission) || errors.Is(err, discover.ErrChanged) {
+	if err == nil || errors.Is(err, io.EOF) || errors.Is(err, fs.ErrPermission) || errors.Is(err, store.ErrChanged) {
 		return n, err
 	}
 	return n, fmt.Errorf("%w: %w", ErrReadFailed, err)

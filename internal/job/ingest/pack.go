@@ -15,10 +15,10 @@ import (
 	"github.com/millrace-io/millrace/internal/data/schema"
 	"github.com/millrace-io/millrace/internal/format"
 	"github.com/millrace-io/millrace/internal/job/ingest/convert"
-	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/internal/table"
+	"github.com/millrace-io/millrace/internal/table/fileversion"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
@@ -52,7 +52,7 @@ func ProcessPack(ctx context.Context, s Stores, in protocol.PackInput, newID fun
 
 // isAboutOneFile reports whether a pack's other files may do better by themselves.
 func isAboutOneFile(err error) bool {
-	return fault.AsFile(err) != nil || errors.Is(err, discover.ErrChanged) || errors.Is(err, ErrUnreadable) ||
+	return fault.AsFile(err) != nil || errors.Is(err, store.ErrChanged) || errors.Is(err, ErrUnreadable) ||
 		errors.Is(err, errEmptyAddsColumns)
 }
 
@@ -145,14 +145,14 @@ func (p *pack) fetchAll(ctx context.Context, source store.Store, fetching *sync.
 
 // fetch reads a whole file. If that has changed meanwhile, the error says so, whatever the read gave.
 func fetch(ctx context.Context, source store.Store, f ledger.File) ([]byte, error) {
-	reader, err := discover.Open(ctx, source, f)
+	reader, err := fileversion.Open(ctx, source, f)
 	if err != nil {
 		return nil, markUnreadable(err)
 	}
 	defer reader.Close()
 	data := make([]byte, f.Size)
 	_, readErr := io.ReadFull(io.NewSectionReader(reader, 0, f.Size), data)
-	changeErr := discover.Unchanged(ctx, source, f)
+	changeErr := fileversion.Unchanged(ctx, source, f)
 	return data, markUnreadable(cmp.Or(changeErr, readErr))
 }
 

@@ -6,10 +6,10 @@ import (
 
 	"github.com/millrace-io/millrace/internal/data/schema"
 	"github.com/millrace-io/millrace/internal/job/ingest/convert"
-	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/internal/table"
+	"github.com/millrace-io/millrace/internal/table/fileversion"
 	"github.com/millrace-io/millrace/internal/table/stage"
 )
 
@@ -28,14 +28,14 @@ func Process(ctx context.Context, s Stores, in protocol.ProcessInput, id string,
 	// A file that changed while it was read may have looked corrupt, or whole. Neither counts, so it is looked at again
 	// after the reading, however that ended.
 	doubt := err
-	if !errors.Is(err, discover.ErrChanged) {
-		doubt = discover.Unchanged(ctx, s.Source, in.File)
+	if !errors.Is(err, store.ErrChanged) {
+		doubt = fileversion.Unchanged(ctx, s.Source, in.File)
 	}
 	if doubt == nil {
 		return result, err
 	}
 	discardStaged(ctx, s.Table, id)
-	if errors.Is(doubt, discover.ErrChanged) {
+	if errors.Is(doubt, store.ErrChanged) {
 		return protocol.ProcessResult{Changed: true}, nil
 	}
 	return protocol.ProcessResult{}, doubt

@@ -14,6 +14,7 @@ import (
 	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/table/fileversion"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/internal/table/receipts"
 )
@@ -132,7 +133,7 @@ func (sc *scope) list(ctx context.Context, source store.Store, empty discover.So
 		return &sorter, ignored, err
 	}
 	if len(sc.recent) == 0 {
-		return &sorter, protocol.Census{}, discover.CheckSource(ctx, source)
+		return &sorter, protocol.Census{}, fileversion.CheckSource(ctx, source)
 	}
 	ignored, err := discover.Walk(ctx, source, sorter.Job, sorter.Add, sc.recent...)
 	if errors.Is(err, store.ErrPartial) {

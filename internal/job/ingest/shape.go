@@ -141,7 +141,7 @@ func probe(ctx context.Context, source store.Store, job protocol.Job, shape prot
 			if blamesSettings && mistake == nil {
 				mistake = fault.Settingsf("%s: %v", f.Path, bad)
 			}
-		case errors.Is(err, ErrUnreadable), errors.Is(err, ErrReadFailed), errors.Is(err, discover.ErrChanged):
+		case errors.Is(err, ErrUnreadable), errors.Is(err, ErrReadFailed), errors.Is(err, store.ErrChanged):
 			// The file says nothing about the settings.
 		default:
 			return err
