@@ -24,7 +24,8 @@ func compile(from, to schema.Type, path string) Func {
 	case from.Alike(to):
 		return compileNested(from, to, path)
 	}
-	convert, target := converterFor(from, to), to.Arrow()
+	convert := converterFor(from, to)
+	target := to.Arrow()
 	return func(d arrow.ArrayData) (arrow.ArrayData, *fault.File) {
 		if d.NullN() == d.Len() {
 			return column.Nulls(target, d.Len()), nil
@@ -58,7 +59,8 @@ func firstValue(d arrow.ArrayData) int {
 }
 
 func compileNested(from, to schema.Type, path string) Func {
-	match, target := schema.Match(from, to), to.Arrow()
+	match := schema.Match(from, to)
+	target := to.Arrow()
 	casts := make([]Func, len(match))
 	for i, j := range match {
 		source := schema.Of(schema.Null)
@@ -68,7 +70,8 @@ func compileNested(from, to schema.Type, path string) Func {
 		casts[i] = compile(source, to.Fields[i], to.Child(path, i))
 	}
 	return func(d arrow.ArrayData) (arrow.ArrayData, *fault.File) {
-		in, out := column.Children(d), make([]arrow.ArrayData, len(match))
+		in := column.Children(d)
+		out := make([]arrow.ArrayData, len(match))
 		buffers := [][]byte{column.Buffer(d, 0)}
 		if to.Kind != schema.Struct {
 			buffers = append(buffers, column.Buffer(d, 1))
@@ -84,7 +87,8 @@ func compileNested(from, to schema.Type, path string) Func {
 				continue
 			}
 			if to.Kind != schema.Struct {
-				offsets, item := column.Offsets(d), err.Row
+				offsets := column.Offsets(d)
+				item := err.Row
 				err.Row = sort.Search(d.Len(), func(row int) bool { return int(offsets[row+1]) > item })
 			}
 			return nil, err

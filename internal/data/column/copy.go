@@ -14,7 +14,8 @@ import (
 
 // Clone copies an array with all its buffers.
 func Clone(d arrow.ArrayData) arrow.ArrayData {
-	buffers, children := make([][]byte, len(d.Buffers())), []arrow.ArrayData{}
+	buffers := make([][]byte, len(d.Buffers()))
+	var children []arrow.ArrayData
 	for i := range buffers {
 		buffers[i] = bytes.Clone(Buffer(d, i))
 	}
@@ -30,12 +31,16 @@ func Gather(a arrow.Array, t arrow.DataType, rows []int) (arrow.ArrayData, error
 	if t.ID() == arrow.NULL {
 		return Nulls(t, len(rows)), nil
 	}
-	valid, live, nulls := make([]byte, (len(rows)+7)/8), make([]int, len(rows)), 0
+	valid := make([]byte, (len(rows)+7)/8)
+	live := make([]int, len(rows)) // rows, with -1 for each null
+	nulls := 0
 	for i, row := range rows {
-		if live[i] = row; row >= 0 && a.IsValid(row) {
+		if row >= 0 && a.IsValid(row) {
+			live[i] = row
 			bitutil.SetBit(valid, i)
 		} else {
-			live[i], nulls = -1, nulls+1
+			live[i] = -1
+			nulls++
 		}
 	}
 	var children []arrow.ArrayData
@@ -63,7 +68,8 @@ func Gather(a arrow.Array, t arrow.DataType, rows []int) (arrow.ArrayData, error
 }
 
 func gatherLists(a array.ListLike, t arrow.DataType, rows []int) ([]arrow.ArrayData, [][]byte, error) {
-	offsets, items := make([]int32, len(rows)+1), []int{}
+	offsets := make([]int32, len(rows)+1)
+	var items []int
 	for i, row := range rows {
 		if row >= 0 {
 			for item, end := a.ValueOffsets(row); item < end; item++ {
@@ -85,10 +91,12 @@ func gatherLists(a array.ListLike, t arrow.DataType, rows []int) ([]arrow.ArrayD
 }
 
 func gatherBytes(rows []int, value func(int) string, text bool) ([][]byte, error) {
-	offsets, data := make([]int32, len(rows)+1), []byte{}
+	offsets := make([]int32, len(rows)+1)
+	data := []byte{}
 	for i, row := range rows {
 		if row >= 0 {
-			if data = append(data, value(row)...); text && !utf8.Valid(data[offsets[i]:]) || len(data) > math.MaxInt32 {
+			data = append(data, value(row)...)
+			if text && !utf8.Valid(data[offsets[i]:]) || len(data) > math.MaxInt32 {
 				return nil, fmt.Errorf("the string in row %d is not UTF-8, or the batch has over 2 GB", i)
 			}
 		}
@@ -99,7 +107,8 @@ func gatherBytes(rows []int, value func(int) string, text bool) ([][]byte, error
 
 func gatherFixed(a arrow.Array, rows []int) ([][]byte, error) {
 	width := a.DataType().(arrow.FixedWidthDataType).BitWidth() / 8
-	data, source := Bytes(make([]uint64, len(rows)*max(width, 1)/8+1)), Buffer(a.Data(), 1)
+	data := Bytes(make([]uint64, len(rows)*max(width, 1)/8+1))
+	source := Buffer(a.Data(), 1)
 	bits, _ := a.(*array.Boolean)
 	decimals, _ := a.(*array.Decimal128)
 	for i, row := range rows {

@@ -60,7 +60,8 @@ func (s Spec) Bind(file, table schema.Type) (*Binding, error) {
 		route, typ := resolve(file, t.Column)
 		if t.function == "" {
 			own := typ
-			if route, typ = resolve(table, t.Column); route == nil || typ.Nested() {
+			route, typ = resolve(table, t.Column)
+			if route == nil || typ.Nested() {
 				return nil, fault.Filef(fault.Schema, "the partition column %q is %s in the file, but no single value in the table",
 					t.Column, own).In(t.Column, 0)
 			}

@@ -46,18 +46,23 @@ func parsePattern(text string) (pattern, error) {
 			if !closed {
 				return p, fmt.Errorf("the pattern %s has an unclosed quote", text)
 			}
-			p.parts, rest = append(p.parts, patternPart{literal: literal}), after
+			p.parts = append(p.parts, patternPart{literal: literal})
+			rest = after
 		case known && run < 5 && strings.IndexByte(letter.widths, '0'+byte(run)) >= 0:
 			part := patternPart{value: letter.value, width: run}
 			if c == 'y' && run == 2 {
 				part.value = func(t time.Time) int { return t.Year() % 100 }
 			}
-			p.parts, p.step, dated, rest = append(p.parts, part), min(p.step, letter.step), true, rest[run:]
+			p.parts = append(p.parts, part)
+			p.step = min(p.step, letter.step)
+			dated = true
+			rest = rest[run:]
 		case 'a' <= c|0x20 && c|0x20 <= 'z':
 			return p, fmt.Errorf("the pattern %s holds %s: there are yyyy, yy, MM, M, dd, d, DDD, HH, H, mm, ss and 'quoted text'",
 				text, rest[:run])
 		default:
-			p.parts, rest = append(p.parts, patternPart{literal: rest[:1]}), rest[1:]
+			p.parts = append(p.parts, patternPart{literal: rest[:1]})
+			rest = rest[1:]
 		}
 	}
 	if !dated {

@@ -34,11 +34,13 @@ func Recent(text string, now time.Time, lookBack time.Duration) ([]string, error
 		return nil, fmt.Errorf("a look-back of %s covers more than %d steps of the pattern %s: shorten the one or the other", lookBack, maxRecent, text)
 	}
 	var folders []string
-	for t, end := now.Add(-lookBack), now.Add(step); ; t = t.Add(step / 4) { // a day can have 23 hours
+	end := now.Add(step)
+	for t := now.Add(-lookBack); ; t = t.Add(step / 4) { // a day can have 23 hours
 		if t.After(end) {
 			t = end
 		}
-		if folders = append(folders, string(p.append(nil, t))); t.Equal(end) {
+		folders = append(folders, string(p.append(nil, t)))
+		if t.Equal(end) {
 			slices.Sort(folders)
 			return slices.Compact(folders), nil
 		}

@@ -141,7 +141,8 @@ func (t Term) String() string {
 // split cuts at commas that are outside brackets and quotes.
 func split(text string) []string {
 	var parts []string
-	depth, quoted, start := 0, false, 0
+	var depth, start int
+	quoted := false
 	for i, c := range text {
 		switch {
 		case c == '\'':
@@ -152,7 +153,8 @@ func split(text string) []string {
 		case c == ')':
 			depth--
 		case c == ',' && depth == 0:
-			parts, start = append(parts, strings.TrimSpace(text[start:i])), i+1
+			parts = append(parts, strings.TrimSpace(text[start:i]))
+			start = i + 1
 		}
 	}
 	return append(parts, strings.TrimSpace(text[start:]))
@@ -188,7 +190,9 @@ func parseTerm(text string) (Term, error) {
 }
 
 func (t *Term) parseCall(function string, args []string) (err error) {
-	t.function, t.Column, args = function, args[0], args[1:]
+	t.function = function
+	t.Column = args[0]
+	args = args[1:]
 	layout, known := calendarPatterns[function]
 	if !known && function != "format" {
 		return fmt.Errorf("unknown function %q: there are year, month, day, hour, minutes and format", function)
@@ -197,18 +201,21 @@ func (t *Term) parseCall(function string, args []string) (err error) {
 		if len(args) == 0 || args[0] == "" {
 			return fmt.Errorf("write minutes(column, 15) or format(column, yyyyMMdd)")
 		}
-		t.argument, args = args[0], args[1:]
+		t.argument = args[0]
+		args = args[1:]
 	}
 	switch function {
 	case "format":
 		layout = t.argument
 	case "minutes":
-		if t.minutes, err = strconv.ParseInt(t.argument, 10, 32); err != nil || t.minutes < 1 || 24*60%t.minutes != 0 {
+		t.minutes, err = strconv.ParseInt(t.argument, 10, 32)
+		if err != nil || t.minutes < 1 || 24*60%t.minutes != 0 {
 			return fmt.Errorf("%q is not a number of minutes that divides a day", t.argument)
 		}
 	}
 	if len(args) > 0 {
-		if t.unit, known = units[strings.ToLower(args[0])]; !known || len(args) > 1 {
+		t.unit, known = units[strings.ToLower(args[0])]
+		if !known || len(args) > 1 {
 			return fmt.Errorf("%q is not a unit: there are s, ms, us and ns", strings.Join(args, ", "))
 		}
 	}

@@ -107,12 +107,19 @@ func cut[T any](values []T, n int) []T { return values[:min(len(values), n)] }
 
 // Truncate keeps the first n values, and nothing of one that was begun.
 func (b *Builder) Truncate(n int) {
-	b.N, b.I32, b.I64, b.F32, b.F64, b.Dec = n, cut(b.I32, n), cut(b.I64, n), cut(b.F32, n), cut(b.F64, n), cut(b.Dec, n)
+	b.N = n
+	b.I32 = cut(b.I32, n)
+	b.I64 = cut(b.I64, n)
+	b.F32 = cut(b.F32, n)
+	b.F64 = cut(b.F64, n)
+	b.Dec = cut(b.Dec, n)
 	kept, _ := slices.BinarySearch(b.nulls, int32(n))
 	b.nulls = b.nulls[:kept]
-	switch b.Offsets = cut(b.Offsets, n+1); b.layout {
+	b.Offsets = cut(b.Offsets, n+1)
+	switch b.layout {
 	case bits:
-		if b.Data = cut(b.Data, (n+7)/8); n&7 != 0 {
+		b.Data = cut(b.Data, (n+7)/8)
+		if n&7 != 0 {
 			b.Data[n>>3] &= 1<<(n&7) - 1
 		}
 	case text:

@@ -75,14 +75,19 @@ func FromArrow(f arrow.Field) (Type, error) {
 	var inner []arrow.Field
 	switch typ := f.Type.(type) {
 	case *arrow.StructType:
-		t.Kind, inner = Struct, typ.Fields()
+		t.Kind = Struct
+		inner = typ.Fields()
 	case *arrow.MapType:
-		t.Kind, inner = Map, []arrow.Field{{Type: typ.KeyType()}, {Type: typ.ItemType()}}
+		t.Kind = Map
+		inner = []arrow.Field{{Type: typ.KeyType()}, {Type: typ.ItemType()}}
 	case *arrow.ListType:
-		t.Kind, inner = List, []arrow.Field{{Type: typ.Elem()}}
+		t.Kind = List
+		inner = []arrow.Field{{Type: typ.Elem()}}
 	case *arrow.Decimal128Type:
 		if typ.Scale >= 0 && typ.Scale <= typ.Precision {
-			t.Kind, t.Precision, t.Scale = Decimal, int(typ.Precision), int(typ.Scale)
+			t.Kind = Decimal
+			t.Precision = int(typ.Precision)
+			t.Scale = int(typ.Scale)
 		}
 	default:
 		t = plainFromArrow(typ).Named(f.Name)

@@ -52,7 +52,8 @@ func ParseDDL(text string) (Type, error) {
 
 func (p *ddlParser) next() (was string) {
 	p.rest = p.rest[len(ddlSpace.FindString(p.rest)):]
-	was, p.token = p.token, ddlToken.FindString(p.rest)
+	was = p.token
+	p.token = ddlToken.FindString(p.rest)
 	p.rest = p.rest[len(p.token):]
 	return was
 }
@@ -62,7 +63,9 @@ func (p *ddlParser) fail(wanted string) {
 	if p.token != "" {
 		found = fmt.Sprintf("%.40q", p.token+p.rest)
 	}
-	p.err, p.rest, p.token = cmp.Or(p.err, fmt.Errorf("expected %s at %s", wanted, found)), "", ""
+	p.err = cmp.Or(p.err, fmt.Errorf("expected %s at %s", wanted, found))
+	p.rest = ""
+	p.token = ""
 }
 
 func (p *ddlParser) skip(token string) bool {
@@ -89,7 +92,8 @@ func (p *ddlParser) number(low, high int) int {
 }
 
 func (p *ddlParser) fields(depth int) Type {
-	t, used := Of(Struct), map[string]bool{}
+	t := Of(Struct)
+	used := map[string]bool{}
 	for more := true; more; more = p.skip(",") && p.token != "" {
 		name := p.token
 		if len(name) > 2 && name[0] == '`' {
@@ -121,9 +125,11 @@ func (p *ddlParser) typ(depth int) Type {
 		p.fail("a type such as BIGINT, STRING, TIMESTAMP, DECIMAL(10,2) or ARRAY<INT>, nested at most 100 deep")
 		return t
 	}
-	switch p.next(); {
+	p.next()
+	switch {
 	case t.Kind == Decimal && p.skip("("):
-		if t.Precision = p.number(1, 38); p.skip(",") {
+		t.Precision = p.number(1, 38)
+		if p.skip(",") {
 			t.Scale = p.number(0, t.Precision)
 		}
 		p.expect(")")
@@ -131,7 +137,8 @@ func (p *ddlParser) typ(depth int) Type {
 		p.number(1, 1<<31)
 		p.expect(")")
 	case t.Nested():
-		switch p.expect("<"); t.Kind {
+		p.expect("<")
+		switch t.Kind {
 		case Struct:
 			t = p.fields(depth)
 		case Map:

@@ -12,7 +12,8 @@ import (
 func Match(from, to Type) []int {
 	match := make([]int, len(to.Fields))
 	for i := range match {
-		if match[i] = -1; to.Kind != Struct {
+		match[i] = -1
+		if to.Kind != Struct {
 			match[i] = i
 		}
 	}
@@ -30,7 +31,8 @@ func Match(from, to Type) []int {
 		}
 		for i, f := range to.Fields {
 			if j, ok := free[fold(key(f))]; ok && match[i] < 0 && !taken[j] {
-				match[i], taken[j] = j, true
+				match[i] = j
+				taken[j] = true
 			}
 		}
 	}
@@ -53,7 +55,9 @@ func evolve(table, file Type, givesWay func(have, want Kind) bool) Type {
 	out := table
 	switch {
 	case givesWay(table.Kind, file.Kind):
-		file.Name, file.Origin, file.InFolder = table.Name, table.Origin, table.InFolder
+		file.Name = table.Name
+		file.Origin = table.Origin
+		file.InFolder = table.InFolder
 		return file
 	case (table.Kind == Int || table.Kind == Long) && table.Unit == "":
 		out.Unit = file.Unit // so that times of another unit are refused from now on
@@ -66,7 +70,8 @@ func evolve(table, file Type, givesWay func(have, want Kind) bool) Type {
 	for i, j := range Match(file, table) {
 		field := table.Fields[i]
 		if j >= 0 {
-			field, known[j] = evolve(field, file.Fields[j], givesWay), true
+			field = evolve(field, file.Fields[j], givesWay)
+			known[j] = true
 		}
 		out.Fields = append(out.Fields, field)
 	}
@@ -75,7 +80,8 @@ func evolve(table, file Type, givesWay func(have, want Kind) bool) Type {
 			out.Fields = append(out.Fields, f)
 		}
 	}
-	if out = named(out); !out.Equal(table) {
+	out = named(out)
+	if !out.Equal(table) {
 		out.Hint = nil
 	}
 	return out
@@ -86,7 +92,8 @@ func named(t Type) Type {
 	if len(t.Fields) == 0 {
 		return t
 	}
-	fields, used := make([]Type, len(t.Fields)), map[string]bool{}
+	fields := make([]Type, len(t.Fields))
+	used := map[string]bool{}
 	for i, f := range t.Fields {
 		f = named(f)
 		if t.Union() && f.Origin != "" {
@@ -96,7 +103,8 @@ func named(t Type) Type {
 			f.Origin = f.key()
 			f.Name = fmt.Sprintf("%s_%d", f.Origin, n)
 		}
-		fields[i], used[strings.ToLower(f.Name)] = f, true
+		fields[i] = f
+		used[strings.ToLower(f.Name)] = true
 	}
 	t.Fields = fields
 	return t

@@ -147,7 +147,8 @@ func (b *boundTransform) borrow(result arrow.RecordBatch) (arrow.ArrayData, erro
 	count := int(result.NumRows())
 	columns := make([]arrow.ArrayData, result.NumCols())
 	for i, given := range result.Columns() {
-		name, want := result.ColumnName(i), b.gives.Field(i)
+		name := result.ColumnName(i)
+		want := b.gives.Field(i)
 		if name != want.Name || !arrow.TypeEqual(given.DataType(), want.Type) {
 			return nil, fmt.Errorf("it gave the column %q as %s, and %q as %s for a batch with no rows", name, given.DataType(), want.Name, want.Type)
 		}

@@ -14,7 +14,8 @@ func newBuilder(s *step) *builder {
 	var columns []*rows.Builder
 	for _, child := range s.children {
 		kid := newBuilder(child)
-		if b.kids = append(b.kids, kid); kid.op == opOptional {
+		b.kids = append(b.kids, kid)
+		if kid.op == opOptional {
 			kid = kid.kids[0]
 		}
 		columns = append(columns, &kid.Builder)

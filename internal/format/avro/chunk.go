@@ -27,7 +27,8 @@ func (r *Reader) Chunk() (rows.Chunk, error) {
 		if err != nil {
 			return c, err
 		}
-		c.blocks, c.size = append(c.blocks, block), c.size+block.Size+blockOverhead
+		c.blocks = append(c.blocks, block)
+		c.size += block.Size + blockOverhead
 	}
 	return c, nil
 }
@@ -52,13 +53,16 @@ func (d *Decoder) Root() *rows.Builder { return &d.root.Builder }
 func (d *Decoder) Append(value []byte) (int64, error) {
 	window := d.buf
 	d.open(value, nil)
-	d.size, d.row = 0, -1
+	d.size = 0
+	d.row = -1
 	err := d.guard(func() {
 		d.readRows(0, 1)
-		if d.at = nil; d.pos < len(value) {
+		d.at = nil
+		if d.pos < len(value) {
 			fail(fault.Corrupt, "%d bytes are left over after the value", len(value)-d.pos)
 		}
 	})
-	d.buf, d.largest = window, max(d.largest, d.size)
+	d.buf = window
+	d.largest = max(d.largest, d.size)
 	return d.size, err
 }

@@ -54,8 +54,10 @@ type blockBytes struct {
 
 func (b *blockBytes) Read(p []byte) (int, error) {
 	n, err := b.from.Read(p)
-	if b.left -= int64(n); err != nil && b.left > 0 {
-		if b.err = err; errors.Is(err, io.EOF) {
+	b.left -= int64(n)
+	if err != nil && b.left > 0 {
+		b.err = err
+		if errors.Is(err, io.EOF) {
 			b.err = io.ErrUnexpectedEOF
 		}
 	}
@@ -63,13 +65,16 @@ func (b *blockBytes) Read(p []byte) (int, error) {
 }
 
 func (z *inflater) rewind(b *Block) {
-	if z.in = (blockBytes{from: bytes.NewReader(b.held), left: b.Size}); b.left != nil {
+	z.in = blockBytes{from: bytes.NewReader(b.held), left: b.Size}
+	if b.left != nil {
 		z.in.from = io.NewSectionReader(b.left, 0, b.Size)
 	}
 }
 
 func (z *inflater) start(b *Block) (err error) {
-	z.codec, z.room, z.stored = b.codec, z.limits.Decompressed(b.Size), b.Size
+	z.codec = b.codec
+	z.room = z.limits.Decompressed(b.Size)
+	z.stored = b.Size
 	z.rewind(b)
 	if b.codec == "null" || b.Rows == 0 && b.Size == 0 {
 		z.out = &z.in
@@ -79,7 +84,8 @@ func (z *inflater) start(b *Block) (err error) {
 		z.buf = bufio.NewReaderSize(nil, 64<<10)
 	}
 	z.buf.Reset(&z.in)
-	if z.out, err = z.open(b); errors.Is(err, io.EOF) {
+	z.out, err = z.open(b)
+	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
 	return z.blame(err)
@@ -87,7 +93,8 @@ func (z *inflater) start(b *Block) (err error) {
 
 func (z *inflater) Read(p []byte) (int, error) {
 	n, err := z.out.Read(p)
-	if z.room -= int64(n); z.room < 0 {
+	z.room -= int64(n)
+	if z.room < 0 {
 		return n, z.tooLarge()
 	}
 	return n, z.blame(err)
@@ -111,10 +118,11 @@ func (z *inflater) blame(err error) error {
 func (z *inflater) open(b *Block) (io.Reader, error) {
 	switch b.codec {
 	case "snappy":
-		if err := z.snappy.start(z.buf, b.Size); err != nil || z.snappy.missing <= z.room {
-			return &z.snappy, err
+		err := z.snappy.start(z.buf, b.Size)
+		if err == nil && z.snappy.missing > z.room {
+			return nil, z.tooLarge()
 		}
-		return nil, z.tooLarge()
+		return &z.snappy, err
 	case "deflate":
 		if r, ok := z.flate.(flate.Resetter); ok {
 			return z.flate, r.Reset(z.buf, nil)
@@ -132,9 +140,11 @@ func (z *inflater) open(b *Block) (io.Reader, error) {
 	case "bzip2":
 		return bzip2.NewReader(z.buf), nil
 	default:
-		if window := xzWindow(z.buf); window > z.limits.WindowSize {
+		window := xzWindow(z.buf)
+		if window > z.limits.WindowSize {
 			return nil, z.limits.Past(limits.WindowSize, "the xz data asks for a window of %d bytes", window)
-		} else if z.in.err != nil {
+		}
+		if z.in.err != nil {
 			return nil, z.in.err
 		}
 		z.rewind(b)

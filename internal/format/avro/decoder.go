@@ -39,7 +39,9 @@ func (p *Program) Decoder() *Decoder {
 		return d
 	}
 	d := &Decoder{program: p, root: newBuilder(p.root)}
-	d.limits, d.inflater.limits, d.admit = &p.limits, &p.limits, d.reserve
+	d.limits = &p.limits
+	d.inflater.limits = &p.limits
+	d.admit = d.reserve
 	return d
 }
 
@@ -74,7 +76,8 @@ func (d *Decoder) Decode(blocks []Block, batchSize int, emit func(rows.Batch) er
 	var starts blockStarts
 	begin := func() {
 		d.root.Truncate(0)
-		d.size, starts = 0, starts[:0]
+		d.size = 0
+		starts = starts[:0]
 	}
 	flush := func() error {
 		if d.root.N == 0 {
@@ -90,7 +93,8 @@ func (d *Decoder) Decode(blocks []Block, batchSize int, emit func(rows.Batch) er
 		err := d.guard(func() { d.start(block) })
 		for err == nil && d.row < block.Rows {
 			starts = append(starts, blockStart{d.root.N, block})
-			if err = d.guard(func() { d.readRows(block.Rows, int64(batchSize)) }); err == nil && d.size >= int64(batchSize) {
+			err = d.guard(func() { d.readRows(block.Rows, int64(batchSize)) })
+			if err == nil && d.size >= int64(batchSize) {
 				if err := flush(); err != nil {
 					return err
 				}
@@ -115,7 +119,8 @@ func (d *Decoder) guard(read func()) (err error) {
 		case readError:
 			err = p.error
 		case *fault.File:
-			if err = p; d.at != nil && d.row < 0 {
+			err = p
+			if d.at != nil && d.row < 0 {
 				err = fault.Filef(p.Kind, "column %q: %s", d.at.path, p.Cause)
 			} else if d.at != nil {
 				err = fault.Filef(p.Kind, "row %d, column %q: %s", d.row+1, d.at.path, p.Cause)

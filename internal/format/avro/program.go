@@ -88,7 +88,8 @@ var programs, _ = lru.New[programKey, *Program](64) // fails only for a size bel
 
 // Compile compiles a writer's schema, or returns the program that it was compiled to before.
 func Compile(text []byte, l limits.Limits) (*Program, error) {
-	if l = l.Filled(); int64(len(text)) > l.SchemaSize {
+	l = l.Filled()
+	if int64(len(text)) > l.SchemaSize {
 		return nil, l.Past(limits.SchemaSize, "the schema has %d bytes", len(text))
 	}
 	key := programKey{string(text), l}
@@ -127,7 +128,8 @@ type compiler struct {
 }
 
 func (c *compiler) compile(n *node, path string, depth int) (*step, error) {
-	if c.steps++; c.steps > maxSteps {
+	c.steps++
+	if c.steps > maxSteps {
 		return nil, fault.Filef(fault.Limit, "the schema has more than %d columns, which no table can hold", maxSteps)
 	}
 	if err := c.spend(len(path)+len(n.name)+len(n.branches), depth); err != nil {
@@ -137,22 +139,27 @@ func (c *compiler) compile(n *node, path string, depth int) (*step, error) {
 	var err error
 	switch {
 	case slices.Contains(c.open, n):
-		s.op, s.typ = opJSON, schema.Of(schema.String)
+		s.op = opJSON
+		s.typ = schema.Of(schema.String)
 	case n.kind == "record":
 		c.open = append(c.open, n)
-		s.op, s.typ = opRecord, schema.Of(schema.Struct)
+		s.op = opRecord
+		s.typ = schema.Of(schema.Struct)
 		err = c.addFields(s, n.fields, depth)
 		c.open = c.open[:len(c.open)-1]
 	case n.kind == "array":
-		s.op, s.typ = opArray, schema.Of(schema.List)
+		s.op = opArray
+		s.typ = schema.Of(schema.List)
 		err = c.addFields(s, []field{{typ: n.item}}, depth)
 	case n.kind == "map":
-		s.op, s.typ = opMap, schema.Of(schema.Map)
+		s.op = opMap
+		s.typ = schema.Of(schema.Map)
 		err = c.addFields(s, []field{{typ: &node{kind: "string"}}, {typ: n.item}}, depth)
 	case n.kind == "union":
 		err = c.compileUnion(s, depth)
 	default:
-		if s.op, s.typ = leaf(n); s.op == opDuration {
+		s.op, s.typ = leaf(n)
+		if s.op == opDuration {
 			long := &node{kind: "long"}
 			err = c.addFields(s, []field{{"months", long}, {"days", long}, {"milliseconds", long}}, depth)
 		}
@@ -208,13 +215,19 @@ func (c *compiler) compileUnion(s *step, depth int) error {
 		if err != nil {
 			return err
 		}
-		s.op, s.typ, s.children, s.cells = opOptional, child.typ, []*step{child}, child.cells
+		s.op = opOptional
+		s.typ = child.typ
+		s.children = []*step{child}
+		s.cells = child.cells
 	case isPair(members, schema.Int, schema.Long):
-		s.op, s.typ = opInteger, schema.Of(schema.Long)
+		s.op = opInteger
+		s.typ = schema.Of(schema.Long)
 	case isPair(members, schema.Float, schema.Double):
-		s.op, s.typ = opReal, schema.Of(schema.Double)
+		s.op = opReal
+		s.typ = schema.Of(schema.Double)
 	default:
-		s.op, s.typ = opUnion, schema.Of(schema.Struct)
+		s.op = opUnion
+		s.typ = schema.Of(schema.Struct)
 		if err := c.addFields(s, members, depth); err != nil {
 			return err
 		}

@@ -55,20 +55,22 @@ func NewReader(file io.ReaderAt, size int64, l limits.Limits) (*Reader, error) {
 		return nil, err
 	}
 	meta, err := r.readMetadata()
-	if err == nil {
-		err = r.fill(r.sync[:], "the header")
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := r.fill(r.sync[:], "the header"); err != nil {
 		return nil, err
 	}
 	text, ok := meta[schemaKey]
 	if !ok {
 		return nil, fault.Filef(fault.Corrupt, "the header has no schema")
 	}
-	if r.codec, err = codecNamed(string(meta[codecKey])); err != nil {
+	r.codec, err = codecNamed(string(meta[codecKey]))
+	if err != nil {
 		return nil, err
 	}
-	if r.Program, err = Compile(text, l); err != nil {
+	r.Program, err = Compile(text, l)
+	if err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -139,20 +141,23 @@ func (r *Reader) Next() (Block, error) {
 
 func (r *Reader) readBlock(b *Block) (err error) {
 	const where = "a block"
-	if b.Rows, err = r.long(where); err != nil {
+	b.Rows, err = r.long(where)
+	if err != nil {
 		return err
 	}
 	if b.Rows < 0 {
 		return fault.Filef(fault.Corrupt, "a block claims %d rows", b.Rows)
 	}
-	if b.Size, err = r.length(where); err != nil {
+	b.Size, err = r.length(where)
+	if err != nil {
 		return err
 	}
 	if b.Size > r.limits.BlockSize {
 		return r.limits.Past(limits.BlockSize, "a block is stored in %d bytes", b.Size)
 	}
 	if b.Size > maxHeld {
-		b.left, r.offset = io.NewSectionReader(r.file, r.offset, b.Size), r.offset+b.Size
+		b.left = io.NewSectionReader(r.file, r.offset, b.Size)
+		r.offset += b.Size
 		r.in.Reset(io.NewSectionReader(r.file, r.offset, r.size-r.offset))
 	} else {
 		b.held = make([]byte, b.Size)

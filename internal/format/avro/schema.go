@@ -62,7 +62,8 @@ func (b *budget) spend(size, depth int) error {
 	if int64(depth) > b.limits.SchemaDepth {
 		return b.tooDeep()
 	}
-	if b.spent += int64(size); b.spent > b.limits.SchemaSize {
+	b.spent += int64(size)
+	if b.spent > b.limits.SchemaSize {
 		return b.limits.Past(limits.SchemaSize, "the schema's names take %d bytes or more once spelt out", b.spent)
 	}
 	return nil
@@ -77,15 +78,18 @@ func parseSchema(text []byte, l limits.Limits) (*node, error) {
 	decoder.UseNumber()
 	var tree any
 	p := parser{budget: budget{limits: l}, named: map[string]*node{}}
-	if err := decoder.Decode(&tree); err != nil && strings.Contains(err.Error(), "exceeded max depth") { // it has no type
+	err := decoder.Decode(&tree)
+	if err != nil && strings.Contains(err.Error(), "exceeded max depth") { // it has no type
 		return nil, p.tooDeep()
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fault.Filef(fault.Corrupt, "the Avro schema is not JSON: %v", err)
 	}
 	root, err := p.parse(tree, "")
 	if past := fault.AsFile(err); past != nil {
 		return nil, past
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fault.Filef(fault.Corrupt, "the Avro schema is not valid: %v", err)
 	}
 	return root, nil
@@ -144,7 +148,8 @@ func (p *parser) parseObject(object map[string]any, namespace string) (*node, er
 		err = parseSymbols(n, object)
 	case "fixed":
 		p.define(n, object, namespace)
-		if n.size = number(object["size"], -1); n.size < 0 {
+		n.size = number(object["size"], -1)
+		if n.size < 0 {
 			err = fmt.Errorf("the fixed type %.200q has no size", n.name)
 		}
 	case "array":
@@ -163,7 +168,8 @@ func (p *parser) parseObject(object map[string]any, namespace string) (*node, er
 func (p *parser) define(n *node, object map[string]any, namespace string) string {
 	name, _ := object["name"].(string)
 	if dot := strings.LastIndexByte(name, '.'); dot >= 0 {
-		namespace, name = name[:dot], name[dot+1:]
+		namespace = name[:dot]
+		name = name[dot+1:]
 	} else if own, ok := object["namespace"].(string); ok {
 		namespace = own
 	}

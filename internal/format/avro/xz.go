@@ -41,7 +41,8 @@ type xzWalk struct {
 }
 
 func (w *xzWalk) ReadByte() (b byte, _ error) {
-	if w.at++; w.err == nil {
+	w.at++
+	if w.err == nil {
 		b, w.err = w.in.ReadByte()
 	}
 	return b, w.err
@@ -58,7 +59,8 @@ func (w *xzWalk) number() (n uint64) {
 }
 
 func (w *xzWalk) skip(n int) {
-	if w.at += n; w.err == nil {
+	w.at += n
+	if w.err == nil {
 		_, w.err = w.in.Discard(n)
 	}
 }

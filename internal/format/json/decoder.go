@@ -82,26 +82,43 @@ type field struct {
 }
 
 func newField(t schema.Type, path string, r Rules) *field {
-	f := &field{op: ops[t.Kind].op, wanted: ops[t.Kind].wanted, typ: t, path: path, bits: 32, places: digitsOf(t.Unit), epoch: -1, cells: 1, byName: map[string]int{}}
-	if f.quoted = `"` + t.Name + `":`; strings.ContainsFunc(t.Name, func(r rune) bool { return r == '"' || r == '\\' || r < ' ' }) {
+	f := &field{
+		op:     ops[t.Kind].op,
+		typ:    t,
+		path:   path,
+		wanted: ops[t.Kind].wanted,
+		quoted: `"` + t.Name + `":`,
+		bits:   32,
+		places: digitsOf(t.Unit),
+		epoch:  -1,
+		cells:  1,
+		byName: map[string]int{},
+	}
+	if needsEscapes := strings.ContainsFunc(t.Name, func(r rune) bool { return r == '"' || r == '\\' || r < ' ' }); needsEscapes {
 		f.quoted = "\x00\x00 which no record has"
 	}
 	if t.Storage == schema.Narrow {
-		f.bits, f.wanted = 8*t.Size, "a whole number that fits "+t.String()
+		f.bits = 8 * t.Size
+		f.wanted = "a whole number that fits " + t.String()
 	}
 	if r.Declared || r.Epoch != "" {
 		f.epoch = digitsOf(cmp.Or(r.Epoch, t.Unit))
 	}
 	if t.Union() && t.Fields[0].Origin != "" {
-		f.op, f.wanted = opUnion, "a value of one of the union's types"
+		f.op = opUnion
+		f.wanted = "a value of one of the union's types"
 	}
-	var columns []*rows.Builder
+	// Of the names that differ only in letter case, the first gets the lower-case spelling, unless one is spelt just so.
 	for i, inner := range slices.Backward(t.Fields) {
 		f.byName[strings.ToLower(inner.Name)] = i
 	}
+	var columns []*rows.Builder
 	for i, inner := range t.Fields {
 		kid := newField(inner, t.Child(path, i), r)
-		f.kids, columns, f.byName[inner.Name], f.cells = append(f.kids, kid), append(columns, &kid.Builder), i, f.cells+kid.cells
+		f.kids = append(f.kids, kid)
+		f.byName[inner.Name] = i
+		f.cells += kid.cells
+		columns = append(columns, &kid.Builder)
 	}
 	f.Builder = rows.NewBuilder(t, t.Arrow(), columns...)
 	return f
@@ -139,10 +156,15 @@ func (d *Decoder) Notes() (unknownFields []byte, usedZone bool) { return d.unkno
 
 // Append reads one record, and returns about the memory that it takes. After an error, the caller truncates the root.
 func (d *Decoder) Append(record []byte) (int64, error) {
-	d.buf, d.pos, d.at, d.unknown, d.size = record, 0, d.root, d.unknown[:0], int64(len(record))+cellSize*d.root.cells
-	defer d.turn.End()
+	d.buf = record
+	d.pos = 0
+	d.at = d.root
+	d.size = int64(len(record)) + cellSize*d.root.cells
+	d.room = min(d.limits.RowSize, rows.LargeRow)
+	d.spent = 0
+	d.unknown = d.unknown[:0]
 	d.usedZone = false
-	d.spent, d.room = 0, min(d.limits.RowSize, rows.LargeRow)
+	defer d.turn.End()
 	cause := attempt(func() {
 		if d.size > d.room {
 			d.outgrow()
@@ -150,15 +172,18 @@ func (d *Decoder) Append(record []byte) (int64, error) {
 		d.word("\xef\xbb\xbf")
 		d.readFields(d.root)
 		d.root.N++
-		if d.peek(); d.pos < len(record) {
+		d.peek() // which passes any space
+		if d.pos < len(record) {
 			d.unexpected("the end of the record")
 		}
 	})
 	kind := fault.Corrupt
 	if d.past {
-		kind, d.past = fault.Limit, false
+		kind = fault.Limit
+		d.past = false
 	}
-	switch d.buf = nil; {
+	d.buf = nil
+	switch {
 	case cause == "":
 		return d.size, nil
 	case d.at == d.root:
@@ -195,7 +220,8 @@ func attempt(read func()) (cause misfit) {
 	defer func() {
 		if p := recover(); p != nil {
 			var ok bool
-			if cause, ok = p.(misfit); !ok {
+			cause, ok = p.(misfit)
+			if !ok {
 				panic(p)
 			}
 		}

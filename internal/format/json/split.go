@@ -39,7 +39,8 @@ func (s *Splitter) tooLong(size int) error {
 
 // fill reads on, and at least doubles a long record, so that scanning it again each time stays linear.
 func (s *Splitter) fill() error {
-	held, most := len(s.buf)-s.pos, int(s.limits.RecordSize)+readSize // where a broken record ends shows only after it
+	held := len(s.buf) - s.pos
+	most := int(s.limits.RecordSize) + readSize // where a broken record ends shows only after it
 	if held >= most {
 		return s.tooLong(held)
 	}
@@ -47,7 +48,9 @@ func (s *Splitter) fill() error {
 	if want > most-2*readSize { // which saves a copy for the last few bytes
 		want = most
 	}
-	s.buf, s.pos = slices.Grow(append(s.buf[:0], s.buf[s.pos:]...), want-held), 0
+	s.buf = append(s.buf[:0], s.buf[s.pos:]...)
+	s.buf = slices.Grow(s.buf, want-held)
+	s.pos = 0
 	for len(s.buf) < want && s.err == nil {
 		var n int
 		n, s.err = s.in.Read(s.buf[len(s.buf):want])
@@ -60,12 +63,18 @@ func (s *Splitter) fill() error {
 func (s *Splitter) Next() (record []byte, line int64, err error) {
 	for {
 		last := errors.Is(s.err, io.EOF)
-		if s.passBetween(last) {
-			if n, lines := s.measure(s.buf[s.pos:], last); int64(n) > s.limits.RecordSize {
+		atRecord := s.passBetween(last)
+		if atRecord {
+			n, lines := s.measure(s.buf[s.pos:], last)
+			if int64(n) > s.limits.RecordSize {
 				return nil, 0, s.tooLong(n)
-			} else if n > 0 {
-				record, line = s.buf[s.pos:s.pos+n], s.line
-				s.pos, s.line, s.indent = s.pos+n, s.line+lines, s.indent+n
+			}
+			if n > 0 {
+				record = s.buf[s.pos : s.pos+n]
+				line = s.line
+				s.pos += n
+				s.line += lines
+				s.indent += n
 				return record, line, nil
 			}
 		}
@@ -119,7 +128,8 @@ func (s *Splitter) passBetween(last bool) bool {
 // measure returns the length of the record that text starts with, and the line breaks in it; or 0 if it needs more text.
 func (s *Splitter) measure(text []byte, last bool) (n int, lines int64) {
 	if text[0] != '{' && !s.array {
-		if n = bytes.IndexAny(text, "\r\n"); n < 0 && last {
+		n = bytes.IndexAny(text, "\r\n")
+		if n < 0 && last {
 			n = len(text)
 		}
 		if n <= 0 || !bytes.HasSuffix(bytes.TrimSpace(text[:n]), []byte("{")) {
@@ -127,7 +137,8 @@ func (s *Splitter) measure(text []byte, last bool) (n int, lines int64) {
 		}
 		return s.broken(text, 0, last) // what follows is not records, but the inside of one
 	}
-	if n = flatLine(text); n > 0 {
+	n = flatLine(text)
+	if n > 0 {
 		return n, 0
 	}
 	switch n, lines, end := closing(text); {
@@ -143,9 +154,11 @@ func (s *Splitter) measure(text []byte, last bool) (n int, lines int64) {
 
 // broken measures a record that does not close. next is where another starts, if that is known.
 func (s *Splitter) broken(text []byte, next int, last bool) (n int, lines int64) {
-	if n = s.resume(text[:cmp.Or(next, len(text))]); n < 0 && next == 0 && !last {
+	n = s.resume(text[:cmp.Or(next, len(text))])
+	if n < 0 && next == 0 && !last {
 		return 0, 0
-	} else if n < 0 {
+	}
+	if n < 0 {
 		n = cmp.Or(next, len(text))
 	}
 	n = max(len(bytes.TrimRight(text[:n], " \t\r\n")), 1)
@@ -180,7 +193,8 @@ func (s *Splitter) resume(text []byte) int {
 		at += end + 1
 		rest := bytes.TrimLeft(text[at:], " \t")
 		indent := len(text) - at - len(rest)
-		if rest = bytes.TrimPrefix(rest, []byte(",")); len(rest) > 0 && (rest[0] == '{' && indent <= s.indent || rest[0] == ']' && s.array && indent < s.indent) {
+		rest = bytes.TrimPrefix(rest, []byte(","))
+		if len(rest) > 0 && (rest[0] == '{' && indent <= s.indent || rest[0] == ']' && s.array && indent < s.indent) {
 			return at
 		}
 	}

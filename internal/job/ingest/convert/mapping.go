@@ -100,7 +100,8 @@ func (m *mapping) findBadRecord(b rows.Batch, router *partition.Router, bad *fau
 		}
 		return m.tryRoute(rows.Batch{Rows: part, Locate: rows.Unlocated}, router, func(arrow.ArrayData, []partition.Group) {})
 	}
-	from, to := 0, all.Len()
+	from := 0
+	to := all.Len()
 	for to-from > 1 {
 		middle := (from + to) / 2
 		if err := try(from, middle); err != nil {

@@ -134,7 +134,8 @@ func (p *pipeline) reportProgress() {
 // read sends each chunk of each input to the workers and to the collector. An error of an input travels with its task,
 // so that it is met in its turn.
 func (p *pipeline) read(ctx context.Context, todo, ordered chan<- *task) error {
-	input, path := p.file.input, p.file.first.path
+	input := p.file.input
+	path := p.file.first.path
 	for input != nil {
 		t := p.readTask(input, path)
 		if err := p.room.Acquire(ctx, t.weight); err != nil {
