@@ -230,6 +230,14 @@ func TestAStoreThatEndsEarlyIsNotTheFilesFault(t *testing.T) {
 	}
 }
 
+func TestHalfARecordFromAStoreThatEndsEarlyIsNoBadRecord(t *testing.T) {
+	text := strings.Repeat(twoLines, 500)
+	config := format.Config{Options: format.Options{Schema: "id INT", Mode: format.FailFast}}
+	_, err := readAt(config, strings.NewReader(text[:len(text)-5]), len(text))
+	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
+	assert.Nil(t, fault.AsFile(err))
+}
+
 func split(in io.Reader) (all []string) {
 	for s := json.NewSplitter(in, limits.Limits{}); ; {
 		text, line, err := s.Next()

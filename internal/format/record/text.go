@@ -16,7 +16,7 @@ import (
 
 // Text reads a file as UTF-8, whether or not it is stored gzipped or in UTF-16. [Text.Blame] sorts the errors of its reads.
 type Text struct {
-	io.Reader
+	utf8    io.Reader
 	watched *store.Watched
 	stored  *io.SectionReader
 }
@@ -29,11 +29,21 @@ func OpenText(file io.ReaderAt, size int64, l limits.Limits) (*Text, error) {
 	if err != nil {
 		return nil, t.Blame(err)
 	}
-	t.Reader = asUTF8(unpacked)
+	t.utf8 = asUTF8(unpacked)
 	if t.watched.Err != nil {
 		return nil, t.Blame(t.watched.Err)
 	}
 	return t, nil
+}
+
+// Read implements [io.Reader]. It gives [io.EOF] only at the file's true end. If it did so when the store ends early, a
+// splitter would take half a record for the last one, and the file would be blamed for that.
+func (t *Text) Read(p []byte) (int, error) {
+	n, err := t.utf8.Read(p)
+	if errors.Is(err, io.EOF) {
+		return n, t.Blame(err)
+	}
+	return n, err
 }
 
 // decompress goes by a file's first bytes, not by its name.
