@@ -119,7 +119,7 @@ func TestNoActivityWorksOnATableThatWasReplaced(t *testing.T) {
 	}
 	target := protocol.Table{Name: "out", Location: dir + "/out", UUID: create()}
 	job := protocol.Job{Table: target, Source: ledger.Source{ID: "s", Root: dir + "/in"}, DeadLetter: dir + "/dead"}
-	file, now := ledger.File{Path: "a.avro"}, ledger.State{Position: ledger.Position{UUID: create()}}
+	file, now := ledger.FileVersion{Path: "a.avro"}, ledger.State{Position: ledger.Position{UUID: create()}}
 	state := protocol.TableInput{Registration: protocol.Registration{Location: target.Location}, State: &now}
 	before := kit.Snapshot(t, dir)
 	for name, in := range map[string]any{

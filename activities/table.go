@@ -78,7 +78,7 @@ func publish(ctx context.Context, in protocol.PublishInput) (protocol.PublishRes
 	at := ledger.State{Position: in.Position, Pages: in.Pages, Roots: in.Roots}
 	verdicts, err := table.At(in.Location).Log.Publish(ctx, at, in.Commits, in.Rechecks)
 	if errors.Is(err, receipts.ErrLostRace) {
-		return protocol.PublishResult{Outrun: true}, nil
+		return protocol.PublishResult{LostRace: true}, nil
 	}
 	return protocol.PublishResult{Verdicts: verdicts}, err
 }

@@ -64,15 +64,15 @@ func (o compacted) say() {
 }
 
 type plannedMerge struct {
-	Partition ledger.Path   `json:"partition"`
-	Codec     string        `json:"compression"`
-	Bytes     int64         `json:"bytes"`
-	Inputs    []ledger.File `json:"inputs"`
+	Partition ledger.Path          `json:"partition"`
+	Codec     string               `json:"compression"`
+	Bytes     int64                `json:"bytes"`
+	Inputs    []ledger.FileVersion `json:"inputs"`
 }
 
 // previewCompaction is compact --dry-run.
 func (a *app) previewCompaction(ctx context.Context, job protocol.CompactJob) error {
-	plan, err := compact.Look(ctx, store.Open(job.Table.Location), job)
+	plan, err := compact.DryRun(ctx, store.Open(job.Table.Location), job)
 	if err != nil {
 		return err
 	}

@@ -14,14 +14,14 @@ import (
 const maxShown = 50
 
 type preview struct {
-	Table      string             `json:"table"`
-	Location   string             `json:"location"`
-	Found      protocol.Census    `json:"found"`
-	Files      []ledger.File      `json:"files"`
-	Layout     ledger.Layout      `json:"partitioning"`
-	Schema     *schema.Type       `json:"schema"`
-	Partitions []string           `json:"samplePartitions"`
-	Trouble    []protocol.Trouble `json:"wouldFail,omitempty"`
+	Table      string               `json:"table"`
+	Location   string               `json:"location"`
+	Found      protocol.Census      `json:"found"`
+	Files      []ledger.FileVersion `json:"files"`
+	Layout     ledger.Layout        `json:"partitioning"`
+	Schema     *schema.Type         `json:"schema"`
+	Partitions []string             `json:"samplePartitions"`
+	Trouble    []protocol.Trouble   `json:"wouldFail,omitempty"`
 }
 
 // previewIngest is ingest --dry-run.
@@ -36,11 +36,11 @@ func (a *app) previewIngest(ctx context.Context, job protocol.Job) error {
 	}
 	sample := ingest.TakeSample(ctx, stores, job, plan)
 	p := preview{
-		Table: job.Table.Name, Location: job.Table.Location, Found: plan.Census, Files: []ledger.File{},
+		Table: job.Table.Name, Location: job.Table.Location, Found: plan.Census, Files: []ledger.FileVersion{},
 		Layout: plan.Shape.Layout, Schema: sample.Schema, Partitions: sample.Folders, Trouble: sample.Trouble,
 	}
 	for _, f := range plan.Pending {
-		p.Files = append(p.Files, f.File)
+		p.Files = append(p.Files, f.FileVersion)
 	}
 	noteCensus(p.Found)
 	return a.print(p)

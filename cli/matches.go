@@ -11,11 +11,11 @@ import (
 
 // matches is the files that a skip or a retry means.
 type matches struct {
-	Matched   int             `json:"matched"`
-	States    map[string]int  `json:"states"`              // before a retry, and after a skip
-	Unchanged []protocol.Fate `json:"unchanged,omitempty"` // the first ones that are consumed, or lost
-	Unmatched []ledger.Path   `json:"unmatched,omitempty"`
-	Errors    []string        `json:"errors,omitempty"`
+	Matched   int                   `json:"matched"`
+	States    map[string]int        `json:"states"`              // before a retry, and after a skip
+	Unchanged []protocol.FileStatus `json:"unchanged,omitempty"` // the first ones that are consumed, or lost
+	Unmatched []ledger.Path         `json:"unmatched,omitempty"`
+	Errors    []string              `json:"errors,omitempty"`
 }
 
 // match returns nil for a table that has no source of files. A signal is sent whether or not its files can be counted.
@@ -37,7 +37,7 @@ func (c *connection) match(ctx context.Context, state protocol.TableInput, args 
 	if err != nil {
 		return &matches{Errors: []string{err.Error()}}
 	}
-	m := &matches{States: survey.States, Unchanged: survey.Fates, Unmatched: survey.Unmatched, Errors: survey.Errors}
+	m := &matches{States: survey.States, Unchanged: survey.Statuses, Unmatched: survey.Unmatched, Errors: survey.Errors}
 	for _, n := range m.States {
 		m.Matched += n
 	}
@@ -45,7 +45,7 @@ func (c *connection) match(ctx context.Context, state protocol.TableInput, args 
 }
 
 func (m *matches) consumed() int {
-	return m.States[protocol.FateConsumed] + m.States[protocol.FateChanged]
+	return m.States[protocol.FileConsumed] + m.States[protocol.FileChanged]
 }
 
 // words goes on from the line that says what was sent.
@@ -55,11 +55,11 @@ func (m *matches) words(signal string) string {
 	}
 	var parts protocol.Tally
 	if signal == ledger.Skip {
-		parts.Add(m.States[protocol.FateSkipped], "skipped")
+		parts.Add(m.States[protocol.FileSkipped], "skipped")
 	} else {
-		parts.Add(m.States[protocol.FateSkipped]+m.States[protocol.FateDead], "pending again")
-		parts.Add(m.States[protocol.FatePending]+m.States[protocol.FateTooYoung]+m.States[protocol.FateUnknown], "pending already")
-		parts.Add(m.States[protocol.FateLost], "lost")
+		parts.Add(m.States[protocol.FileSkipped]+m.States[protocol.FileDead], "pending again")
+		parts.Add(m.States[protocol.FilePending]+m.States[protocol.FileTooYoung]+m.States[protocol.FileUnknown], "pending already")
+		parts.Add(m.States[protocol.FileLost], "lost")
 	}
 	parts.Add(m.consumed(), "consumed already")
 	return ": " + count(m.Matched, "file") + " matched" + parts.String()
@@ -71,13 +71,13 @@ func (m *matches) sayUnaffected(signal string) {
 		return
 	}
 	for _, f := range m.Unchanged {
-		if f.State == protocol.FateLost {
+		if f.State == protocol.FileLost {
 			say("  gone from both the source and the dead-letter folder: %s", printable(f.Path))
 		} else {
 			say("  consumed already, and its rows stay: %s", printable(f.Path))
 		}
 	}
-	if more := m.consumed() + m.States[protocol.FateLost] - len(m.Unchanged); more > 0 {
+	if more := m.consumed() + m.States[protocol.FileLost] - len(m.Unchanged); more > 0 {
 		say("  and %s more", withCommas(more))
 	}
 	for _, text := range m.Unmatched {

@@ -251,7 +251,7 @@ func (a *app) fileStatus(ctx context.Context, c *connection, given, file string)
 	if err != nil {
 		return err
 	}
-	if err := a.sayFates(state.Name, file, survey.Fates); err != nil {
+	if err := a.sayFileStatuses(state.Name, file, survey.Statuses); err != nil {
 		return err
 	}
 	if survey.Errors != nil {

@@ -115,7 +115,7 @@ func (s tableStatus) sayFiles(line func(label, format string, args ...any)) {
 		line("backlog", "%s; the oldest pending file is %s old%s", size(f.PendingBytes),
 			time.Duration(s.BacklogAge)*time.Second, textIf(s.Stale, ", which is stale"))
 	}
-	line("table", "%s (%s); %s small, %s with several", count(s.Data.Files, "file"), size(s.Data.Bytes), withCommas(s.Small.Files), count(s.Untidy, "partition"))
+	line("table", "%s (%s); %s small, %s with several", count(s.Data.Files, "file"), size(s.Data.Bytes), withCommas(s.Small.Files), count(s.Compactable, "partition"))
 	for _, d := range s.Dead.Named[:min(len(s.Dead.Named), shownDead)] {
 		line("dead", "%s: %s", d.Path, d.Cause)
 	}
@@ -133,38 +133,38 @@ func (s tableStatus) sayFiles(line func(label, format string, args ...any)) {
 	}
 }
 
-func (a *app) sayFates(table, asked string, fates []protocol.Fate) error {
+func (a *app) sayFileStatuses(table, asked string, statuses []protocol.FileStatus) error {
 	if a.json {
-		return sayJSON(map[string]any{"table": table, "files": append([]protocol.Fate{}, fates...)})
+		return sayJSON(map[string]any{"table": table, "files": append([]protocol.FileStatus{}, statuses...)})
 	}
-	if len(fates) == 0 {
+	if len(statuses) == 0 {
 		say("%s: no file in its sources or its ledger matches %s", table, printable(asked))
 	}
-	for _, f := range fates {
-		say("%s: %s%s", printable(f.Path), printable(fateWords(f)), textIf(!f.Present, "; it is not in "+printable(f.Source)))
+	for _, f := range statuses {
+		say("%s: %s%s", printable(f.Path), printable(statusWords(f)), textIf(!f.Present, "; it is not in "+printable(f.Source)))
 	}
 	return nil
 }
 
-// fateWords says what has become of a file.
-func fateWords(f protocol.Fate) string {
+// statusWords says what has become of a file.
+func statusWords(f protocol.FileStatus) string {
 	switch f.State {
-	case protocol.FateConsumed:
+	case protocol.FileConsumed:
 		return fmt.Sprintf("consumed, %s, in commit %s%s", count(f.Rows, "row"), f.Commit, textIf(f.Cause != "", "; "+f.Cause))
-	case protocol.FateChanged:
+	case protocol.FileChanged:
 		return fmt.Sprintf("changed since it was consumed, with %s; it is not read again", count(f.Rows, "row"))
-	case protocol.FateDead:
+	case protocol.FileDead:
 		return fmt.Sprintf("dead-lettered: %s; its copy is %s", f.Cause, f.Copy)
-	case protocol.FatePending:
+	case protocol.FilePending:
 		if f.Copy != "" {
 			return "pending, to be read from its copy " + f.Copy
 		}
 		return "pending, modified at " + localTime(f.ModTime)
-	case protocol.FateTooYoung:
+	case protocol.FileTooYoung:
 		return "too young for --min-age, modified at " + localTime(f.ModTime)
-	case protocol.FateIgnored:
+	case protocol.FileIgnored:
 		return "ignored: its name is hidden, unfinished, excluded or lacks the format's ending"
-	case protocol.FateUnknown:
+	case protocol.FileUnknown:
 		return "unknown: it is not in the ledger"
 	}
 	return f.State

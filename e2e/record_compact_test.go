@@ -41,7 +41,7 @@ func recordConcurrentMerges(s *scenario) {
 	s.save(h, s.tableHistory())
 }
 
-// An input goes after the merge has its receipt. To open that gap, a folder in the place of the merge's fate makes
+// An input goes after the merge has its receipt. To open that gap, a folder in the place of the merge's outcome makes
 // the first attempt of Publish fail right after it has written the receipt.
 func recordVoidedMerge(s *scenario) {
 	s.compacts(2, 1)
@@ -55,18 +55,18 @@ func recordVoidedMerge(s *scenario) {
 	}
 	require.NoError(s, json.Unmarshal([]byte(firstAttempt.input), &publish))
 	receipt := fmt.Sprintf("out/_millrace/log/%012d", publish.Position.Head+1)
-	fate := receipt + "." + publish.Commits[0].ID
-	require.NoError(s, os.Mkdir(s.path(fate), 0o777))
+	outcome := receipt + "." + publish.Commits[0].ID
+	require.NoError(s, os.Mkdir(s.path(outcome), 0o777))
 	firstAttempt.release()
 
 	secondAttempt.await()
 	require.FileExists(s, s.path(receipt))
 	s.remove("out/dt=20240520/hour=0/part-0.parquet")
-	s.remove(fate)
+	s.remove(outcome)
 	secondAttempt.release()
 	wait()
 
-	require.Equal(s, []string{"void"}, s.lines(fate))
+	require.Equal(s, []string{"void"}, s.lines(outcome))
 	h, table := s.lastRun(), s.tableHistory()
 	require.Len(s, h.calls("Commit", `"outcome":"lost"`), 1)
 	require.Contains(s, h.result(), "merged 2 files into 1; 2 left for the next run")

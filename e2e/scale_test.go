@@ -49,7 +49,7 @@ func (w *world) consume(files int, name func(int) string) {
 		must(statErr)
 		commits = append(commits, ledger.Commit{
 			ID: stage.NewID(fmt.Sprintf("%08x", i*2654435761%(1<<32))), Source: state.Sources[0],
-			Entries: []ledger.Entry{{File: fileversion.Of(info), Status: ledger.Consumed, Rows: int64(i % 9973)}},
+			Entries: []ledger.Entry{{FileVersion: fileversion.Of(info), Status: ledger.Consumed, Rows: int64(i % 9973)}},
 		})
 		if len(commits) == 1000 || i == files-1 {
 			_, err = log.Publish(w.Context(), state, commits, nil)

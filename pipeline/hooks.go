@@ -49,10 +49,10 @@ type Listener func(ctx context.Context, commit Commit) error
 
 // RegisterTransform makes a transform known to the setting "transform". Like the other two, it is called before any
 // worker starts, and panics if the name is taken or is not made of letters, digits, dots, dashes and underscores.
-func RegisterTransform(name string, t Transform) { hooks.Register("transform", name, t) }
+func RegisterTransform(name string, t Transform) { hooks.Register(hooks.Transform, name, t) }
 
 // RegisterHandler makes a handler known to the setting "handler".
-func RegisterHandler(name string, h Handler) { hooks.Register("handler", name, h) }
+func RegisterHandler(name string, h Handler) { hooks.Register(hooks.Handler, name, h) }
 
 // RegisterListener makes a listener known to the setting "on_commit".
-func RegisterListener(name string, l Listener) { hooks.Register("listener", name, l) }
+func RegisterListener(name string, l Listener) { hooks.Register(hooks.Listener, name, l) }

@@ -86,4 +86,4 @@ type Open func(ctx context.Context, c Config) (Source, error)
 
 // Register makes a source known to the setting "source" of a stream. It is called before any worker starts, and panics
 // if the name is taken or is not made of letters, digits, dots, dashes and underscores.
-func Register(name string, open Open) { hooks.Register("source", name, open) }
+func Register(name string, open Open) { hooks.Register(hooks.Source, name, open) }

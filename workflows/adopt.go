@@ -28,7 +28,7 @@ func (r *fileRun) adoptPage(ctx workflow.Context) error {
 	commit := r.newCommit(ctx, r.progress.Queue.Checked)
 	commit.Adopted = true
 	for _, file := range r.progress.Queue.Files {
-		commit.Entries = append(commit.Entries, ledger.Entry{File: file, Status: ledger.Consumed})
+		commit.Entries = append(commit.Entries, ledger.Entry{FileVersion: file, Status: ledger.Consumed})
 	}
 	verdict, err := r.session.commit(ctx, commit)
 	if err != nil {

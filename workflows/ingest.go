@@ -96,7 +96,7 @@ func (r *fileRun) leftUndone() error {
 
 func (r *fileRun) result() protocol.IngestResult { return r.progress.Result }
 
-func (r *fileRun) isSkipped(file ledger.File) bool {
+func (r *fileRun) isSkipped(file ledger.FileVersion) bool {
 	return r.session.controls().Skipped(r.job.Source, file.Path)
 }
 

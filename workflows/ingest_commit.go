@@ -11,9 +11,9 @@ import (
 )
 
 // consumedEntry makes a file's entry in the ledger. flaw says that most of its records were bad, if they were.
-func consumedEntry(file ledger.File, rows int64, flaw string) ledger.Entry {
+func consumedEntry(file ledger.FileVersion, rows int64, flaw string) ledger.Entry {
 	file.From = ""
-	return ledger.Entry{File: file, Status: ledger.Consumed, Rows: rows, Cause: flaw}
+	return ledger.Entry{FileVersion: file, Status: ledger.Consumed, Rows: rows, Cause: flaw}
 }
 
 // commitRows commits staged rows together with the entries of the source files that they came from. stagedWith is the shape

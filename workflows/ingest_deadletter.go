@@ -104,7 +104,7 @@ func (t *fileTask) deadLetter(ctx workflow.Context, failure protocol.Failure, tr
 }
 
 func (t *fileTask) deadEntry(cause string, copyPath ledger.Path) ledger.Entry {
-	entry := ledger.Entry{File: t.file(), Status: ledger.Dead, Cause: cause, Copy: copyPath}
+	entry := ledger.Entry{FileVersion: t.file(), Status: ledger.Dead, Cause: cause, Copy: copyPath}
 	switch {
 	case entry.From != "": // it was read from an earlier dead letter's copy
 		entry.From = ""

@@ -17,7 +17,7 @@ import (
 type fileTask struct {
 	run     *fileRun
 	window  *window
-	files   []ledger.File
+	files   []ledger.FileVersion
 	checked int64 // the head of the table's log at which they were seen to be pending
 	number  int
 	hasSlot bool
@@ -29,7 +29,7 @@ type fileTask struct {
 
 func (t *fileTask) isPack() bool { return len(t.files) > 1 }
 
-func (t *fileTask) file() ledger.File { return t.files[0] }
+func (t *fileTask) file() ledger.FileVersion { return t.files[0] }
 
 func (t *fileTask) take(ctx workflow.Context) taskOutcome {
 	if t.isPack() {

@@ -80,7 +80,7 @@ func (r *fileRun) listRest(ctx workflow.Context) error {
 
 // requeue has files taken again, one by one. They keep the head at which they were seen to be pending: with that of a later
 // page, Table would miss that another run has consumed them in between.
-func (r *fileRun) requeue(files []ledger.File, checked int64) {
+func (r *fileRun) requeue(files []ledger.FileVersion, checked int64) {
 	requeued := &r.progress.Requeued
 	if len(requeued.Files) == 0 || checked < requeued.Checked {
 		requeued.Checked = checked

@@ -51,7 +51,7 @@ func (f *faults) run(t *testing.T, files int, job protocol.Job) (result protocol
 	env := quietEnvironment()
 	listed := protocol.ListResult{Shape: protocol.Shape{Base: "schema"}, Census: protocol.Census{Pending: files}}
 	for i := range files {
-		listed.Queue.Files = append(listed.Queue.Files, ledger.File{Path: ledger.Path(fmt.Sprint(i))})
+		listed.Queue.Files = append(listed.Queue.Files, ledger.FileVersion{Path: ledger.Path(fmt.Sprint(i))})
 	}
 	f.calls = map[ledger.Path]int{}
 	for name, a := range map[string]any{

@@ -111,7 +111,7 @@ func (w *window) startTask(ctx workflow.Context) {
 }
 
 // dequeue returns the files of the next task, and the head at which they were seen to be pending.
-func (w *window) dequeue() (files []ledger.File, checked int64) {
+func (w *window) dequeue() (files []ledger.FileVersion, checked int64) {
 	queue := &w.run.progress.Requeued
 	count := 1
 	if len(queue.Files) == 0 {

@@ -69,10 +69,10 @@ func (r *raced) receipted() ledger.State {
 func (r *raced) stage(file string) ledger.Commit {
 	id := stage.NewID("run")
 	kit.Put(r, r.path(stage.Path(id, ".1")), 0, []byte("x"))
-	require.NoError(r, stage.WriteManifest(r.Context(), r.log.Table, id, []stage.File{{Path: ledger.Path(id + ".parquet"), Staged: ".1", Size: 1}}))
+	require.NoError(r, stage.WriteManifest(r.Context(), r.log.Table, id, []stage.DataFile{{Path: ledger.Path(id + ".parquet"), Staged: ".1", Size: 1}}))
 	return ledger.Commit{
 		ID: id, Source: ledger.Source{ID: "s", Root: "/"}, Rows: &ledger.Rows{},
-		Entries: []ledger.Entry{{File: ledger.File{Path: ledger.Path(file)}, Status: ledger.Consumed}},
+		Entries: []ledger.Entry{{FileVersion: ledger.FileVersion{Path: ledger.Path(file)}, Status: ledger.Consumed}},
 	}
 }
 
@@ -279,11 +279,11 @@ func TestACommitNamesItsTableItsStagingAndTheHeadAtWhichItsFileWasPending(t *tes
 	for name, a := range map[string]any{
 		protocol.OpenTable: func(protocol.OpenInput) (protocol.OpenResult, error) { return protocol.OpenResult{UUID: "u"}, nil },
 		protocol.ListPending: func(protocol.ListInput) (protocol.ListResult, error) {
-			queue := protocol.Queue{Files: []ledger.File{{Path: "a"}}, Checked: 3, Rest: &protocol.Cursor{}}
+			queue := protocol.Queue{Files: []ledger.FileVersion{{Path: "a"}}, Checked: 3, Rest: &protocol.Cursor{}}
 			return protocol.ListResult{Shape: protocol.Shape{Base: "schema"}, Census: protocol.Census{Pending: 2}, Queue: queue}, nil
 		},
 		protocol.ReadPending: func(protocol.ReadInput) (protocol.ReadResult, error) {
-			return protocol.ReadResult{Queue: protocol.Queue{Files: []ledger.File{{Path: "b"}}, Checked: 9}}, nil
+			return protocol.ReadResult{Queue: protocol.Queue{Files: []ledger.FileVersion{{Path: "b"}}, Checked: 9}}, nil
 		},
 		protocol.ProcessFile: func(in protocol.ProcessInput) (protocol.ProcessResult, error) {
 			if in.File.Path == "b" {

@@ -31,7 +31,7 @@ func (n *names) RegisterWorkflowWithOptions(_ any, o workflow.RegisterOptions) {
 
 var quiet = log.NewStructuredLogger(slog.New(slog.DiscardHandler))
 
-// histories returns the files of recorded histories. docs/upgrades.md says how they are made. None is ever replaced.
+// histories returns the files of recorded histories. CONTRIBUTING.md says how they are made. None is ever replaced.
 func histories(t *testing.T) []string {
 	files, err := filepath.Glob("testdata/*/*.json.gz")
 	require.NoError(t, err)

@@ -87,7 +87,7 @@ func commitsLabel(commits []ledger.Commit) string {
 	switch {
 	case len(first.Entries) > 0:
 		label = string(first.Entries[0].Path)
-	case first.Merged != "":
+	case first.Kind() == ledger.KindMerge:
 		label = path.Dir(string(first.Merged))
 	}
 	if len(commits) > 1 {

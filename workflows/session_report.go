@@ -3,6 +3,8 @@ package workflows
 import (
 	"strings"
 
+	"github.com/millrace-io/millrace/internal/format"
+
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/workflow"
 
@@ -34,7 +36,7 @@ func (s *tableSession) measureEnd(ctx workflow.Context) {
 }
 
 // reportRecords logs the records that did not simply become rows.
-func (s *tableSession) reportRecords(ctx workflow.Context, records protocol.RecordTally) {
+func (s *tableSession) reportRecords(ctx workflow.Context, records format.Tally) {
 	if !records.Notable() {
 		return
 	}

@@ -13,7 +13,7 @@ import (
 func (r *streamRun) newCommit(ctx workflow.Context, batch protocol.Batch) ledger.Commit {
 	advance := &ledger.Advance{
 		Stream: ledger.Stream{ID: r.job.Source.ID, Source: r.job.Name, Offset: batch.To, Time: workflow.Now(ctx).UTC()},
-		From:   ledger.Stream{Offset: batch.From}.Mark(),
+		From:   ledger.Stream{Offset: batch.From}.OffsetID(),
 	}
 	return ledger.Commit{ID: r.session.ids.next(ctx), Stream: advance}
 }

@@ -40,7 +40,7 @@ func (t *tableKeeper) commit(ctx workflow.Context, meant protocol.Table, commits
 		switch {
 		case err != nil:
 			return nil, t.block(err)
-		case result.Outrun:
+		case result.LostRace:
 			// Rule: Table syncs when another writer has taken the receipt's number.
 			mustSync = true
 			lostRaces++

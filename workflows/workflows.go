@@ -16,7 +16,7 @@
 //	table_commit.go       which judges it, and has Publish write the receipt and move the files
 //
 // Table and Page stay open for ever, and any run may outlast an upgrade. So a change here must give the same commands, in
-// the same order, for a history that an earlier release wrote: see docs/upgrades.md.
+// the same order, for a history that an earlier release wrote: see CONTRIBUTING.md.
 package workflows
 
 import (

@@ -23,8 +23,6 @@ type rule struct {
 	without mutation // takes it away
 	pkg     string   // of its test, from the module's root
 	test    string
-
-	file, text, legacy string
 }
 
 var rules = slices.Concat(storeRules, tableRules, ingestRules, compactRules, activitiesRules, workflowsRules, commandsRules)

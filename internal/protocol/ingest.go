@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/millrace-io/millrace/internal/format"
+
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/base/limits"
 	"github.com/millrace-io/millrace/internal/data/schema"
@@ -12,32 +14,32 @@ import (
 
 // Job is an ingest's settings, checked, with every default filled in and every location resolved.
 type Job struct {
-	Table          Table         `json:"table"`
-	Source         ledger.Source `json:"source"`
-	SourceMoved    bool          `json:"sourceMoved,omitempty"`
-	PartitionBy    []string      `json:"partitionBy,omitempty"` // empty for the table's own
-	Timezone       string        `json:"timezone,omitempty"`    // empty for the table's own, or else UTC
-	Include        []string      `json:"include,omitempty"`
-	Exclude        []string      `json:"exclude,omitempty"`
-	MinAge         time.Duration `json:"minAge"`
-	ByPath         bool          `json:"byPath,omitempty"`
-	MaxFiles       int           `json:"maxFiles,omitempty"` // 0 for all
-	Concurrency    int           `json:"concurrency"`
-	MaxAttempts    int           `json:"maxAttempts"`
-	StopAfter      int           `json:"stopAfter"`
-	DeadLetter     string        `json:"deadLetter"`
-	DeadLetterMove bool          `json:"deadLetterMove,omitempty"`
-	FileSize       int64         `json:"fileSize"`
-	Memory         int64         `json:"memory"`
-	Pack           bool          `json:"pack,omitempty"`
-	Widen          bool          `json:"widen,omitempty"`
-	SourceColumn   string        `json:"sourceColumn,omitempty"`
-	Transforms     []string      `json:"transforms,omitempty"`
-	Handler        string        `json:"handler,omitempty"`
-	Listeners      []string      `json:"listeners,omitempty"`
-	Dates          *Dates        `json:"dates,omitempty"`
-	Records        *Records      `json:"records,omitempty"` // nil for Avro files
-	Limits         limits.Limits `json:"limits,omitzero"`   // 0 for a default
+	Table          Table           `json:"table"`
+	Source         ledger.Source   `json:"source"`
+	SourceMoved    bool            `json:"sourceMoved,omitempty"`
+	PartitionBy    []string        `json:"partitionBy,omitempty"` // empty for the table's own
+	Timezone       string          `json:"timezone,omitempty"`    // empty for the table's own, or else UTC
+	Include        []string        `json:"include,omitempty"`
+	Exclude        []string        `json:"exclude,omitempty"`
+	MinAge         time.Duration   `json:"minAge"`
+	ByPath         bool            `json:"byPath,omitempty"`
+	MaxFiles       int             `json:"maxFiles,omitempty"` // 0 for all
+	Concurrency    int             `json:"concurrency"`
+	MaxAttempts    int             `json:"maxAttempts"`
+	StopAfter      int             `json:"stopAfter"`
+	DeadLetter     string          `json:"deadLetter"`
+	DeadLetterMove bool            `json:"deadLetterMove,omitempty"`
+	FileSize       int64           `json:"fileSize"`
+	Memory         int64           `json:"memory"`
+	Pack           bool            `json:"pack,omitempty"`
+	Widen          bool            `json:"widen,omitempty"`
+	SourceColumn   string          `json:"sourceColumn,omitempty"`
+	Transforms     []string        `json:"transforms,omitempty"`
+	Handler        string          `json:"handler,omitempty"`
+	Listeners      []string        `json:"listeners,omitempty"`
+	Dates          *Dates          `json:"dates,omitempty"`
+	Records        *format.Options `json:"records,omitempty"` // see [Job.SetInput]
+	Limits         limits.Limits   `json:"limits,omitzero"`   // 0 for a default
 
 	Abridged bool `json:"abridged,omitempty"` // by [Job.ForStatus]
 }
@@ -57,9 +59,7 @@ func (j Job) ForStatus() *Job {
 // Listing returns the job with only the settings that decide which files it takes.
 func (j Job) Listing() Job {
 	kept := Job{Source: j.Source, Include: j.Include, Exclude: j.Exclude, MinAge: j.MinAge, DeadLetter: j.DeadLetter, Abridged: j.Abridged}
-	if j.Records != nil {
-		kept.Records = &Records{}
-	}
+	kept.SetInput(j.InputFormat(), format.Options{})
 	return kept
 }
 
@@ -120,9 +120,9 @@ type Shape struct {
 
 // Queue is the pending files: a page of them, and where the rest are.
 type Queue struct {
-	Files   []ledger.File `json:"files,omitempty"`
-	Checked int64         `json:"checked"` // the head at which Files were pending
-	Rest    *Cursor       `json:"rest,omitempty"`
+	Files   []ledger.FileVersion `json:"files,omitempty"`
+	Checked int64                `json:"checked"` // the head at which Files were pending
+	Rest    *Cursor              `json:"rest,omitempty"`
 }
 
 // Cursor points into a listing that was spilled to staging.
@@ -165,10 +165,10 @@ type ReadResult struct {
 
 // ProcessInput asks for one file to be staged.
 type ProcessInput struct {
-	Job    Job         `json:"job"`
-	File   ledger.File `json:"file"`
-	Shape  Shape       `json:"shape"`
-	Memory int64       `json:"memory"` // this file's share
+	Job    Job                `json:"job"`
+	File   ledger.FileVersion `json:"file"`
+	Shape  Shape              `json:"shape"`
+	Memory int64              `json:"memory"` // this file's share
 
 	Alone   bool `json:"alone,omitempty"`   // the worker must read no other file meanwhile
 	Crashes int  `json:"crashes,omitempty"` // how often the file has killed a worker
@@ -183,22 +183,22 @@ type ProcessResult struct {
 	Bytes   int64        `json:"bytes"`
 	Writes  string       `json:"writes,omitempty"` // the fingerprint of the staged files' schema
 	Schema  *schema.Type `json:"schema,omitempty"` // that schema, if it is not the one given
-	Records RecordTally  `json:"records,omitzero"`
+	Records format.Tally `json:"records,omitzero"`
 }
 
 // PackInput asks for small files to be staged together.
 type PackInput struct {
-	Job    Job           `json:"job"`
-	Files  []ledger.File `json:"files"`
-	Shape  Shape         `json:"shape"`
-	Memory int64         `json:"memory"`
+	Job    Job                  `json:"job"`
+	Files  []ledger.FileVersion `json:"files"`
+	Shape  Shape                `json:"shape"`
+	Memory int64                `json:"memory"`
 }
 
 // PackResult refers to the staged rows of all of them, or of none.
 type PackResult struct {
 	ProcessResult
 	FileRows []int64        `json:"fileRows,omitempty"`
-	Flaws    map[int]string `json:"flaws,omitempty"` // the [RecordTally.Flaw] of the files that have one, by their index
+	Flaws    map[int]string `json:"flaws,omitempty"` // the [format.Tally.Flaw] of the files that have one, by their index
 	BadFiles []Trouble      `json:"filesWithBadRecords,omitempty"`
 	Failed   string         `json:"failed,omitempty"` // why they must be taken one by one
 }
@@ -220,9 +220,9 @@ type Failure struct {
 
 // DeadLetterInput asks for a file to be copied to the dead-letter folder, or, after that, removed from its source.
 type DeadLetterInput struct {
-	Job     Job         `json:"job"`
-	File    ledger.File `json:"file"`
-	Failure Failure     `json:"failure"`
+	Job     Job                `json:"job"`
+	File    ledger.FileVersion `json:"file"`
+	Failure Failure            `json:"failure"`
 }
 
 // DeadLetterResult says where the copy is.
@@ -244,21 +244,21 @@ type Trouble struct {
 // IngestResult is what a run did, or has done so far.
 type IngestResult struct {
 	RunOutcome
-	Found        Census      `json:"found"`
-	Files        int         `json:"files"` // consumed or adopted
-	Rows         int64       `json:"rows"`
-	BytesRead    int64       `json:"bytesRead"`
-	FilesWritten int         `json:"filesWritten"`
-	BytesWritten int64       `json:"bytesWritten"`
-	Dead         int         `json:"dead"`
-	DeadFiles    []Trouble   `json:"deadFiles,omitempty"`
-	Unreadable   int         `json:"unreadable"`
-	Unread       []Trouble   `json:"unreadableFiles,omitempty"`
-	Waiting      int         `json:"waiting"` // changed or vanished during the run
-	Taken        int         `json:"taken"`   // by another run
-	Skipped      int         `json:"skipped"` // during the run
-	Records      RecordTally `json:"records,omitzero"`
-	BadFiles     []Trouble   `json:"filesWithBadRecords,omitempty"`
+	Found        Census       `json:"found"`
+	Files        int          `json:"files"` // consumed or adopted
+	Rows         int64        `json:"rows"`
+	BytesRead    int64        `json:"bytesRead"`
+	FilesWritten int          `json:"filesWritten"`
+	BytesWritten int64        `json:"bytesWritten"`
+	Dead         int          `json:"dead"`
+	DeadFiles    []Trouble    `json:"deadFiles,omitempty"`
+	Unreadable   int          `json:"unreadable"`
+	Unread       []Trouble    `json:"unreadableFiles,omitempty"`
+	Waiting      int          `json:"waiting"` // changed or vanished during the run
+	Taken        int          `json:"taken"`   // by another run
+	Skipped      int          `json:"skipped"` // during the run
+	Records      format.Tally `json:"records,omitzero"`
+	BadFiles     []Trouble    `json:"filesWithBadRecords,omitempty"`
 
 	Unplaced   Examples  `json:"unplacedFiles,omitzero"`  // whose rows belong in a folder that cannot take them
 	MostlyBad  Examples  `json:"mostlyBadFiles,omitzero"` // of the consumed ones

@@ -12,32 +12,6 @@ import (
 	"github.com/millrace-io/millrace/internal/format"
 )
 
-// The types of package format that messages carry.
-type (
-	// Records says how files, or the records of a stream, are read.
-	Records = format.Options
-	// RecordTally counts records by what became of them.
-	RecordTally = format.Tally
-	// Column is something of a stream's record, besides its value, that is added to its row.
-	Column = format.Column
-)
-
-// What becomes of a bad record.
-const (
-	Permissive    = format.Permissive
-	DropMalformed = format.DropMalformed
-	FailFast      = format.FailFast
-)
-
-// What a [Column] can hold.
-const (
-	TopicColumn     = format.TopicColumn
-	PartitionColumn = format.PartitionColumn
-	OffsetColumn    = format.OffsetColumn
-	KeyColumn       = format.KeyColumn
-	TimeColumn      = format.TimeColumn
-)
-
 // SetInput says which format a job's files have, by its proper name, and how they are read.
 //
 // Jobs lie in histories, in schedules and beside receipts, and those of Avro and of JSON lines do not name their format:
@@ -72,16 +46,16 @@ func (j Job) InputOptions() format.Options {
 }
 
 // AddRecords accounts for them in a summary.
-func (t *Tally) AddRecords(r RecordTally) {
+func (t *Tally) AddRecords(r format.Tally) {
 	for _, kind := range []struct {
-		n          int64
-		noun, fate string
+		n             int64
+		noun, outcome string
 	}{
 		{r.Corrupt, "bad record", "kept in _corrupt_record"}, {r.Dropped, "bad record", "dropped"},
 		{r.Passed, "record", "skipped"}, {r.Tombstones, "tombstone", "passed over"},
 	} {
 		if kind.n > 0 {
-			*t = append(*t, Count(kind.n, kind.noun)+" "+kind.fate)
+			*t = append(*t, Count(kind.n, kind.noun)+" "+kind.outcome)
 		}
 	}
 	if r.WithUnknown > 0 {

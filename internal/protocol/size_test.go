@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/millrace-io/millrace/internal/format"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -45,7 +47,7 @@ func TestATableWithEverythingAtItsLimitFitsAPayload(t *testing.T) {
 	}
 	job := protocol.Job{
 		Source: ledger.Source{Root: text(1000)}, DeadLetter: text(1000), Include: []string{text(5900)},
-		Records: &protocol.Records{Schema: text(100 << 10)}, PartitionBy: []string{text(10 << 10)},
+		Records: &format.Options{Schema: text(100 << 10)}, PartitionBy: []string{text(10 << 10)},
 	}
 	table.Registration = table.With(protocol.Registration{Ingest: &job, Compact: &protocol.CompactJob{Where: []string{text(100 << 10)}}})
 	require.False(t, table.Ingest.Abridged)

@@ -18,14 +18,14 @@ type StatusInput struct {
 
 // Survey is what it found.
 type Survey struct {
-	Exists bool     `json:"exists"` // the table has receipts
-	Found  Census   `json:"files"`
-	Dead   Troubles `json:"deadFiles"`
-	Data   Amount   `json:"dataFiles"`
-	Small  Amount   `json:"smallFiles"`
-	Untidy int      `json:"partitionsWithSmallFiles"` // that have two or more
-	Fates  []Fate   `json:"fates,omitempty"`
-	Errors []string `json:"errors,omitempty"` // what could not be looked at
+	Exists      bool         `json:"exists"` // the table has receipts
+	Found       Census       `json:"files"`
+	Dead        Troubles     `json:"deadFiles"`
+	Data        Amount       `json:"dataFiles"`
+	Small       Amount       `json:"smallFiles"`
+	Compactable int          `json:"partitionsWithSmallFiles"` // that have two or more
+	Statuses    []FileStatus `json:"fates,omitempty"`
+	Errors      []string     `json:"errors,omitempty"` // what could not be looked at
 
 	UUID    string         `json:"uuid,omitempty"`
 	Sources []SourceStatus `json:"sources,omitempty"`         // the first ones, each by itself
@@ -41,17 +41,17 @@ type SourceStatus struct {
 	Found Census `json:"files"` // with no names
 }
 
-// The states of a [Fate].
+// The states of a [FileStatus].
 const (
-	FatePending  = "pending"
-	FateTooYoung = "too young"
-	FateConsumed = "consumed"
-	FateChanged  = "changed"
-	FateSkipped  = "skipped"
-	FateDead     = "dead-lettered"
-	FateLost     = "lost" // dead-lettered, and gone from both its source and the dead-letter folder
-	FateIgnored  = "ignored"
-	FateUnknown  = "unknown"
+	FilePending  = "pending"
+	FileTooYoung = "too young"
+	FileConsumed = "consumed"
+	FileChanged  = "changed"
+	FileSkipped  = "skipped"
+	FileDead     = "dead-lettered"
+	FileLost     = "lost" // dead-lettered, and gone from both its source and the dead-letter folder
+	FileIgnored  = "ignored"
+	FileUnknown  = "unknown"
 )
 
 // AcceptInput starts an Accept workflow, which takes what status and verify report as intended.
@@ -91,8 +91,8 @@ func (r *AcceptResult) AddWorkflow(t TableInput) {
 	}
 }
 
-// Fate is what became of one file.
-type Fate struct {
+// FileStatus is what became of one file.
+type FileStatus struct {
 	Source  string      `json:"source"`
 	Path    ledger.Path `json:"path"`
 	State   string      `json:"state"`

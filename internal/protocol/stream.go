@@ -3,6 +3,8 @@ package protocol
 import (
 	"encoding/json"
 
+	"github.com/millrace-io/millrace/internal/format"
+
 	"github.com/millrace-io/millrace/internal/base/fault"
 
 	"github.com/millrace-io/millrace/internal/table/ledger"
@@ -13,7 +15,7 @@ type StreamJob struct {
 	Job
 	Name    string          `json:"name"` // that the source is registered under
 	Options json.RawMessage `json:"options,omitempty"`
-	Columns []Column        `json:"columns,omitempty"`
+	Columns []format.Column `json:"columns,omitempty"`
 	MaxRows int64           `json:"maxRows"`
 }
 
@@ -81,11 +83,11 @@ type OffsetInput struct {
 // StreamResult is what a run did, or has done so far.
 type StreamResult struct {
 	RunOutcome
-	Batches      int         `json:"batches"`
-	Rows         int64       `json:"rows"`
-	FilesWritten int         `json:"filesWritten"`
-	BytesWritten int64       `json:"bytesWritten"`
-	Records      RecordTally `json:"records,omitzero"`
+	Batches      int          `json:"batches"`
+	Rows         int64        `json:"rows"`
+	FilesWritten int          `json:"filesWritten"`
+	BytesWritten int64        `json:"bytesWritten"`
+	Records      format.Tally `json:"records,omitzero"`
 }
 
 // Line sums the result up for the Web UI.

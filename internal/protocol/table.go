@@ -195,7 +195,7 @@ type PublishInput struct {
 
 // PublishResult is empty if the receipt was published.
 type PublishResult struct {
-	Outrun   bool                      `json:"outrun,omitempty"`
+	LostRace bool                      `json:"outrun,omitempty"`
 	Verdicts map[string]ledger.Verdict `json:"verdicts,omitempty"` // of the commits that kept it from being written
 }
 

@@ -104,7 +104,7 @@ func (l local) remove(name string, how func(string) error) error {
 	return nil
 }
 
-func (l local) Settle(_ context.Context, dir string) error {
+func (l local) SyncDeletions(_ context.Context, dir string) error {
 	if err := syncFolder(l.abs(dir)); !os.IsNotExist(err) {
 		return err
 	}

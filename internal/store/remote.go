@@ -204,8 +204,8 @@ func (r remote) RemoveAll(ctx context.Context, dir string) error {
 	return nil
 }
 
-// Settle has nothing to do: a remote store answers once a deletion is durable.
-func (remote) Settle(context.Context, string) error { return nil }
+// SyncDeletions has nothing to do: a remote store answers once a deletion is durable.
+func (remote) SyncDeletions(context.Context, string) error { return nil }
 
 // Scratch uses the folder that TMPDIR names.
 func (remote) Scratch(string) (*os.File, error) {

@@ -172,8 +172,8 @@ type Store interface {
 	RemoveVersion(ctx context.Context, path string, size int64, version string) error
 	// RemoveAll does the same to a folder, with all in it.
 	RemoveAll(ctx context.Context, dir string) error
-	// Settle makes the deletions in a folder durable.
-	Settle(ctx context.Context, dir string) error
+	// SyncDeletions makes the deletions in a folder durable.
+	SyncDeletions(ctx context.Context, dir string) error
 	// Scratch returns a local file with no name, for data that does not fit in memory.
 	Scratch(dir string) (*os.File, error)
 }

@@ -81,7 +81,7 @@ func (t *Table) checkExclusive(ctx context.Context, options SyncOptions) error {
 
 func (t *Table) catchUp(ctx context.Context, known *ledger.Position) (Synced, error) {
 	if known != nil {
-		unchanged, err := t.Log.At(ctx, *known)
+		unchanged, err := t.Log.EndsAt(ctx, *known)
 		if err != nil {
 			return Synced{}, err
 		}
@@ -89,7 +89,7 @@ func (t *Table) catchUp(ctx context.Context, known *ledger.Position) (Synced, er
 		if unchanged {
 			// The caller took the position once its receipt was complete, but a restored copy may be from before that.
 			// Rule: a sync completes a head that it knows already.
-			err := t.Log.Finish(ctx, *known)
+			err := t.Log.CompleteHead(ctx, *known)
 			return Synced{Unchanged: true}, err
 		}
 	}

@@ -94,10 +94,10 @@ func (p *Plan) addSourceFiles(ctx context.Context, job protocol.Job, l ingest.Le
 	if err != nil {
 		return err
 	}
-	changed := map[ledger.Path]ledger.File{}
+	changed := map[ledger.Path]ledger.FileVersion{}
 	_, err = discover.Walk(ctx, store.Open(job.Source.Root), job, func(f discover.Found) error {
-		if index.Changed(f.File) {
-			changed[f.Path] = f.File
+		if index.Changed(f.FileVersion) {
+			changed[f.Path] = f.FileVersion
 		}
 		return nil
 	})
@@ -117,7 +117,7 @@ func (p *Plan) addSourceFiles(ctx context.Context, job protocol.Job, l ingest.Le
 		}
 		if now, isChanged := changed[name]; isChanged {
 			p.Result.Changed.Add(name, "the table keeps its rows as they were read")
-			e.File = now
+			e.FileVersion = now
 		}
 		e.How = ledger.HowAccepted
 		c := p.commitFor(job.Source, ledger.Size([]ledger.Entry{e}))

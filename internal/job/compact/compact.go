@@ -93,8 +93,8 @@ type Preview struct {
 	Empty  []protocol.Trouble
 }
 
-// Look plans a whole table, and writes nothing.
-func Look(ctx context.Context, files store.Store, job protocol.CompactJob) (Preview, error) {
+// DryRun plans a whole table, and writes nothing.
+func DryRun(ctx context.Context, files store.Store, job protocol.CompactJob) (Preview, error) {
 	t := table.In(files)
 	p, err := newPlanner(t, protocol.PlanInput{Job: job})
 	if err != nil {

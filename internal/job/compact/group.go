@@ -14,7 +14,7 @@ const maxInputs = 5000
 
 // Candidate is a data file that is old enough to be merged.
 type Candidate struct {
-	ledger.File
+	ledger.FileVersion
 	ModTime      time.Time
 	Kind         string // only files of one kind are merged together
 	MergedBefore bool   // an earlier run merged it

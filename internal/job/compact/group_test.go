@@ -19,7 +19,7 @@ import (
 func candidates(sizes ...int64) (files []compact.Candidate) {
 	for i, size := range sizes {
 		files = append(files, compact.Candidate{
-			File: ledger.File{Path: ledger.Path(fmt.Sprint(i)), Size: max(size, -size)}, ModTime: time.Unix(int64(i), 0), MergedBefore: size < 0,
+			FileVersion: ledger.FileVersion{Path: ledger.Path(fmt.Sprint(i)), Size: max(size, -size)}, ModTime: time.Unix(int64(i), 0), MergedBefore: size < 0,
 		})
 	}
 	return files
@@ -74,7 +74,7 @@ func TestPackKeepsKindsApartAndMergesBounded(t *testing.T) {
 func night(files []compact.Candidate, job protocol.CompactJob, shrink int64) (after []compact.Candidate, written int64) {
 	for merges := compact.Group(files, job); merges != nil; merges = compact.Group(files, job) {
 		for _, merge := range merges {
-			merged := compact.Candidate{File: ledger.File{Path: merge[0].Path + "m"}, ModTime: merge[len(merge)-1].ModTime}
+			merged := compact.Candidate{FileVersion: ledger.FileVersion{Path: merge[0].Path + "m"}, ModTime: merge[len(merge)-1].ModTime}
 			for _, f := range merge {
 				if f.Version == "" { // new, and so not compressed well yet
 					f.Size /= shrink

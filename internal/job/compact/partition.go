@@ -111,7 +111,7 @@ func (p *planner) addMerge(partition ledger.Path, inputs []Candidate, files map[
 	weights := map[string]int64{}
 	for _, in := range inputs {
 		traits := files[in.Path].traits
-		plan.Inputs = append(plan.Inputs, in.File)
+		plan.Inputs = append(plan.Inputs, in.FileVersion)
 		plan.Rows += traits.Rows
 		plan.Indexes = plan.Indexes.Union(traits.Indexes)
 		if traits.Codec == "" {
@@ -125,5 +125,5 @@ func (p *planner) addMerge(partition ledger.Path, inputs []Candidate, files map[
 	plan.Codec = cmp.Or(p.Job.Compression, plan.Codec)
 	p.merges = append(p.merges, Merge{Partition: partition, Plan: plan})
 	p.inputs += len(inputs)
-	p.names += ledger.Size(ledger.File{Path: partition})
+	p.names += ledger.Size(ledger.FileVersion{Path: partition})
 }

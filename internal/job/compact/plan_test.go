@@ -43,7 +43,7 @@ func look(t *testing.T, root string, job protocol.CompactJob) (compact.Preview, 
 	if job.TargetSize = 1 << 20; job.Format == "" {
 		job.Format = protocol.Text
 	}
-	return compact.Look(t.Context(), store.Open(root), job)
+	return compact.DryRun(t.Context(), store.Open(root), job)
 }
 
 // planInput gives a text table receipts, and returns what its first page is planned from.

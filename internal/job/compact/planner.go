@@ -40,11 +40,11 @@ const (
 // planner makes one page of a run's plan.
 type planner struct {
 	protocol.PlanInput
-	table  *table.Table
-	run    string // the key of the run, whose own outputs may be merged again
-	goal   goal
-	choose chooser
-	book   *lineage.Book // nil until it is needed
+	table   *table.Table
+	run     string // the key of the run, whose own outputs may be merged again
+	goal    goal
+	choose  chooser
+	history *lineage.History // nil until it is needed
 
 	merges []Merge
 	inputs int // of the merges

@@ -98,7 +98,7 @@ func (p *planner) readTraits(ctx context.Context, infos []store.Info) (traits []
 func (p *planner) newSniffed(info store.Info, traits merge.Traits) sniffed {
 	mergedBy := stage.MergedBy(path.Base(info.Path))
 	candidate := Candidate{
-		File:         fileversion.Of(info),
+		FileVersion:  fileversion.Of(info),
 		ModTime:      info.ModTime,
 		Kind:         fmt.Sprint(traits.Kind, " ", traits.Ending, " ", info.Access),
 		MergedBefore: mergedBy != "" && mergedBy != p.run,

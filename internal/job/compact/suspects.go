@@ -14,28 +14,28 @@ import (
 
 // This file keeps a merge from hiding rows that are in the table twice.
 
-// books has what each run has read of its table's receipts, so that it need not read them again for each page of its plan.
-var books sync.Map
+// histories has what each run has read of its table's receipts, so that it need not read them again for each page of its plan.
+var histories sync.Map
 
 // keepBook outlasts the merges of most pages.
 const keepBook = 10 * time.Minute
 
-// bookOf returns a book of its own to a run that has no table yet, or no key.
-func bookOf(files store.Store, uuid, run string) *lineage.Book {
+// historyOf returns a history of its own to a run that has no table yet, or no key.
+func historyOf(files store.Store, uuid, run string) *lineage.History {
 	if uuid == "" || run == "" {
-		return lineage.NewBook(files)
+		return lineage.NewHistory(files)
 	}
 	key := [3]string{files.Location(), uuid, run}
-	book, known := books.LoadOrStore(key, lineage.NewBook(files))
+	history, known := histories.LoadOrStore(key, lineage.NewHistory(files))
 	if !known {
-		time.AfterFunc(keepBook, func() { books.Delete(key) })
+		time.AfterFunc(keepBook, func() { histories.Delete(key) })
 	}
-	return book.(*lineage.Book)
+	return history.(*lineage.History)
 }
 
-// forgetBook frees a run's book once it has no more to plan.
+// forgetBook frees a run's history once it has no more to plan.
 func forgetBook(files store.Store, uuid, run string) {
-	books.Delete([3]string{files.Location(), uuid, run})
+	histories.Delete([3]string{files.Location(), uuid, run})
 }
 
 // withoutSuspects returns those of a partition's small files that may be merged. It names the others if report is set.
@@ -43,10 +43,10 @@ func (p *planner) withoutSuspects(ctx context.Context, all, small []store.Info, 
 	if len(small) == 0 || p.goal == sortColumns {
 		return small, nil
 	}
-	if p.book == nil {
-		p.book = bookOf(p.table.Store, p.Job.Table.UUID, p.run)
+	if p.history == nil {
+		p.history = historyOf(p.table.Store, p.Job.Table.UUID, p.run)
 	}
-	suspects, err := p.book.Suspects(ctx, all)
+	suspects, err := p.history.Suspects(ctx, all)
 	if err != nil {
 		return nil, err
 	}

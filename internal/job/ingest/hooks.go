@@ -50,7 +50,7 @@ func transformsOf(ctx context.Context, job protocol.Job) ([]step.Step, error) {
 
 // giveToHandler gives a file's rows to the job's handler, and returns their number. Nothing is staged: the commit only
 // marks the file consumed.
-func giveToHandler(ctx context.Context, file *convert.File, in protocol.ProcessInput, progress func(rows, bytes int64)) (int64, error) {
+func giveToHandler(ctx context.Context, file *convert.Conversion, in protocol.ProcessInput, progress func(rows, bytes int64)) (int64, error) {
 	job := in.Job
 	handler, err := hooks.FindOne[pipeline.Handler](hooks.Handler, job.Handler)
 	if err != nil {

@@ -153,7 +153,7 @@ func TestWhatHappensToAFileWhileItIsRead(t *testing.T) {
 		require.NoError(t, log.Create(t.Context(), "t"))
 		p, err := plan(t, job)
 		require.NoError(t, err)
-		in := protocol.ProcessInput{Job: job, File: p.Pending[0].File, Memory: 32 << 20}
+		in := protocol.ProcessInput{Job: job, File: p.Pending[0].FileVersion, Memory: 32 << 20}
 		_, err = ingest.Process(t.Context(), stores, in, "id", nil)
 		require.ErrorIs(t, err, receipts.ErrReplaced)
 
@@ -172,15 +172,15 @@ func TestWhatHappensToAFileWhileItIsRead(t *testing.T) {
 func TestALongListingTravelsInBoundedPages(t *testing.T) {
 	table := store.Open(t.TempDir())
 	var pending []discover.Found
-	var want []ledger.File
+	var want []ledger.FileVersion
 	for i := range 1500 {
-		f := ledger.File{Path: ledger.Path(fmt.Sprint(i, strings.Repeat("\xff", i/500*200)))}
-		pending, want = append(pending, discover.Found{File: f}), append(want, f)
+		f := ledger.FileVersion{Path: ledger.Path(fmt.Sprint(i, strings.Repeat("\xff", i/500*200)))}
+		pending, want = append(pending, discover.Found{FileVersion: f}), append(want, f)
 	}
 	queue, err := ingest.Enqueue(t.Context(), table, "id", pending, 0)
 	require.NoError(t, err)
 	got := queue.Files
-	state := ledger.State{}.Apply([]ledger.Commit{{Entries: []ledger.Entry{{File: want[700], Status: ledger.Consumed}}}})
+	state := ledger.State{}.Apply([]ledger.Commit{{Entries: []ledger.Entry{{FileVersion: want[700], Status: ledger.Consumed}}}})
 	for taken := 0; queue.Rest != nil; {
 		page, err := ingest.ReadPage(t.Context(), table, protocol.ReadInput{Cursor: *queue.Rest}, ingest.Ledger{State: state})
 		require.NoError(t, err)
@@ -200,7 +200,7 @@ func TestABackfillReadsEachPageOnceUnlessItHoldsAListedFile(t *testing.T) {
 	table := store.Open(t.TempDir())
 	var pending []discover.Found
 	for i := range 5000 {
-		pending = append(pending, discover.Found{File: ledger.File{Path: ledger.Path(fmt.Sprint(t.Name(), i))}})
+		pending = append(pending, discover.Found{FileVersion: ledger.FileVersion{Path: ledger.Path(fmt.Sprint(t.Name(), i))}})
 	}
 	queue, err := ingest.Enqueue(t.Context(), table, "id", pending, 0)
 	require.NoError(t, err)
@@ -209,10 +209,10 @@ func TestABackfillReadsEachPageOnceUnlessItHoldsAListedFile(t *testing.T) {
 		reads.Add(1)
 		return pages[id], nil
 	}}
-	for batch := append(queue.Files, pending[4990].File); queue.Rest != nil; batch = queue.Files { // another run takes a late one
+	for batch := append(queue.Files, pending[4990].FileVersion); queue.Rest != nil; batch = queue.Files { // another run takes a late one
 		var entries []ledger.Entry
 		for _, f := range batch {
-			entries = append(entries, ledger.Entry{File: f, Status: ledger.Consumed})
+			entries = append(entries, ledger.Entry{FileVersion: f, Status: ledger.Consumed})
 		}
 		page := ledger.Pack(entries)[0]
 		l.Head++

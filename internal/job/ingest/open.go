@@ -80,8 +80,8 @@ func recipeOf(ctx context.Context, job protocol.Job, shape protocol.Shape) (reci
 // sourceFile is a file whose start has been read and suits the table.
 type sourceFile struct {
 	reader     store.Reader
-	input      format.File   // decodes what the reader reads
-	conversion *convert.File // stages what the input decodes
+	input      format.File         // decodes what the reader reads
+	conversion *convert.Conversion // stages what the input decodes
 }
 
 func (f *sourceFile) close() {
@@ -113,7 +113,7 @@ func openFile(ctx context.Context, source store.Store, in protocol.ProcessInput)
 }
 
 // checkFile returns an error unless the columns of a pending file suit a shape.
-func checkFile(ctx context.Context, source store.Store, job protocol.Job, shape protocol.Shape, file ledger.File) error {
+func checkFile(ctx context.Context, source store.Store, job protocol.Job, shape protocol.Shape, file ledger.FileVersion) error {
 	r, err := recipeOf(ctx, job, shape)
 	if err != nil {
 		return err
@@ -132,7 +132,7 @@ func checkFile(ctx context.Context, source store.Store, job protocol.Job, shape 
 }
 
 // openReader opens the version of a file that was listed. In a remote store it reads some bytes ahead.
-func openReader(ctx context.Context, source store.Store, file ledger.File, ahead int64) (store.Reader, error) {
+func openReader(ctx context.Context, source store.Store, file ledger.FileVersion, ahead int64) (store.Reader, error) {
 	reader, err := fileversion.Open(ctx, source, file)
 	if err != nil {
 		return nil, markUnreadable(err)

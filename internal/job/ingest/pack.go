@@ -70,7 +70,7 @@ type pack struct {
 
 // member is a file of a pack.
 type member struct {
-	ledger.File
+	ledger.FileVersion
 	weight int64 // what it takes of the budget
 
 	fetched chan struct{} // closed once data or err is set
@@ -86,7 +86,7 @@ func newPack(in protocol.PackInput, r recipe) *pack {
 	p := &pack{in: in, recipe: r, budget: budget, room: semaphore.NewWeighted(budget)}
 	p.result.Flaws = map[int]string{}
 	for _, f := range in.Files {
-		p.members = append(p.members, member{File: f, weight: min(f.Size, budget), fetched: make(chan struct{})})
+		p.members = append(p.members, member{FileVersion: f, weight: min(f.Size, budget), fetched: make(chan struct{})})
 	}
 	return p
 }
@@ -138,13 +138,13 @@ func (p *pack) fetchAll(ctx context.Context, source store.Store, fetching *sync.
 		fetching.Go(func() {
 			defer slots.Release(1)
 			defer close(m.fetched)
-			m.data, m.err = fetch(ctx, source, m.File)
+			m.data, m.err = fetch(ctx, source, m.FileVersion)
 		})
 	}
 }
 
 // fetch reads a whole file. If that has changed meanwhile, the error says so, whatever the read gave.
-func fetch(ctx context.Context, source store.Store, f ledger.File) ([]byte, error) {
+func fetch(ctx context.Context, source store.Store, f ledger.FileVersion) ([]byte, error) {
 	reader, err := fileversion.Open(ctx, source, f)
 	if err != nil {
 		return nil, markUnreadable(err)

@@ -33,7 +33,7 @@ func (h pathHashes) hasAny(wanted []uint32) bool {
 }
 
 // scanFor is [ledger.State.Scan] that may leave out the entries of all but some files.
-func (l Ledger) scanFor(files []ledger.File, since int64, visit func(ledger.Entry)) error {
+func (l Ledger) scanFor(files []ledger.FileVersion, since int64, visit func(ledger.Entry)) error {
 	wanted := make([]uint32, len(files))
 	for i, f := range files {
 		wanted[i] = hashOf(f.Path)

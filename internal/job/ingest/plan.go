@@ -92,7 +92,7 @@ func (p *Plan) findPending(ctx context.Context, s Stores, job protocol.Job, l Le
 	if err != nil {
 		return err
 	}
-	sorted, ignored, err := scope.list(ctx, s.Source, discover.Sorter{Index: index, Controls: l.Controls, Job: job, Now: now})
+	sorted, ignored, err := scope.list(ctx, s.Source, discover.Classifier{Index: index, Controls: l.Controls, Job: job, Now: now})
 	if err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func (p *Plan) findPending(ctx context.Context, s Stores, job protocol.Job, l Le
 	}
 	p.Census = census
 	p.Census.Add(ignored)
-	p.Pending, err = discover.HoldOpen(ctx, s.Source, due, &p.Census)
+	p.Pending, err = discover.WithoutOpenFiles(ctx, s.Source, due, &p.Census)
 	if err != nil {
 		return err
 	}
@@ -126,7 +126,7 @@ func (p *Plan) findAdopted(ctx context.Context, source store.Store, index *disco
 		return err
 	}
 	job.MinAge = 0
-	sorter := discover.Sorter{Index: index, Job: job, Now: time.Now()}
+	sorter := discover.Classifier{Index: index, Job: job, Now: time.Now()}
 	for _, f := range files {
 		if err := sorter.Add(f); err != nil {
 			return err
@@ -143,7 +143,7 @@ const spareFiles = 100
 // Portion returns the pending files that a listing queues, and where it was cut short if it was.
 func (p Plan) Portion(in protocol.ListInput) ([]discover.Found, *protocol.Cut) {
 	if in.After != nil {
-		last := discover.Found{File: ledger.File{Path: in.After.Path}, ModTime: in.After.ModTime}
+		last := discover.Found{FileVersion: ledger.FileVersion{Path: in.After.Path}, ModTime: in.After.ModTime}
 		queuedBefore := func(f discover.Found) bool { return discover.Compare(in.Job.ByPath, f, last) <= 0 }
 		return slices.DeleteFunc(p.Pending, queuedBefore), nil
 	}

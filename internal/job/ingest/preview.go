@@ -39,7 +39,7 @@ func TakeSample(ctx context.Context, s Stores, job protocol.Job, plan Plan) Samp
 	var sample Sample
 	shape := plan.Shape
 	for _, f := range plan.Pending[:min(len(plan.Pending), maxProbes)] {
-		folders, evolved, err := sampleFile(ctx, s.Source, protocol.ProcessInput{Job: job, File: f.File, Shape: shape})
+		folders, evolved, err := sampleFile(ctx, s.Source, protocol.ProcessInput{Job: job, File: f.FileVersion, Shape: shape})
 		if err != nil {
 			sample.Trouble = append(sample.Trouble, protocol.Trouble{Path: f.Path, Cause: err.Error()})
 			continue

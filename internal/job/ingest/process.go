@@ -69,7 +69,7 @@ func discardStaged(ctx context.Context, tableStore store.Store, id string) {
 }
 
 // ResultOf describes what was staged for a shape.
-func ResultOf(id string, file *convert.File, staged []stage.DataFile, shape protocol.Shape) protocol.ProcessResult {
+func ResultOf(id string, file *convert.Conversion, staged []stage.DataFile, shape protocol.Shape) protocol.ProcessResult {
 	result := protocol.ProcessResult{ID: id, Files: len(staged)}
 	if len(staged) == 0 { // a file with no rows says nothing about the table
 		return result

@@ -31,8 +31,8 @@ func Enqueue(ctx context.Context, table store.Store, id string, pending []discov
 		if len(queue.Files) >= pageFiles || size >= pageSize {
 			break
 		}
-		queue.Files = append(queue.Files, f.File)
-		size += ledger.Size(f.File)
+		queue.Files = append(queue.Files, f.FileVersion)
+		size += ledger.Size(f.FileVersion)
 	}
 	rest := pending[len(queue.Files):]
 	if len(rest) == 0 {
@@ -54,7 +54,7 @@ func spill(ctx context.Context, table store.Store, id string, files []discover.F
 	defer out.Abort()
 	lines := json.NewEncoder(out)
 	for _, f := range files {
-		if err := lines.Encode(f.File); err != nil {
+		if err := lines.Encode(f.FileVersion); err != nil {
 			return err
 		}
 	}
@@ -73,7 +73,7 @@ func ReadPage(ctx context.Context, table store.Store, in protocol.ReadInput, l L
 	if err := store.WriteFile(ctx, table, stage.Path(in.Cursor.ID, ".in-use"), nil); err != nil {
 		return protocol.ReadResult{}, unreadable(err)
 	}
-	listed := make(map[ledger.Path]ledger.File, len(files))
+	listed := make(map[ledger.Path]ledger.FileVersion, len(files))
 	for _, f := range files {
 		listed[f.Path] = f
 	}
@@ -87,21 +87,21 @@ func ReadPage(ctx context.Context, table store.Store, in protocol.ReadInput, l L
 	if err != nil {
 		return protocol.ReadResult{}, err
 	}
-	files = slices.DeleteFunc(files, func(f ledger.File) bool { return settled[f.Path] })
+	files = slices.DeleteFunc(files, func(f ledger.FileVersion) bool { return settled[f.Path] })
 	return protocol.ReadResult{Queue: protocol.Queue{Files: files, Checked: l.Head, Rest: rest}, Taken: len(listed) - len(files)}, nil
 }
 
 // readSpilled returns the page at a cursor, and the cursor after it, which is nil at the end.
-func readSpilled(ctx context.Context, table store.Store, at protocol.Cursor) ([]ledger.File, *protocol.Cursor, error) {
+func readSpilled(ctx context.Context, table store.Store, at protocol.Cursor) ([]ledger.FileVersion, *protocol.Cursor, error) {
 	in, err := table.Open(ctx, stage.Path(at.ID, stage.ListingName))
 	if err != nil {
 		return nil, nil, err
 	}
 	defer in.Close()
 	lines := json.NewDecoder(io.NewSectionReader(in, at.Offset, 1<<62))
-	var files []ledger.File
+	var files []ledger.FileVersion
 	for len(files) < pageFiles && lines.InputOffset() < pageSize {
-		var f ledger.File
+		var f ledger.FileVersion
 		err := lines.Decode(&f)
 		if errors.Is(err, io.EOF) {
 			return files, nil, nil

@@ -126,7 +126,7 @@ func recentFolders(ctx context.Context, source store.Store, dates protocol.Dates
 }
 
 // list fills a copy of an empty sorter, and counts the files that the job ignores.
-func (sc *scope) list(ctx context.Context, source store.Store, empty discover.Sorter) (*discover.Sorter, protocol.Census, error) {
+func (sc *scope) list(ctx context.Context, source store.Store, empty discover.Classifier) (*discover.Classifier, protocol.Census, error) {
 	sorter := empty
 	if sc.whole {
 		ignored, err := discover.Walk(ctx, source, sorter.Job, sorter.Add)

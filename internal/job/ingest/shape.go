@@ -130,7 +130,7 @@ func probe(ctx context.Context, source store.Store, job protocol.Job, shape prot
 	}
 	var mistake error
 	for _, f := range pending[:min(len(pending), maxProbes)] {
-		err := checkFile(ctx, source, job, shape, f.File)
+		err := checkFile(ctx, source, job, shape, f.FileVersion)
 		if err == nil {
 			return nil
 		}

@@ -23,8 +23,8 @@ type fileFacts struct {
 	listed discover.Found // zero if the listing lacks it
 }
 
-// findAll answers the question about one pattern with the fates of its files. For several patterns it counts the files in each
-// state, and has the fates only of the first that no signal can change.
+// findAll answers the question about one pattern with the statuses of its files. For several patterns it counts the files in each
+// state, and has the statuses only of the first that no signal can change.
 func (s *surveyor) findAll(ctx context.Context, jobs []protocol.Job) {
 	asked := s.Files
 	if s.File != "" {
@@ -40,11 +40,11 @@ func (s *surveyor) findAll(ctx context.Context, jobs []protocol.Job) {
 				s.tally(ctx, job, file)
 				continue
 			}
-			if !protocol.Fits(s.Fates) {
-				s.note(fmt.Errorf("more files match than the %d shown", len(s.Fates)))
+			if !protocol.Fits(s.Statuses) {
+				s.note(fmt.Errorf("more files match than the %d shown", len(s.Statuses)))
 				return
 			}
-			s.Fates = append(s.Fates, s.fateOf(ctx, job, file))
+			s.Statuses = append(s.Statuses, s.statusOf(ctx, job, file))
 		}
 	}
 	s.Unmatched = slices.DeleteFunc(slices.Clone(asked), func(text ledger.Path) bool { return matched[text] })
@@ -99,30 +99,30 @@ func (s *surveyor) search(ctx context.Context, job protocol.Job, asked []ledger.
 // tally counts a file by its state, and names it if no signal can change that.
 func (s *surveyor) tally(ctx context.Context, job protocol.Job, file fileFacts) {
 	state := s.stateOf(job, file, store.Info{})
-	if state == protocol.FateDead && file.listed.Path == "" && !hasCopy(ctx, file.entry) {
-		state = protocol.FateLost
+	if state == protocol.FileDead && file.listed.Path == "" && !hasCopy(ctx, file.entry) {
+		state = protocol.FileLost
 	}
 	s.States[state]++
-	if (file.entry.Status == ledger.Consumed || state == protocol.FateLost) && len(s.Fates) < protocol.MaxListed {
-		s.Fates = append(s.Fates, protocol.Fate{Source: job.Source.Root, Path: file.name, State: state, Present: file.listed.Path != ""})
+	if (file.entry.Status == ledger.Consumed || state == protocol.FileLost) && len(s.Statuses) < protocol.MaxListed {
+		s.Statuses = append(s.Statuses, protocol.FileStatus{Source: job.Source.Root, Path: file.name, State: state, Present: file.listed.Path != ""})
 	}
 }
 
-func (s *surveyor) fateOf(ctx context.Context, job protocol.Job, file fileFacts) protocol.Fate {
+func (s *surveyor) statusOf(ctx context.Context, job protocol.Job, file fileFacts) protocol.FileStatus {
 	e := file.entry
-	fate := protocol.Fate{Source: job.Source.Root, Path: file.name, ModTime: file.listed.ModTime, Rows: e.Rows, Commit: e.Commit}
+	status := protocol.FileStatus{Source: job.Source.Root, Path: file.name, ModTime: file.listed.ModTime, Rows: e.Rows, Commit: e.Commit}
 	info, err := store.Open(job.Source.Root).Stat(ctx, string(file.name))
-	fate.Present = err == nil
-	fate.State = s.stateOf(job, file, info)
-	if fate.State == protocol.FateUnknown && e.Status == ledger.Retried && hasCopy(ctx, e) {
-		fate.State = protocol.FatePending
-		fate.Copy = string(e.Copy)
+	status.Present = err == nil
+	status.State = s.stateOf(job, file, info)
+	if status.State == protocol.FileUnknown && e.Status == ledger.Retried && hasCopy(ctx, e) {
+		status.State = protocol.FilePending
+		status.Copy = string(e.Copy)
 	}
-	fate.Cause = e.Cause
+	status.Cause = e.Cause
 	if e.Status == ledger.Dead {
-		fate.Copy = string(e.Copy)
+		status.Copy = string(e.Copy)
 	}
-	return fate
+	return status
 }
 
 // stateOf also goes by what the store has said of the file itself, if it was asked.
@@ -130,20 +130,20 @@ func (s *surveyor) stateOf(job protocol.Job, file fileFacts, info store.Info) st
 	e := file.entry
 	now := file.listed
 	switch listed := now.Path != ""; {
-	case e.Status == ledger.Consumed && listed && now.File != e.File:
-		return protocol.FateChanged
+	case e.Status == ledger.Consumed && listed && now.FileVersion != e.FileVersion:
+		return protocol.FileChanged
 	case e.Status == ledger.Consumed:
-		return protocol.FateConsumed
+		return protocol.FileConsumed
 	case s.ledger.Skipped(job.Source, file.name):
-		return protocol.FateSkipped
-	case e.Status == ledger.Dead && (!listed || now.File == e.File):
-		return protocol.FateDead
+		return protocol.FileSkipped
+	case e.Status == ledger.Dead && (!listed || now.FileVersion == e.FileVersion):
+		return protocol.FileDead
 	case !listed && info.Path != "":
-		return protocol.FateIgnored
+		return protocol.FileIgnored
 	case !listed:
-		return protocol.FateUnknown
+		return protocol.FileUnknown
 	case info.Writing, job.MinAge > 0 && time.Since(now.ModTime) < job.MinAge:
-		return protocol.FateTooYoung
+		return protocol.FileTooYoung
 	}
-	return protocol.FatePending
+	return protocol.FilePending
 }

@@ -91,16 +91,16 @@ func (s *surveyor) count(ctx context.Context, job protocol.Job) error {
 	if err != nil {
 		return err
 	}
-	deadLetters, err := deadletter.Letters(s.ledger.State, s.ledger.Read, job.Source.ID)
+	deadLetters, err := deadletter.Outstanding(s.ledger.State, s.ledger.Read, job.Source.ID)
 	if err != nil {
 		return err
 	}
-	sorter := &discover.Sorter{Index: index, Controls: s.ledger.Controls, Job: job, Now: time.Now()}
-	listed := map[ledger.Path]ledger.File{}
+	sorter := &discover.Classifier{Index: index, Controls: s.ledger.Controls, Job: job, Now: time.Now()}
+	listed := map[ledger.Path]ledger.FileVersion{}
 	census, listErr := discover.Walk(ctx, source, job, func(f discover.Found) error {
 		_, dead := slices.BinarySearchFunc(deadLetters, f.Path, func(e ledger.Entry, p ledger.Path) int { return cmp.Compare(e.Path, p) })
 		if dead {
-			listed[f.Path] = f.File
+			listed[f.Path] = f.FileVersion
 		}
 		return sorter.Add(f)
 	})
@@ -108,7 +108,7 @@ func (s *surveyor) count(ctx context.Context, job protocol.Job) error {
 		listErr = deadletter.AddRetried(ctx, source, sorter)
 	}
 	pending, sorted := sorter.Result()
-	_, err = discover.HoldOpen(ctx, source, pending, &sorted)
+	_, err = discover.WithoutOpenFiles(ctx, source, pending, &sorted)
 	if err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func (s *surveyor) count(ctx context.Context, job protocol.Job) error {
 
 // countDead counts the dead letters that still need someone: those in their source, and the copies of those that Millrace
 // took from there. One that someone else has removed from its source is only named.
-func (s *surveyor) countDead(ctx context.Context, source ledger.Source, deadLetters []ledger.Entry, listed map[ledger.Path]ledger.File) int {
+func (s *surveyor) countDead(ctx context.Context, source ledger.Source, deadLetters []ledger.Entry, listed map[ledger.Path]ledger.FileVersion) int {
 	before := s.Dead.Count
 	for _, e := range deadLetters {
 		now, present := listed[e.Path]
@@ -173,7 +173,7 @@ func (s *surveyor) measure(ctx context.Context, t *table.Table) error {
 		folder := path.Dir(f.Path)
 		small[folder]++
 		if small[folder] == 2 {
-			s.Untidy++
+			s.Compactable++
 		}
 		return nil
 	})

@@ -138,6 +138,6 @@ func (f faulty) RemoveAll(ctx context.Context, dir string) error {
 	return f.do(func() error { return f.Store.RemoveAll(ctx, dir) })
 }
 
-func (f faulty) Settle(ctx context.Context, dir string) error {
-	return f.do(func() error { return f.Store.Settle(ctx, dir) })
+func (f faulty) SyncDeletions(ctx context.Context, dir string) error {
+	return f.do(func() error { return f.Store.SyncDeletions(ctx, dir) })
 }

@@ -151,7 +151,7 @@ func (t subject) absent() {
 	assert.Empty(t, t.list("a"))
 	assert.NoError(t, t.s.Remove(t.Context(), "a"))
 	assert.NoError(t, t.s.RemoveAll(t.Context(), "a"))
-	assert.NoError(t, t.s.Settle(t.Context(), "a"))
+	assert.NoError(t, t.s.SyncDeletions(t.Context(), "a"))
 	assert.Equal(t, []string{"ab/c"}, t.walk(everything))
 }
 

@@ -14,19 +14,19 @@ import (
 )
 
 // Of is the version of a file that the store shows.
-func Of(info store.Info) ledger.File {
-	return ledger.File{Path: ledger.Path(info.Path), Size: info.Size, Version: info.Version}
+func Of(info store.Info) ledger.FileVersion {
+	return ledger.FileVersion{Path: ledger.Path(info.Path), Size: info.Size, Version: info.Version}
 }
 
 // Open opens the version of a file that was listed. Call [Unchanged] after reading it too.
-func Open(ctx context.Context, source store.Store, file ledger.File) (store.Reader, error) {
+func Open(ctx context.Context, source store.Store, file ledger.FileVersion) (store.Reader, error) {
 	at := locate(source, file)
 	in, err := at.OpenVersion(ctx, at.Path, file.Size, file.Version)
 	return in, absentIsChanged(ctx, source, err)
 }
 
 // Unchanged returns [store.ErrChanged] unless a file is still the version that was listed.
-func Unchanged(ctx context.Context, source store.Store, file ledger.File) error {
+func Unchanged(ctx context.Context, source store.Store, file ledger.FileVersion) error {
 	at := locate(source, file)
 	info, err := at.Stat(ctx, at.Path)
 	if err == nil {
@@ -36,7 +36,7 @@ func Unchanged(ctx context.Context, source store.Store, file ledger.File) error 
 }
 
 // locate returns where a pending file's bytes are.
-func locate(source store.Store, file ledger.File) store.Ref {
+func locate(source store.Store, file ledger.FileVersion) store.Ref {
 	if file.From != "" {
 		return store.At(string(file.From))
 	}

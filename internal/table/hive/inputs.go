@@ -28,7 +28,7 @@ type inputSurvey struct {
 
 func (s inputSurvey) allIntact() bool { return s.changed == 0 && s.gone == 0 }
 
-func (t folders) surveyInputs(ctx context.Context, inputs []ledger.File) (inputSurvey, error) {
+func (t folders) surveyInputs(ctx context.Context, inputs []ledger.FileVersion) (inputSurvey, error) {
 	infos, err := t.statInputs(ctx, inputs)
 	if err != nil {
 		return inputSurvey{}, err
@@ -48,7 +48,7 @@ func (t folders) surveyInputs(ctx context.Context, inputs []ledger.File) (inputS
 }
 
 // statInputs returns what is at the path of each input now, which is the zero value if nothing is.
-func (t folders) statInputs(ctx context.Context, inputs []ledger.File) ([]store.Info, error) {
+func (t folders) statInputs(ctx context.Context, inputs []ledger.FileVersion) ([]store.Info, error) {
 	listed, err := t.listInputFolder(ctx, inputs)
 	if err != nil {
 		return nil, err
@@ -71,7 +71,7 @@ func (t folders) statInputs(ctx context.Context, inputs []ledger.File) ([]store.
 }
 
 // listInputFolder returns all that is in the folder of a merge's inputs, by path, or nil if it is cheaper to ask for each.
-func (t folders) listInputFolder(ctx context.Context, inputs []ledger.File) (map[string]store.Info, error) {
+func (t folders) listInputFolder(ctx context.Context, inputs []ledger.FileVersion) (map[string]store.Info, error) {
 	if !t.store.Traits().Flat || len(inputs) < manyInputs {
 		return nil, nil
 	}

@@ -32,7 +32,7 @@ type swap struct {
 	receipt tableformat.Receipt
 	commit  string
 	merged  stage.DataFile
-	inputs  []ledger.File
+	inputs  []ledger.FileVersion
 }
 
 func (s swap) outcomePath() string { return s.receipt.NotePath(s.commit) }
@@ -132,7 +132,7 @@ func (s swap) removeMerged(ctx context.Context) error {
 	if err := s.store.Remove(ctx, s.mergedPath()); err != nil {
 		return err
 	}
-	return s.store.Settle(ctx, path.Dir(s.mergedPath()))
+	return s.store.SyncDeletions(ctx, path.Dir(s.mergedPath()))
 }
 
 // finishSwap deletes the inputs, if the merged file is still there to replace them.
@@ -174,7 +174,7 @@ func (s swap) removeInputs(ctx context.Context) error {
 		return err
 	}
 	// Unless the deletions are durable first, a power cut could bring inputs back after the receipt is marked done.
-	if err := s.store.Settle(ctx, path.Dir(s.mergedPath())); err != nil {
+	if err := s.store.SyncDeletions(ctx, path.Dir(s.mergedPath())); err != nil {
 		return err
 	}
 	// Rule: an input that changes after the outcome is stored blocks the table.

@@ -52,14 +52,14 @@ var copySuffix = regexp.MustCompile(`\.copy-[0-9a-f]{8}`)
 
 // CopyName is the name under which an earlier version of a file comes back from the dead-letter folder, beside later ones.
 // It keeps the endings, which tell the format.
-func (f File) CopyName() Path {
+func (f FileVersion) CopyName() Path {
 	folder, name := path.Split(string(f.Path))
 	stem, _, _ := strings.Cut(name, ".")
 	hash := sha256.Sum256(fmt.Append(nil, f.Size, " ", f.Version))
 	return Path(fmt.Sprintf("%s%s.copy-%x%s", folder, stem, hash[:4], name[len(stem):]))
 }
 
-// Original returns the path of the file that a [File.CopyName] was made from, if the path is one.
+// Original returns the path of the file that a [FileVersion.CopyName] was made from, if the path is one.
 func (p Path) Original() (Path, bool) {
 	if !strings.Contains(string(p), ".copy-") {
 		return p, false
@@ -69,8 +69,8 @@ func (p Path) Original() (Path, bool) {
 	return original, original != p
 }
 
-// File is one version of a source file.
-type File struct {
+// FileVersion is one version of a source file.
+type FileVersion struct {
 	Path    Path   `json:"path"`
 	Size    int64  `json:"size"`
 	Version string `json:"version"`
@@ -92,7 +92,7 @@ const (
 
 // Entry is the last word on a file. Its source and its path are the file's identity.
 type Entry struct {
-	File
+	FileVersion
 	Source string `json:"source,omitempty"`
 	Status Status `json:"status"`
 	Rows   int64  `json:"rows,omitempty"`
@@ -121,8 +121,8 @@ func (e Entry) Moved() bool { return e.How == HowMoved }
 
 // Settles reports whether the entry leaves nothing to do for the file as it is now. A consumed file is never read
 // again; a dead one is, once it changes.
-func (e Entry) Settles(now File) bool {
-	return e.Status == Consumed || e.Status == Dead && e.File == now
+func (e Entry) Settles(now FileVersion) bool {
+	return e.Status == Consumed || e.Status == Dead && e.FileVersion == now
 }
 
 // Key is a file's identity.

@@ -40,7 +40,7 @@ func (c Commit) Against(last Entry, mine Entry) *Verdict {
 		return nil // rows that were read beat a failure to read them, and so does an operator's word
 	case c.Revises && last.Status == Consumed:
 		return nil
-	case last.Settles(mine.File):
+	case last.Settles(mine.FileVersion):
 		return &Verdict{Outcome: Taken, Reason: fmt.Sprintf("%q is already %s", mine.Path, last.Status)}
 	default:
 		return nil

@@ -17,7 +17,7 @@ import (
 var source = Source{ID: "default", Root: "/landing"}
 
 func commit(id, path string, status Status, version string) Commit {
-	return Commit{ID: id, Source: source, Entries: []Entry{{File: File{Path: Path(path), Version: version}, Status: status}}}
+	return Commit{ID: id, Source: source, Entries: []Entry{{FileVersion: FileVersion{Path: Path(path), Version: version}, Status: status}}}
 }
 
 func outcomes(p Plan) (all []Outcome) {
@@ -93,9 +93,9 @@ func TestOnlyACommitOlderThanTheFoldIsCheckedAgain(t *testing.T) {
 
 func TestAPathSurvivesJSONWhateverItsBytes(t *testing.T) {
 	for _, path := range []Path{"plain/é.avro", "caf\xe9\xff.avro", "\uFFFD", ""} {
-		data, err := json.Marshal(File{Path: path})
+		data, err := json.Marshal(FileVersion{Path: path})
 		require.NoError(t, err)
-		var back File
+		var back FileVersion
 		require.NoError(t, json.Unmarshal(data, &back))
 		assert.Equal(t, path, back.Path)
 	}
@@ -105,8 +105,8 @@ func TestPages(t *testing.T) {
 	var entries []Entry
 	for i := range 30_000 {
 		entries = append(entries, Entry{
-			File:   File{Path: Path(fmt.Sprintf("%06d/%s\xff", i, rand.Text())), Size: int64(i) << 20, Version: fmt.Sprint(i)},
-			Source: "s", Status: Dead, Cause: "why",
+			FileVersion: FileVersion{Path: Path(fmt.Sprintf("%06d/%s\xff", i, rand.Text())), Size: int64(i) << 20, Version: fmt.Sprint(i)},
+			Source:      "s", Status: Dead, Cause: "why",
 		})
 	}
 	later := entries[7]

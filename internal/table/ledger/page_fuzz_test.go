@@ -14,7 +14,7 @@ import (
 // FuzzPage varies what is inside the gzip, under a name that matches.
 func FuzzPage(f *testing.F) {
 	page := ledger.Pack([]ledger.Entry{
-		{File: ledger.File{Path: "a/1.avro", Size: 7}, Status: ledger.Consumed, Rows: 3}, {File: ledger.File{Path: "a/2.avro"}, Status: ledger.Dead, Cause: "why"},
+		{FileVersion: ledger.FileVersion{Path: "a/1.avro", Size: 7}, Status: ledger.Consumed, Rows: 3}, {FileVersion: ledger.FileVersion{Path: "a/2.avro"}, Status: ledger.Dead, Cause: "why"},
 	})[0]
 	in, err := gzip.NewReader(bytes.NewReader(page[1:]))
 	require.NoError(f, err)

@@ -76,7 +76,7 @@ type State struct {
 }
 
 // Size is the length of a value of this package as JSON.
-func Size[T Commit | File | []Entry | []Commit | []Pattern | []Stream | Accepted | State](v T) int {
+func Size[T Commit | FileVersion | []Entry | []Commit | []Pattern | []Stream | Accepted | State](v T) int {
 	data, _ := json.Marshal(v) // none of them holds anything that cannot be encoded
 	return len(data)
 }

@@ -55,8 +55,8 @@ type Advance struct {
 	Passed []string `json:"passed,omitempty"` // of the named records
 }
 
-// Mark names the stream's offset in few bytes. That of a stream that has not started is empty.
-func (s Stream) Mark() string {
+// OffsetID names the stream's offset in few bytes. That of a stream that has not started is empty.
+func (s Stream) OffsetID() string {
 	if s.Offset == "" {
 		return ""
 	}
@@ -115,7 +115,7 @@ func (s State) judgeAdvance(c Commit) *Verdict {
 	// Rule: a batch that is repeated is known by its stream's last commit.
 	case last.Commit == c.ID:
 		return &Verdict{Outcome: Committed}
-	case last.Mark() != c.Stream.From:
+	case last.OffsetID() != c.Stream.From:
 		return &Verdict{Outcome: Taken, Reason: "another run has taken the stream further"}
 	case last.Offset == "" && Size(s.Streams)+len(c.Stream.Offset) > maxStreamsSize:
 		return &Verdict{Outcome: Refused, Reason: fmt.Sprintf("the offsets of the table's %d streams would take over %d KB", len(s.Streams)+1, maxStreamsSize>>10)}

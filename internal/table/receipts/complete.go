@@ -13,9 +13,9 @@ import (
 	"github.com/millrace-io/millrace/internal/table/tableformat"
 )
 
-// Finish completes the receipt at a position, in case whoever wrote it stopped half-way. No receipt is written
+// CompleteHead completes the receipt at a position, in case whoever wrote it stopped half-way. No receipt is written
 // before the one before it is complete, so only the head can need this.
-func (l Log) Finish(ctx context.Context, p ledger.Position) error {
+func (l Log) CompleteHead(ctx context.Context, p ledger.Position) error {
 	r, err := l.readReceipt(ctx, p.Head)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

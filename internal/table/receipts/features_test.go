@@ -39,7 +39,7 @@ func (tb table) edit(name, old, with string) {
 func consumed(file string) ledger.Commit {
 	return ledger.Commit{
 		ID: file, Source: ledger.Source{ID: "s", Root: "/in/2026"},
-		Entries: []ledger.Entry{{File: ledger.File{Path: ledger.Path(file), Size: 7, Version: "v"}, Status: ledger.Consumed}},
+		Entries: []ledger.Entry{{FileVersion: ledger.FileVersion{Path: ledger.Path(file), Size: 7, Version: "v"}, Status: ledger.Consumed}},
 	}
 }
 

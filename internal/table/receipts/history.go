@@ -36,7 +36,7 @@ func (l Log) EachEntry(ctx context.Context, roots ledger.Roots, visit func(ledge
 	var state ledger.State
 	return l.Each(ctx, 0, func(r Receipt, _ bool) error {
 		state.Recent = nil
-		state = state.Apply(r.Changes())
+		state = state.Apply(r.LedgerCommits())
 		return ledger.State{Roots: roots, Recent: state.Recent}.Scan(0, nil, visit)
 	})
 }

@@ -50,7 +50,7 @@ func (l Log) loadFromFold(ctx context.Context, folded int64) (ledger.State, erro
 			if r.UUID != "" && r.UUID != state.UUID {
 				return state, fmt.Errorf("%s is of a table that was here before: delete it", l.where(receiptPath(state.Head+1)))
 			}
-			state = state.Apply(r.Changes())
+			state = state.Apply(r.LedgerCommits())
 			if state.Tip != r.ID {
 				return state, fmt.Errorf("%s does not follow from the receipts before it: it belongs to another copy of the table; %w",
 					l.where(receiptPath(state.Head)), ErrDamaged)
@@ -100,8 +100,8 @@ func (l Log) readWithoutFiles(ctx context.Context, first, count int64) ([]Receip
 	return batch, err
 }
 
-// At reports whether the log ends exactly at a position.
-func (l Log) At(ctx context.Context, p ledger.Position) (bool, error) {
+// EndsAt reports whether the log ends exactly at a position.
+func (l Log) EndsAt(ctx context.Context, p ledger.Position) (bool, error) {
 	head, err := l.headAt(ctx, p)
 	return head != nil, err
 }
@@ -143,7 +143,7 @@ func (l Log) CatchUp(ctx context.Context) (ledger.State, error) {
 			return state, err
 		}
 		// Rule: the last receipt is completed before the next is written.
-		if err := l.Finish(ctx, state.Position); err != nil {
+		if err := l.CompleteHead(ctx, state.Position); err != nil {
 			return state, err
 		}
 		if !state.NeedsFold() && !state.Crowded() {
@@ -154,7 +154,7 @@ func (l Log) CatchUp(ctx context.Context) (ledger.State, error) {
 			continue
 		}
 		// A fold may fail only because another process has moved the log on. Then it is enough to load again.
-		unmoved, err := l.At(ctx, state.Position)
+		unmoved, err := l.EndsAt(ctx, state.Position)
 		if err != nil || unmoved {
 			return state, foldErr
 		}

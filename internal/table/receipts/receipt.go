@@ -53,8 +53,8 @@ func (c Record) Partitions() []string {
 	return slices.Compact(folders)
 }
 
-// Changes returns its commits, without their files.
-func (r Receipt) Changes() []ledger.Commit {
+// LedgerCommits returns its commits, without their files.
+func (r Receipt) LedgerCommits() []ledger.Commit {
 	commits := make([]ledger.Commit, len(r.Commits))
 	for i, c := range r.Commits {
 		commits[i] = c.Commit

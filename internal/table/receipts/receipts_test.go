@@ -110,7 +110,7 @@ func (tb table) stage(file string) ledger.Commit {
 	require.NoError(tb.t, stage.WriteManifest(tb.t.Context(), store.Open(tb.Table.Location()), id, files))
 	return ledger.Commit{
 		ID: id, Source: ledger.Source{ID: "s", Root: "/"}, Rows: &ledger.Rows{},
-		Entries: []ledger.Entry{{File: ledger.File{Path: ledger.Path(file)}, Status: ledger.Consumed}},
+		Entries: []ledger.Entry{{FileVersion: ledger.FileVersion{Path: ledger.Path(file)}, Status: ledger.Consumed}},
 	}
 }
 
@@ -258,7 +258,7 @@ func TestFoldsKeepEveryEntryInBoundedPages(t *testing.T) {
 		c := ledger.Commit{ID: fmt.Sprint(i), Checked: tb.state().Head, Source: ledger.Source{ID: "s", Root: "/"}}
 		for range 1000 {
 			path := ledger.Path(stage.NewID(stage.NewID(stage.NewID(""))))
-			c.Entries, want[path] = append(c.Entries, ledger.Entry{File: ledger.File{Path: path}, Status: ledger.Consumed}), true
+			c.Entries, want[path] = append(c.Entries, ledger.Entry{FileVersion: ledger.FileVersion{Path: path}, Status: ledger.Consumed}), true
 		}
 		tb.expect(c, ledger.Committed)
 	}

@@ -33,13 +33,13 @@ const (
 
 // DataFile is a data file that a commit adds to a table, as its manifest and its receipt describe it.
 type DataFile struct {
-	Path     ledger.Path   `json:"path"`             // where it belongs in the table
-	Staged   string        `json:"staged"`           // its name in the staging folder
-	Folder   string        `json:"folder,omitempty"` // that folder's ID, if it is not the commit's
-	Size     int64         `json:"size"`
-	Rows     int64         `json:"rows"`
-	Replaces []ledger.File `json:"replaces,omitempty"` // the files of its folder that it was merged from
-	Sums     []uint32      `json:"sums,omitempty"`     // the [Checksum] of each of those, if it was taken
+	Path     ledger.Path          `json:"path"`             // where it belongs in the table
+	Staged   string               `json:"staged"`           // its name in the staging folder
+	Folder   string               `json:"folder,omitempty"` // that folder's ID, if it is not the commit's
+	Size     int64                `json:"size"`
+	Rows     int64                `json:"rows"`
+	Replaces []ledger.FileVersion `json:"replaces,omitempty"` // the files of its folder that it was merged from
+	Sums     []uint32             `json:"sums,omitempty"`     // the [Checksum] of each of those, if it was taken
 }
 
 // checkedEnd is how much of each end of a file goes into its checksum.

@@ -15,7 +15,7 @@ var ErrInputChanged = errors.New("an input has changed or gone since it was merg
 type Effect struct {
 	Commit string // its ID
 	Add    []stage.DataFile
-	Remove []ledger.File
+	Remove []ledger.FileVersion
 }
 
 // Receipt is a group of commits that is final, as a format needs it.

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/millrace-io/millrace/internal/format"
+
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace-io/millrace/internal/base/fault"
@@ -99,11 +101,11 @@ func (l lake) ingest() error {
 	if err != nil || len(plan.Pending) == 0 {
 		return err
 	}
-	file, c := plan.Pending[0].File, ledger.Commit{ID: stage.NewID(runKey), Source: job.Source, Checked: state.Head}
+	file, c := plan.Pending[0].FileVersion, ledger.Commit{ID: stage.NewID(runKey), Source: job.Source, Checked: state.Head}
 	staged, err := ingest.Process(ctx, stores, protocol.ProcessInput{Job: job, File: file, Shape: plan.Shape, Memory: 16 << 20}, c.ID, nil)
 	if bad := fault.AsFile(err); bad != nil {
 		copied, err := deadletter.Copy(ctx, stores.Source, l.open(job.DeadLetter), protocol.DeadLetterInput{Job: job, File: file})
-		if c.Entries = []ledger.Entry{{File: file, Status: ledger.Dead, Copy: ledger.Path(copied), How: ledger.HowMoved}}; err == nil {
+		if c.Entries = []ledger.Entry{{FileVersion: file, Status: ledger.Dead, Copy: ledger.Path(copied), How: ledger.HowMoved}}; err == nil {
 			err = l.commit(c)
 		}
 		if err != nil {
@@ -113,7 +115,7 @@ func (l lake) ingest() error {
 	} else if err != nil {
 		return err
 	}
-	c.Entries, c.Rows = []ledger.Entry{{File: file, Status: ledger.Consumed, Rows: staged.Rows}}, rowsOf(plan.Shape, staged)
+	c.Entries, c.Rows = []ledger.Entry{{FileVersion: file, Status: ledger.Consumed, Rows: staged.Rows}}, rowsOf(plan.Shape, staged)
 	return l.commit(c)
 }
 
@@ -163,12 +165,12 @@ func (l lake) stream() error {
 		return err
 	}
 	job := protocol.StreamJob{Job: base, Name: "two"}
-	job.Records = &protocol.Records{Schema: "seq BIGINT, k BIGINT", Mode: protocol.FailFast}
+	job.Records = &format.Options{Schema: "seq BIGINT, k BIGINT", Mode: format.FailFast}
 	batch, err := stream.Plan(l.t.Context(), l.log().Table, protocol.BatchInput{Job: job, Limit: 10}, state)
 	if err != nil || batch.To == batch.From {
 		return err
 	}
-	c := ledger.Commit{ID: rand.Text(), Stream: &ledger.Advance{Stream: ledger.Stream{ID: "s", Source: "two", Offset: batch.To}, From: state.Stream("s").Mark()}}
+	c := ledger.Commit{ID: rand.Text(), Stream: &ledger.Advance{Stream: ledger.Stream{ID: "s", Source: "two", Offset: batch.To}, From: state.Stream("s").OffsetID()}}
 	for _, splits := range batch.Splits {
 		in := protocol.SplitInput{Job: job, Splits: splits, Shape: batch.Shape, Memory: 16 << 20}
 		read, err := stream.Read(l.t.Context(), l.log().Table, in, func() string { return stage.NewID(runKey) })

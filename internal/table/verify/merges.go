@@ -29,7 +29,7 @@ func (a *fileAudit) findExpected(ctx context.Context) error {
 	uses := map[ledger.Path][]use{}
 	shows := func(name ledger.Path) bool { return a.isPresent(name) || uses[name] != nil }
 	for _, f := range slices.Backward(a.added) {
-		if !shows(f.Path) && slices.ContainsFunc(f.Replaces, func(in ledger.File) bool { return shows(in.Path) }) {
+		if !shows(f.Path) && slices.ContainsFunc(f.Replaces, func(in ledger.FileVersion) bool { return shows(in.Path) }) {
 			continue // it was void
 		}
 		holder := f.Path

@@ -72,7 +72,7 @@ func (r *replay) run(ctx context.Context, log receipts.Log, views map[string]Vie
 }
 
 func (r *replay) apply(receipt receipts.Receipt, complete bool) {
-	r.state = r.state.Apply(receipt.Changes())
+	r.state = r.state.Apply(receipt.LedgerCommits())
 	for _, e := range r.state.Recent {
 		r.entries[e.Key()] = hashOf(e)
 	}

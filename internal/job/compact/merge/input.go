@@ -21,7 +21,7 @@ import (
 
 // input is a file that is open, or else the reason why not.
 type input struct {
-	ledger.File
+	ledger.FileVersion
 	store.Reader
 	err error
 }
@@ -57,16 +57,16 @@ func (m Merger) aheadSize() int64 {
 	return m.Memory / 8
 }
 
-func (m Merger) openVersion(ctx context.Context, file ledger.File) input {
+func (m Merger) openVersion(ctx context.Context, file ledger.FileVersion) input {
 	reader, err := fileversion.Open(ctx, m.Table, file)
 	if err != nil {
-		return input{File: file, err: err}
+		return input{FileVersion: file, err: err}
 	}
-	return input{File: file, Reader: reader}
+	return input{FileVersion: file, Reader: reader}
 }
 
 // open makes a file ready to be read to its end.
-func (m Merger) open(ctx context.Context, file ledger.File) input {
+func (m Merger) open(ctx context.Context, file ledger.FileVersion) input {
 	in := m.openVersion(ctx, file)
 	switch {
 	case in.err != nil:
@@ -78,19 +78,19 @@ func (m Merger) open(ctx context.Context, file ledger.File) input {
 		defer in.close()
 		copied, err := store.Download(m.Table, in.Reader, in.Size, m.aheadSize())
 		if err != nil {
-			return input{File: file, err: err}
+			return input{FileVersion: file, err: err}
 		}
-		return input{File: file, Reader: copied}
+		return input{FileVersion: file, Reader: copied}
 	}
 	return in
 }
 
 // openEach opens files for take, in order. From a remote store it fetches the next ones meanwhile.
-func (m Merger) openEach(ctx context.Context, files []ledger.File, take func(input) error) error {
+func (m Merger) openEach(ctx context.Context, files []ledger.FileVersion, take func(input) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	budget := max(m.aheadSize(), 1) // with 1, a file is opened only when the one before is done with
-	weight := func(f ledger.File) int64 {
+	weight := func(f ledger.FileVersion) int64 {
 		if f.Size > m.wholeSize() {
 			return budget
 		}
@@ -119,7 +119,7 @@ func (m Merger) openEach(ctx context.Context, files []ledger.File, take func(inp
 		} else {
 			in.close()
 		}
-		room.Release(weight(in.File))
+		room.Release(weight(in.FileVersion))
 		if err != nil {
 			cancel()
 		}
@@ -134,7 +134,7 @@ func (m Merger) readInput(ctx context.Context, in input, do func(source) error) 
 	case errors.Is(in.err, fs.ErrPermission):
 		return fault.Filef(fault.Unsupported, "it may not be read: %v", in.err)
 	case errors.Is(in.err, io.EOF):
-		return cmp.Or(fileversion.Unchanged(ctx, m.Table, in.File), in.err)
+		return cmp.Or(fileversion.Unchanged(ctx, m.Table, in.FileVersion), in.err)
 	case in.err != nil:
 		return in.err
 	}
@@ -144,7 +144,7 @@ func (m Merger) readInput(ctx context.Context, in input, do func(source) error) 
 		return err
 	}
 	// A file that changed while it was read may have looked damaged.
-	return cmp.Or(fileversion.Unchanged(ctx, m.Table, in.File), watched.Err, err)
+	return cmp.Or(fileversion.Unchanged(ctx, m.Table, in.FileVersion), watched.Err, err)
 }
 
 // maxSniffing bounds the footers and the decoders in memory, however many files are being fetched.
@@ -153,7 +153,7 @@ const maxSniffing = 8
 var sniffing = make(chan struct{}, maxSniffing)
 
 // Sniff looks at a file. If it cannot be merged the error is a [*fault.File] or [store.ErrChanged].
-func (m Merger) Sniff(ctx context.Context, file ledger.File) (traits Traits, err error) {
+func (m Merger) Sniff(ctx context.Context, file ledger.FileVersion) (traits Traits, err error) {
 	in := m.openVersion(ctx, file)
 	if m.Job.Format != protocol.Text {
 		in = in.preload(in.Size-footer.TailSize, footer.TailSize)

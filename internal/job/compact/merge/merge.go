@@ -44,11 +44,11 @@ type Traits struct {
 
 // Plan is the inputs of one merge, all of one kind and in one folder.
 type Plan struct {
-	Inputs []ledger.File `json:"inputs"`
-	Codec  string        `json:"codec"`
-	Ending string        `json:"ending"`
-	Rows   int64         `json:"rows"`
-	Access store.Access  `json:"access"`
+	Inputs []ledger.FileVersion `json:"inputs"`
+	Codec  string               `json:"codec"`
+	Ending string               `json:"ending"`
+	Rows   int64                `json:"rows"`
+	Access store.Access         `json:"access"`
 
 	Indexes footer.Indexes `json:"indexes,omitzero"` // those that any input has
 }
@@ -165,7 +165,7 @@ func isFaultOfInput(err error) bool {
 }
 
 // keepReadable returns the inputs that can be read to their end, and notes the others.
-func (m Merger) keepReadable(ctx context.Context, inputs []ledger.File, result *protocol.MergeResult) (good []ledger.File, _ error) {
+func (m Merger) keepReadable(ctx context.Context, inputs []ledger.FileVersion, result *protocol.MergeResult) (good []ledger.FileVersion, _ error) {
 	err := m.openEach(ctx, inputs, func(in input) error {
 		err := m.readInput(ctx, in, func(file source) error {
 			_, err := m.format("").read(ctx, file)
@@ -173,7 +173,7 @@ func (m Merger) keepReadable(ctx context.Context, inputs []ledger.File, result *
 		})
 		switch {
 		case err == nil:
-			good = append(good, in.File)
+			good = append(good, in.FileVersion)
 		case errors.Is(err, store.ErrChanged):
 			result.Changed++
 		case fault.AsFile(err) != nil:
@@ -194,7 +194,7 @@ func Trouble(name ledger.Path, cause error) protocol.Trouble {
 // attempt writes all of a plan's inputs as one staged file, and reads that back.
 func (m Merger) attempt(ctx context.Context, id string, plan Plan) (stage.DataFile, error) {
 	format := m.format(id)
-	ingested := slices.ContainsFunc(plan.Inputs, func(f ledger.File) bool { return stage.IsIngested(path.Base(string(f.Path))) })
+	ingested := slices.ContainsFunc(plan.Inputs, func(f ledger.FileVersion) bool { return stage.IsIngested(path.Base(string(f.Path))) })
 	name := stage.MergedName(id, time.Now(), ingested) + format.ending(plan)
 	out, err := m.Table.Create(ctx, stage.Path(id, stagedName))
 	if err != nil {
@@ -221,7 +221,7 @@ func (m Merger) attempt(ctx context.Context, id string, plan Plan) (stage.DataFi
 }
 
 // readAll has use read each of some files in turn, and returns their checksums.
-func (m Merger) readAll(ctx context.Context, files []ledger.File, use func(source) error) (sums []uint32, _ error) {
+func (m Merger) readAll(ctx context.Context, files []ledger.FileVersion, use func(source) error) (sums []uint32, _ error) {
 	err := m.openEach(ctx, files, func(file input) error {
 		return m.readInput(ctx, file, func(in source) error {
 			if err := use(in); err != nil {

@@ -20,7 +20,7 @@ func (m Merger) attemptCompatible(ctx context.Context, id string, plan *Plan, re
 		if !found {
 			return file, err
 		}
-		var left []ledger.File
+		var left []ledger.FileVersion
 		switch {
 		case conflict.Input >= 2:
 			plan.Inputs = plan.Inputs[:conflict.Input]

@@ -18,7 +18,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/millrace-io/millrace/internal/base/limits"
 	"github.com/millrace-io/millrace/internal/data/column"
+	"github.com/millrace-io/millrace/internal/format/avro"
 	"github.com/millrace-io/millrace/internal/format/parquet/chunk"
 	"github.com/millrace-io/millrace/internal/format/parquet/codec"
 	"github.com/millrace-io/millrace/internal/format/parquet/footer"
@@ -33,7 +35,9 @@ import (
 // ingested converts Avro rows as an ingest does.
 func ingested(t *testing.T, schema string, rows ...kit.Raw) []byte {
 	data, table := kit.File(schema, rows...), store.Open(t.TempDir())
-	f, err := convert.Open(bytes.NewReader(data), int64(len(data)), "a.avro", convert.Rules{})
+	input, err := avro.NewReader(bytes.NewReader(data), int64(len(data)), limits.Limits{})
+	require.NoError(t, err)
+	f, err := convert.New(input, "a.avro", convert.Rules{})
 	require.NoError(t, err)
 	files, err := f.Stage(t.Context(), convert.Target{Table: table, ID: "id", FileSize: 1 << 30, Memory: 64 << 20})
 	require.NoError(t, err)

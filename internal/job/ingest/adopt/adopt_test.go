@@ -18,8 +18,8 @@ import (
 )
 
 var files = []discover.Found{
-	{File: ledger.File{Path: "06/a b.avro"}, ModTime: time.Unix(10, 0)},
-	{File: ledger.File{Path: "c.avro"}, ModTime: time.Unix(20, 0)},
+	{FileVersion: ledger.FileVersion{Path: "06/a b.avro"}, ModTime: time.Unix(10, 0)},
+	{FileVersion: ledger.FileVersion{Path: "c.avro"}, ModTime: time.Unix(20, 0)},
 }
 
 func pick(t *testing.T, text string) ([]discover.Found, []adopt.Line) {

@@ -33,8 +33,8 @@ type Rules struct {
 	Classic      bool // as in [parquet.Layout]
 }
 
-// File is an input whose start has been read and found to suit the rules.
-type File struct {
+// Conversion is an input whose start has been read and found to suit the rules.
+type Conversion struct {
 	// Schema is the table's schema once it has taken the file.
 	Schema schema.Type
 
@@ -70,18 +70,18 @@ func Check(source *schema.Type, path string, rules Rules) error {
 }
 
 // New works out how an input's rows go into the table. It reads none yet. path is what the source column holds.
-func New(input rows.Input, path string, rules Rules) (*File, error) {
+func New(input rows.Input, path string, rules Rules) (*Conversion, error) {
 	first, err := newMapping(originOf(input.Schema(), path, rules), rules)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{Schema: first.table, input: input, rules: rules, first: first, others: map[origin]*mapping{}}
+	f := &Conversion{Schema: first.table, input: input, rules: rules, first: first, others: map[origin]*mapping{}}
 	f.rules.Schema = &f.Schema
 	return f, nil
 }
 
 // mappingOf returns the mapping for a chunk of the file at a path, or [Grown].
-func (f *File) mappingOf(c rows.Chunk, path string) (*mapping, error) {
+func (f *Conversion) mappingOf(c rows.Chunk, path string) (*mapping, error) {
 	from := originOf(c.Schema(), path, f.rules)
 	if from == f.first.origin {
 		return f.first, nil
@@ -114,7 +114,7 @@ type Target struct {
 }
 
 // Stage writes all the file's rows and returns the staged files. After an error, nothing is left staged.
-func (f *File) Stage(ctx context.Context, t Target) ([]stage.DataFile, error) {
+func (f *Conversion) Stage(ctx context.Context, t Target) ([]stage.DataFile, error) {
 	layout, err := parquet.NewLayout(f.Schema)
 	if err != nil {
 		return nil, fault.Filef(fault.Unsupported, "%v", err)

@@ -69,7 +69,7 @@ func (w watchedWriter) Commit() error {
 	return w.Writer.Commit()
 }
 
-func openAvro(data []byte, rules convert.Rules) (*convert.File, error) {
+func openAvro(data []byte, rules convert.Rules) (*convert.Conversion, error) {
 	input, err := avro.NewReader(bytes.NewReader(data), int64(len(data)), rules.Limits)
 	if err != nil {
 		return nil, err

@@ -30,7 +30,7 @@ const (
 // pipeline has three parts: one goroutine reads chunks, many turn them into pieces of Parquet, and one collects those
 // in the chunks' order. The first error in the input's order is the one returned, however the work was spread.
 type pipeline struct {
-	file     *File
+	file     *Conversion
 	sink     *stage.Sink
 	target   Target
 	room     *semaphore.Weighted // for chunks that have been read and not yet decoded
@@ -57,7 +57,7 @@ func isEnd(err error) bool {
 	return err == io.EOF //nolint:errorlint // see above
 }
 
-func newPipeline(f *File, sink *stage.Sink, t Target) *pipeline {
+func newPipeline(f *Conversion, sink *stage.Sink, t Target) *pipeline {
 	room := sink.Memory / 16
 	return &pipeline{file: f, sink: sink, target: t, room: semaphore.NewWeighted(room), roomSize: room}
 }

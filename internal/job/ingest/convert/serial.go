@@ -15,7 +15,7 @@ import (
 var errEnough = errors.New("no more rows are wanted")
 
 // eachBatch decodes the file on one goroutine.
-func (f *File) eachBatch(take func(rows.Batch) error) error {
+func (f *Conversion) eachBatch(take func(rows.Batch) error) error {
 	for {
 		chunk, readErr := f.input.Chunk()
 		if chunk != nil {
@@ -34,7 +34,7 @@ func (f *File) eachBatch(take func(rows.Batch) error) error {
 
 // Hand gives the file's rows to a user's function, and returns their number. A fault in the file counts whatever that
 // function returns. progress is told the totals so far.
-func (f *File) Hand(ctx context.Context, handle func(array.RecordReader) error, progress func(rows, bytes int64)) (int64, error) {
+func (f *Conversion) Hand(ctx context.Context, handle func(array.RecordReader) error, progress func(rows, bytes int64)) (int64, error) {
 	var count int64
 	readErr := errEnough // as long as the handler has not read to the end
 	seen := rows.ArrowSchema(f.first.row)
@@ -57,7 +57,7 @@ func (f *File) Hand(ctx context.Context, handle func(array.RecordReader) error, 
 }
 
 // eachExport gives take a copy of each batch as the steps leave it. It ends with errEnough once take returns false.
-func (f *File) eachExport(ctx context.Context, as *arrow.Schema, take func(arrow.RecordBatch) bool) error {
+func (f *Conversion) eachExport(ctx context.Context, as *arrow.Schema, take func(arrow.RecordBatch) bool) error {
 	return f.eachBatch(func(b rows.Batch) error {
 		var exported []arrow.RecordBatch
 		err := f.first.steps.Apply(b, func(shaped rows.Batch) error {
@@ -78,7 +78,7 @@ func (f *File) eachExport(ctx context.Context, as *arrow.Schema, take func(arrow
 }
 
 // SampleFolders returns the partitions of the file's first rows, or the fault in those rows. It writes nothing.
-func (f *File) SampleFolders() ([]string, error) {
+func (f *Conversion) SampleFolders() ([]string, error) {
 	var folders []string
 	err := f.eachBatch(func(b rows.Batch) error {
 		err := f.first.route(b, f.first.binding.Router(f.rules.Limits), func(_ arrow.ArrayData, groups []partition.Group) {

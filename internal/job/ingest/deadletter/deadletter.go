@@ -31,7 +31,7 @@ const (
 
 // report is the JSON beside a copy.
 type report struct {
-	ledger.File
+	ledger.FileVersion
 	Source string `json:"source"`
 	Table  string `json:"table"`
 	protocol.Failure
@@ -81,7 +81,7 @@ func Copy(ctx context.Context, source, folder store.Store, in protocol.DeadLette
 		return "", err
 	}
 	defer file.Close()
-	mine := report{File: in.File, Source: in.Job.Source.Root, Table: in.Job.Table.Location, Failure: in.Failure, Time: time.Now().UTC()}
+	mine := report{FileVersion: in.File, Source: in.Job.Source.Root, Table: in.Job.Table.Location, Failure: in.Failure, Time: time.Now().UTC()}
 	if in.File.From != "" {
 		return string(in.File.From), rewriteReport(ctx, mine)
 	}
@@ -126,7 +126,7 @@ func tryClaim(ctx context.Context, folder store.Store, name string, mine report)
 	if err == nil {
 		var theirs report
 		err := json.Unmarshal(data, &theirs)
-		if err != nil || theirs.File != mine.File || theirs.Source != mine.Source {
+		if err != nil || theirs.FileVersion != mine.FileVersion || theirs.Source != mine.Source {
 			return false, nil
 		}
 		return true, store.WriteFile(ctx, folder, name+reportSuffix, mine.text())
@@ -171,7 +171,7 @@ func nameFor(job protocol.Job, file ledger.Path) string {
 }
 
 // RemoveSource completes a move, once the copy is made and the ledger knows of it. A file that has changed stays.
-func RemoveSource(ctx context.Context, source store.Store, file ledger.File) error {
+func RemoveSource(ctx context.Context, source store.Store, file ledger.FileVersion) error {
 	if err := fileversion.CheckSource(ctx, source); err != nil {
 		return err
 	}

@@ -54,7 +54,7 @@ func (m *movedCopies) restore(ctx context.Context) (back []ledger.Entry, _ error
 			return back, err
 		}
 		if _, known := m.known[name]; isBack && !known {
-			back = append(back, ledger.Entry{File: ledger.File{Path: name, Size: e.Size, Version: e.Version}})
+			back = append(back, ledger.Entry{FileVersion: ledger.FileVersion{Path: name, Size: e.Size, Version: e.Version}})
 		}
 	}
 	if !free || !m.last.Moved() {
@@ -70,7 +70,7 @@ func (m *movedCopies) restore(ctx context.Context) (back []ledger.Entry, _ error
 func (m *movedCopies) keepLast(ctx context.Context, now store.Info) error {
 	consumed := m.last.Status == ledger.Consumed
 	switch {
-	case consumed && fileversion.Of(now) != m.last.File:
+	case consumed && fileversion.Of(now) != m.last.FileVersion:
 		m.kept = append(m.kept, keptFile{size: m.last.Size})
 	case now.Path != "":
 		m.kept = append(m.kept, keptFile{now.Size, &store.Ref{Store: m.source, Path: now.Path}})
@@ -86,13 +86,13 @@ func (m *movedCopies) keepLast(ctx context.Context, now store.Info) error {
 
 // earlier returns the moved versions that cannot have the name.
 func (m *movedCopies) earlier(now store.Info) (entries []ledger.Entry) {
-	accountedFor := map[ledger.File]bool{fileversion.Of(now): true} // one that is still in the source may yet be removed from it
+	accountedFor := map[ledger.FileVersion]bool{fileversion.Of(now): true} // one that is still in the source may yet be removed from it
 	if now.Path == "" || m.last.Status == ledger.Consumed {
-		accountedFor[m.last.File] = true
+		accountedFor[m.last.FileVersion] = true
 	}
 	for _, e := range slices.Concat(m.past, []ledger.Entry{m.last}) {
-		if e.Moved() && !accountedFor[e.File] {
-			accountedFor[e.File] = true
+		if e.Moved() && !accountedFor[e.FileVersion] {
+			accountedFor[e.FileVersion] = true
 			entries = append(entries, e)
 		}
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
-// Letters returns the last entries of a source's files that were dead-lettered and have not been consumed since.
-func Letters(state ledger.State, pages ledger.PageReader, source string) ([]ledger.Entry, error) {
+// Outstanding returns the last entries of a source's files that were dead-lettered and have not been consumed since.
+func Outstanding(state ledger.State, pages ledger.PageReader, source string) ([]ledger.Entry, error) {
 	last := map[ledger.Path]ledger.Entry{}
 	err := state.Scan(0, pages, func(e ledger.Entry) {
 		if e.Source != source {
@@ -140,7 +140,7 @@ func (r *reviver) pastOf(source ledger.Source, last map[ledger.Path]ledger.Entry
 
 // AddRetried gives a sorter the retried files that its listing lacked: those that have gone from the source, which are read
 // from their copies, and the earlier copies that have come back under names which no glob was written for.
-func AddRetried(ctx context.Context, source store.Store, sorter *discover.Sorter) error {
+func AddRetried(ctx context.Context, source store.Store, sorter *discover.Classifier) error {
 	for _, e := range sorter.Unseen() {
 		err := addRetried(ctx, source, sorter, e)
 		if err != nil && !errors.Is(err, fs.ErrPermission) {
@@ -150,7 +150,7 @@ func AddRetried(ctx context.Context, source store.Store, sorter *discover.Sorter
 	return nil
 }
 
-func addRetried(ctx context.Context, source store.Store, sorter *discover.Sorter, e ledger.Entry) error {
+func addRetried(ctx context.Context, source store.Store, sorter *discover.Classifier, e ledger.Entry) error {
 	info, err := source.Stat(ctx, string(e.Path))
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return addFromCopy(ctx, sorter, e)
@@ -161,14 +161,14 @@ func addRetried(ctx context.Context, source store.Store, sorter *discover.Sorter
 	if _, isCopy := e.Path.Original(); !isCopy { // the job's settings leave it out
 		return nil
 	}
-	return sorter.Add(discover.Found{File: fileversion.Of(info), ModTime: info.ModTime})
+	return sorter.Add(discover.Found{FileVersion: fileversion.Of(info), ModTime: info.ModTime})
 }
 
-func addFromCopy(ctx context.Context, sorter *discover.Sorter, e ledger.Entry) error {
+func addFromCopy(ctx context.Context, sorter *discover.Classifier, e ledger.Entry) error {
 	info, there, err := FindCopy(ctx, e)
 	if err != nil || !there {
 		return err
 	}
-	file := ledger.File{Path: e.Path, Size: info.Size, Version: info.Version, From: e.Copy}
-	return sorter.Add(discover.Found{File: file, ModTime: info.ModTime})
+	file := ledger.FileVersion{Path: e.Path, Size: info.Size, Version: info.Version, From: e.Copy}
+	return sorter.Add(discover.Found{FileVersion: file, ModTime: info.ModTime})
 }

@@ -18,16 +18,16 @@ func TestReviveComesInBoundedCommitsAndOverwritesNothing(t *testing.T) {
 	in, dead := t.TempDir(), t.TempDir()
 	c := ledger.Commit{Source: ledger.Source{ID: "s", Root: in}}
 	for i := range 600 {
-		c.Entries = append(c.Entries, ledger.Entry{File: ledger.File{Path: ledger.Path(fmt.Sprint(i))}, Status: ledger.Dead})
+		c.Entries = append(c.Entries, ledger.Entry{FileVersion: ledger.FileVersion{Path: ledger.Path(fmt.Sprint(i))}, Status: ledger.Dead})
 	}
 	for _, name := range []string{"moved", "replaced", "consumed"} {
 		kit.Put(t, filepath.Join(dead, name), 0, []byte("old"))
 		c.Entries = append(c.Entries, ledger.Entry{
-			File: ledger.File{Path: ledger.Path("d/" + name), Version: "3000000000"}, Status: ledger.Dead,
+			FileVersion: ledger.FileVersion{Path: ledger.Path("d/" + name), Version: "3000000000"}, Status: ledger.Dead,
 			Copy: ledger.Path(filepath.Join(dead, name)), How: ledger.HowMoved,
 		})
 	}
-	c.Entries = append(c.Entries, ledger.Entry{File: ledger.File{Path: "d/consumed"}, Status: ledger.Consumed})
+	c.Entries = append(c.Entries, ledger.Entry{FileVersion: ledger.FileVersion{Path: "d/consumed"}, Status: ledger.Consumed})
 	kit.Put(t, filepath.Join(in, "d/replaced"), 0, []byte("new"))
 
 	state, revived := ledger.State{}.Apply([]ledger.Commit{c}), 0

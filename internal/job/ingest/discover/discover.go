@@ -1,5 +1,5 @@
 // Package discover finds a source's files and says what state each is in. [Walk] lists the files that a job's settings
-// match, an [Index] holds what the table's ledger says of them, and a [Sorter] compares the two to find those that are
+// match, an [Index] holds what the table's ledger says of them, and a [Classifier] compares the two to find those that are
 // pending. The package also keeps consumed files from looking new after their source was moved.
 package discover
 
@@ -18,7 +18,7 @@ import (
 
 // Found is a matching file.
 type Found struct {
-	ledger.File
+	ledger.FileVersion
 	ModTime time.Time
 }
 
@@ -36,7 +36,9 @@ func Walk(ctx context.Context, source store.Store, job protocol.Job, visit func(
 	if err != nil {
 		return protocol.Census{}, err
 	}
-	visitFile := func(info store.Info) error { return visit(Found{File: fileversion.Of(info), ModTime: info.ModTime}) }
+	visitFile := func(info store.Info) error {
+		return visit(Found{FileVersion: fileversion.Of(info), ModTime: info.ModTime})
+	}
 	err = source.Walk(ctx, filter.takes, visitFile, folders...)
 	passed := filter.census()
 	if incomplete, ok := errors.AsType[*store.Incomplete](err); ok {

@@ -97,7 +97,7 @@ func TestWhatIsIgnoredIsCountedWithTheFlagThatTakesIt(t *testing.T) {
 
 func sort(files []discover.Found, job protocol.Job, now time.Time, state ledger.State) ([]discover.Found, protocol.Census, error) {
 	index, err := discover.ReadIndex(job.Source, state, nil)
-	sorter := discover.Sorter{Index: index, Job: job, Now: now}
+	sorter := discover.Classifier{Index: index, Job: job, Now: now}
 	for _, f := range files {
 		err = errors.Join(err, sorter.Add(f))
 	}
@@ -108,10 +108,10 @@ func sort(files []discover.Found, job protocol.Job, now time.Time, state ledger.
 func TestEachFileIsInOneState(t *testing.T) {
 	now, source := time.Now(), ledger.Source{ID: "s", Root: "/in"}
 	file := func(name, version string, age time.Duration) discover.Found {
-		return discover.Found{File: ledger.File{Path: ledger.Path(name), Version: version}, ModTime: now.Add(-age)}
+		return discover.Found{FileVersion: ledger.FileVersion{Path: ledger.Path(name), Version: version}, ModTime: now.Add(-age)}
 	}
 	entry := func(name string, status ledger.Status) ledger.Entry {
-		return ledger.Entry{File: file(name, "1", 0).File, Status: status}
+		return ledger.Entry{FileVersion: file(name, "1", 0).FileVersion, Status: status}
 	}
 	state := ledger.State{}.Apply([]ledger.Commit{{Source: source, Entries: []ledger.Entry{
 		entry("consumed", ledger.Consumed), entry("changed", ledger.Consumed), entry("dead", ledger.Dead), entry("mended", ledger.Dead),

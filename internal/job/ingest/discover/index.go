@@ -40,7 +40,7 @@ func (x *Index) keyOf(name ledger.Path) key {
 	return key{maphash.String(x.seeds[0], string(name)), maphash.String(x.seeds[1], string(name))}
 }
 
-func (x *Index) versionOf(f ledger.File) mark {
+func (x *Index) versionOf(f ledger.FileVersion) mark {
 	return mark(maphash.String(x.seeds[0], f.Version)^maphash.Comparable(x.seeds[1], f.Size)) &^ statusBits
 }
 
@@ -79,9 +79,9 @@ func (x *Index) note(e ledger.Entry) {
 	delete(x.MostlyBad, e.Path)
 	switch e.Status {
 	case ledger.Consumed:
-		x.marks[x.keyOf(e.Path)] = x.versionOf(e.File) | consumed
+		x.marks[x.keyOf(e.Path)] = x.versionOf(e.FileVersion) | consumed
 	case ledger.Dead:
-		x.marks[x.keyOf(e.Path)] = x.versionOf(e.File) | dead
+		x.marks[x.keyOf(e.Path)] = x.versionOf(e.FileVersion) | dead
 	default:
 		delete(x.marks, x.keyOf(e.Path))
 		x.Retried[e.Path] = e
@@ -92,20 +92,20 @@ func (x *Index) note(e ledger.Entry) {
 }
 
 // lookUp returns the status of a file's entry, or 0, and whether the entry is of another version.
-func (x *Index) lookUp(f ledger.File) (status mark, changed bool) {
+func (x *Index) lookUp(f ledger.FileVersion) (status mark, changed bool) {
 	m := x.marks[x.keyOf(f.Path)]
 	return m & statusBits, m&^statusBits != x.versionOf(f)
 }
 
 // Changed reports whether a file was consumed, and has another size or version now.
-func (x *Index) Changed(f ledger.File) bool {
+func (x *Index) Changed(f ledger.FileVersion) bool {
 	status, changed := x.lookUp(f)
 	return status == consumed && changed
 }
 
 // twinOf returns another source that consumed a file at the same location, if one did, and whether that had the same size.
 // The version tells nothing, since copying or restoring a folder changes it.
-func (x *Index) twinOf(f ledger.File) (source string, sameSize bool) {
+func (x *Index) twinOf(f ledger.FileVersion) (source string, sameSize bool) {
 	for _, t := range x.twins[x.keyOf(f.Path)] {
 		if t.size == f.Size {
 			return t.source, true

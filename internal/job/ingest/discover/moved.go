@@ -24,31 +24,33 @@ type nameAndSize struct {
 }
 
 // anywhere identifies a version of a file whatever folder it is in.
-func anywhere(f ledger.File) ledger.File {
-	return ledger.File{Path: ledger.Path(path.Base(string(f.Path))), Size: f.Size, Version: f.Version}
+func anywhere(f ledger.FileVersion) ledger.FileVersion {
+	return ledger.FileVersion{Path: ledger.Path(path.Base(string(f.Path))), Size: f.Size, Version: f.Version}
 }
 
-func nameAndSizeOf(f ledger.File) nameAndSize { return nameAndSize{path.Base(string(f.Path)), f.Size} }
+func nameAndSizeOf(f ledger.FileVersion) nameAndSize {
+	return nameAndSize{path.Base(string(f.Path)), f.Size}
+}
 
 // move compares the files at a source's new root with those that were consumed at the old one.
 type move struct {
 	source   store.Store
 	job      protocol.Job
 	from     string
-	consumed map[ledger.Path]ledger.File
-	present  map[ledger.Path]ledger.File
+	consumed map[ledger.Path]ledger.FileVersion
+	present  map[ledger.Path]ledger.FileVersion
 }
 
 // FindShift works out how the paths in a ledger apply to its source's new root. It returns nil if they apply as they are,
 // and refuses a root under which consumed files may lie at other paths.
 func FindShift(ctx context.Context, source store.Store, job protocol.Job, state ledger.State, pages ledger.PageReader) (*ledger.Shift, error) {
-	m := move{source: source, job: job, from: state.RootOf(job.Source.ID), present: map[ledger.Path]ledger.File{}}
+	m := move{source: source, job: job, from: state.RootOf(job.Source.ID), present: map[ledger.Path]ledger.FileVersion{}}
 	files, _, err := WalkAll(ctx, source, job)
 	if err != nil {
 		return nil, err
 	}
 	for _, f := range files {
-		m.present[f.Path] = f.File
+		m.present[f.Path] = f.FileVersion
 	}
 	m.consumed, err = consumedOf(state, pages, job.Source.ID)
 	if err != nil {
@@ -66,11 +68,11 @@ func FindShift(ctx context.Context, source store.Store, job protocol.Job, state 
 	return shift, m.checkLookalikes(after.Controls)
 }
 
-func consumedOf(state ledger.State, pages ledger.PageReader, source string) (map[ledger.Path]ledger.File, error) {
-	files := map[ledger.Path]ledger.File{}
+func consumedOf(state ledger.State, pages ledger.PageReader, source string) (map[ledger.Path]ledger.FileVersion, error) {
+	files := map[ledger.Path]ledger.FileVersion{}
 	err := state.Scan(0, pages, func(e ledger.Entry) {
 		if e.Source == source && e.Status == ledger.Consumed {
-			files[e.Path] = e.File
+			files[e.Path] = e.FileVersion
 		}
 	})
 	return files, err
@@ -158,7 +160,7 @@ func (m move) checkDiffers(ctx context.Context, name, stayed ledger.Path) error 
 // checkLookalikes refuses a file that would be pending, and that looks like a consumed one which is not at its path. Where the
 // other files are as the ledger says, a name and a size that many share are not enough for that.
 func (m move) checkLookalikes(controls ledger.Controls) error {
-	lost := map[nameAndSize][]ledger.File{}
+	lost := map[nameAndSize][]ledger.FileVersion{}
 	namesakes := map[string]int{}
 	recognised := 0
 	for name, f := range m.consumed {
@@ -169,7 +171,7 @@ func (m move) checkLookalikes(controls ledger.Controls) error {
 			lost[nameAndSizeOf(f)] = append(lost[nameAndSizeOf(f)], f)
 		}
 	}
-	versions := map[ledger.File]ledger.File{}
+	versions := map[ledger.FileVersion]ledger.FileVersion{}
 	for _, files := range lost {
 		for _, f := range files {
 			versions[anywhere(f)] = f
@@ -200,19 +202,19 @@ func CheckNewSource(ctx context.Context, source store.Store, id string, files []
 		return nil
 	}
 	// A file of the same name and size is a suspect if it has the same version too, or the same path.
-	suspects := map[ledger.File]ledger.Path{}
+	suspects := map[ledger.FileVersion]ledger.Path{}
 	for _, f := range files {
-		suspects[anywhere(f.File)] = f.Path
-		suspects[ledger.File{Path: f.Path, Size: f.Size}] = f.Path
+		suspects[anywhere(f.FileVersion)] = f.Path
+		suspects[ledger.FileVersion{Path: f.Path, Size: f.Size}] = f.Path
 	}
 	var refusal error
 	err := state.Scan(0, pages, func(e ledger.Entry) {
 		if refusal != nil || e.Status != ledger.Consumed || e.Size == 0 {
 			return
 		}
-		name, sameVersion := suspects[anywhere(e.File)]
+		name, sameVersion := suspects[anywhere(e.FileVersion)]
 		if !sameVersion {
-			name = suspects[ledger.File{Path: e.Path, Size: e.Size}]
+			name = suspects[ledger.FileVersion{Path: e.Path, Size: e.Size}]
 		}
 		if name == "" {
 			return

@@ -11,8 +11,8 @@ import (
 	"github.com/millrace-io/millrace/internal/store"
 )
 
-// HoldOpen counts the pending files that a writer still has open as too young, and returns the others.
-func HoldOpen(ctx context.Context, source store.Store, pending []Found, census *protocol.Census) ([]Found, error) {
+// WithoutOpenFiles counts the pending files that a writer still has open as too young, and returns the others.
+func WithoutOpenFiles(ctx context.Context, source store.Store, pending []Found, census *protocol.Census) ([]Found, error) {
 	if !source.Traits().Leases {
 		return pending, nil
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
-// Sorter compares files with a ledger as they are listed. It counts them all, and keeps only those that wait.
-type Sorter struct {
+// Classifier compares files with a ledger as they are listed. It counts them all, and keeps only those that wait.
+type Classifier struct {
 	Index    *Index
 	Controls ledger.Controls
 	Job      protocol.Job
@@ -26,14 +26,14 @@ type Sorter struct {
 }
 
 // Add takes a file.
-func (s *Sorter) Add(f Found) error {
+func (s *Classifier) Add(f Found) error {
 	if _, retried := s.Index.Retried[f.Path]; retried {
 		if s.seen == nil {
 			s.seen = map[ledger.Path]bool{}
 		}
 		s.seen[f.Path] = true
 	}
-	status, changed := s.Index.lookUp(f.File)
+	status, changed := s.Index.lookUp(f.FileVersion)
 	switch {
 	case status == consumed && changed:
 		s.census.Changed++
@@ -54,8 +54,8 @@ func (s *Sorter) Add(f Found) error {
 // clockSkew is how far the clock of a file's writer may be ahead without anyone having to look.
 const clockSkew = 5 * time.Minute
 
-func (s *Sorter) addWaiting(f Found) error {
-	other, sameSize := s.Index.twinOf(f.File)
+func (s *Classifier) addWaiting(f Found) error {
+	other, sameSize := s.Index.twinOf(f.FileVersion)
 	if sameSize {
 		return loadedAgain(f.Path, other, s.Job.Source.ID)
 	}
@@ -80,7 +80,7 @@ func loadedAgain(name ledger.Path, from, by string) error {
 }
 
 // Unseen returns the entries of the retried files that were not among those added, by path.
-func (s *Sorter) Unseen() (entries []ledger.Entry) {
+func (s *Classifier) Unseen() (entries []ledger.Entry) {
 	for _, name := range slices.Sorted(maps.Keys(s.Index.Retried)) {
 		if !s.seen[name] {
 			entries = append(entries, s.Index.Retried[name])
@@ -99,7 +99,7 @@ func Compare(byPath bool, a, b Found) int {
 
 // Result returns the files that are ready to be taken, in the job's order. Each is there once, though a listing can
 // meet a name twice while its file is replaced.
-func (s *Sorter) Result() ([]Found, protocol.Census) {
+func (s *Classifier) Result() ([]Found, protocol.Census) {
 	slices.SortFunc(s.pending, func(a, b Found) int { return cmp.Compare(a.Path, b.Path) })
 	s.pending = slices.CompactFunc(s.pending, func(a, b Found) bool { return a.Path == b.Path })
 	slices.SortFunc(s.pending, func(a, b Found) int { return Compare(s.Job.ByPath, a, b) })

@@ -1,4 +1,0 @@
-package protocol
-
-//go:fix inline
-type Compaction = CompactProgress

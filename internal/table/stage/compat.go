@@ -1,6 +1,0 @@
-package stage
-
-// File is [DataFile].
-//
-//go:fix inline
-type File = DataFile
