@@ -56,6 +56,12 @@ func defineFlag(flags *pflag.FlagSet, s declared.Setting) {
 	switch field := s.Value.Addr().Interface().(type) {
 	case *bool:
 		flags.BoolVar(field, s.Flag(), false, usage)
+	case **bool:
+		flags.BoolFunc(s.Flag(), usage, func(text string) error {
+			set, err := strconv.ParseBool(text)
+			*field = &set
+			return err
+		})
 	case *string:
 		flags.StringVar(field, s.Flag(), "", usage)
 	case *pipeline.List:

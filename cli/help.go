@@ -21,6 +21,7 @@ var flagGroups = []struct{ name, title string }{
 	{"partitions", "Which partitions are taken"},
 	{"files", "Which files are taken"},
 	{"format", "How files are read"},
+	{"csv", "How CSV is spelt"},
 	{"output", "How files are written"},
 	{"failures", "When a file fails"},
 	{"resources", "Memory and concurrency"},

@@ -91,14 +91,28 @@ type Ingest struct {
 	Transform    List   `yaml:"transform" group:"hooks" help:"pass rows through the registered transform of this {name}; may be repeated"`
 	Handler      string `yaml:"handler" group:"hooks" help:"give rows to the registered handler of this {name} instead of the table"`
 
-	// For the format jsonl, as in a [Stream].
-	Schema    string `yaml:"schema" group:"format" holds:"schema" help:"of JSON: an .avsc {file}, or columns such as 'id BIGINT, tags ARRAY<STRING>'"`
-	Mode      string `yaml:"mode" group:"format" default:"permissive" choices:"permissive|dropmalformed|failfast" anycase:"true" help:"for a bad JSON record: {}"`
-	EpochUnit string `yaml:"epoch_unit" group:"format" choices:"s|ms|us|ns" help:"JSON timestamps that are numbers are in {} (default: the .avsc's, or by their size)"`
+	// For JSON and CSV, as in a [Stream]. With no schema, one is inferred.
+	Schema        string `yaml:"schema" group:"format" holds:"schema" help:"of JSON or CSV: an .avsc {file}, or columns such as 'id BIGINT, tags ARRAY<STRING>' (default: inferred)"`
+	Types         string `yaml:"types" group:"format" help:"give single {columns} a type, such as 'zip STRING, price DECIMAL(10,2)'"`
+	Rescue        bool   `yaml:"rescue" group:"format" help:"with --schema: keep values that do not fit, and unknown fields, in the column _rescued"`
+	Records       string `yaml:"records" group:"format" help:"take the rows from the array or object at this {path} of each JSON value, such as Records"`
+	Mode          string `yaml:"mode" group:"format" default:"permissive" choices:"permissive|dropmalformed|failfast" anycase:"true" help:"for a bad JSON or CSV record: {}"`
+	MaxBadRecords string `yaml:"max_bad_records" group:"failures" help:"dead-letter a file with more bad records than this {count}, or share such as 1%"`
+	EpochUnit     string `yaml:"epoch_unit" group:"format" choices:"s|ms|us|ns" help:"timestamps that are numbers are in {} (default: the .avsc's, or one for each column by their size)"`
+	Encoding      string `yaml:"encoding" group:"format" help:"character {set} of JSON or CSV, such as windows-1252 (default: UTF-8, or what a byte order mark says)"`
+
+	// For CSV. Header is nil for the default, and DecimalComma if the file must show which it is.
+	Delimiter       string `yaml:"delimiter" group:"csv" help:"{character} between cells, or tab (default: comma, semicolon, tab or pipe, as the file shows)"`
+	Quote           string `yaml:"quote" group:"csv" help:"{character} around cells, or none (default: a double quote)"`
+	Header          *bool  `yaml:"header" group:"csv" help:"the first row names the columns; --header=false if there is none (default true)"`
+	Null            List   `yaml:"null" group:"csv" help:"{text} that stands for null, besides an empty cell; may be repeated"`
+	DateFormat      string `yaml:"date_format" group:"csv" help:"{pattern} of dates, such as dd/MM/yyyy (default: the usual spellings)"`
+	TimestampFormat string `yaml:"timestamp_format" group:"csv" help:"{pattern} of timestamps, such as 'dd/MM/yyyy HH:mm' (default: the usual spellings)"`
+	DecimalComma    *bool  `yaml:"decimal_comma" group:"csv" help:"1,234 is a fraction; with --decimal-comma=false it is a thousand and more"`
 
 	// The limits that only files have, and the others.
 	MaxBlockSize        Size `yaml:"max_block_size" group:"limits" limit:"BlockSize" help:"refuse an Avro block stored in more than this {size}"`
-	MaxDecompressedSize Size `yaml:"max_decompressed_size" group:"limits" limit:"DecompressedSize" help:"refuse a block or a gzip file that decompresses past this {size}"`
+	MaxDecompressedSize Size `yaml:"max_decompressed_size" group:"limits" limit:"DecompressedSize" help:"refuse a block or a compressed file that decompresses past this {size}"`
 	MaxExpansion        int  `yaml:"max_expansion" group:"limits" limit:"Expansion" help:"refuse one that decompresses past 512MB and {n} times its size"`
 	MaxWindowSize       Size `yaml:"max_window_size" group:"limits" limit:"WindowSize" help:"refuse zstandard or xz data with a window past this {size}"`
 	Limits              `yaml:",inline"`
@@ -119,6 +133,12 @@ type Stream struct {
 	Mode      string `yaml:"mode" default:"permissive" choices:"permissive|dropmalformed|failfast" anycase:"true"`
 	EpochUnit string `yaml:"epoch_unit" choices:"s|ms|us|ns"`
 	Columns   List   `yaml:"columns"`
+
+	// As in an [Ingest]. MaxBadRecords is for each batch, and stops the stream.
+	Types         string `yaml:"types"`
+	Rescue        bool   `yaml:"rescue"`
+	Records       string `yaml:"records"`
+	MaxBadRecords string `yaml:"max_bad_records"`
 
 	MaxRows     int  `yaml:"max_rows" default:"1000000" min:"1"`
 	Concurrency int  `yaml:"concurrency"`

@@ -76,4 +76,12 @@ type Config struct {
 	// Table is the schema of the table that the rows go to, for input that does not say what its columns are. It is nil
 	// if the table has none yet, or if the rows are reshaped on their way there.
 	Table *schema.Type
+
+	// Known is the source's columns as far as they are settled, for an [Inferrer]: by the table, or by a [Sample]. It is nil
+	// if none are, and lacks the columns that Millrace adds. If the user gave a schema, that decides the columns and their
+	// types, and Known only what that leaves open, such as [schema.Type.Epoch].
+	Known *schema.Type
+
+	// Wanted reports whether anything uses a top-level column. A format may leave the others out. It is nil if all are used.
+	Wanted func(column string) bool
 }

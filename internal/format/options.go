@@ -1,6 +1,9 @@
 package format
 
 import (
+	"slices"
+
+	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/data/schema"
 )
 
@@ -20,6 +23,70 @@ type Options struct {
 	Schema string      `json:"schema,omitempty"` // the text of an Avro schema, or DDL
 	Mode   string      `json:"mode"`
 	Epoch  schema.Unit `json:"epoch,omitempty"` // the unit of timestamps that are numbers
+
+	Types       string    `json:"types,omitempty"`  // as [schema.ParseOverrides] takes them
+	Rescue      bool      `json:"rescue,omitempty"` // see [Options.Rescues]
+	RecordsPath string    `json:"path,omitempty"`   // where the rows are in each JSON value
+	MaxBad      *BadLimit `json:"maxBad,omitempty"`
+
+	Encoding        string   `json:"encoding,omitempty"`
+	Delimiter       string   `json:"delimiter,omitempty"`
+	Quote           string   `json:"quote,omitempty"`
+	Header          *bool    `json:"header,omitempty"`
+	Null            []string `json:"null,omitempty"`
+	DateFormat      string   `json:"dateFormat,omitempty"`
+	TimestampFormat string   `json:"timestampFormat,omitempty"`
+	DecimalComma    *bool    `json:"decimalComma,omitempty"`
+}
+
+// The columns that Millrace adds to the rows of text formats.
+const (
+	CorruptColumn = "_corrupt_record" // the text of a bad record, in the permissive mode
+	RescuedColumn = "_rescued"        // a JSON object of the values that fit no column, by their paths
+)
+
+// Rescues reports whether rows have a [RescuedColumn], so that a value which does not fit its column leaves the rest of its
+// row alone. With a schema of the user's, fields that it lacks go there too.
+func (o Options) Rescues() bool { return o.Rescue || o.Schema == "" }
+
+// Given returns the flags of the options that are set, without their dashes.
+func (o Options) Given() []string {
+	var given []string
+	for _, option := range []struct {
+		flag  string
+		isSet bool
+	}{
+		{"schema", o.Schema != ""},
+		{"mode", o.Mode != ""},
+		{"epoch-unit", o.Epoch != ""},
+		{"types", o.Types != ""},
+		{"rescue", o.Rescue},
+		{"records", o.RecordsPath != ""},
+		{"max-bad-records", o.MaxBad != nil},
+		{"encoding", o.Encoding != ""},
+		{"delimiter", o.Delimiter != ""},
+		{"quote", o.Quote != ""},
+		{"header", o.Header != nil},
+		{"null", o.Null != nil},
+		{"date-format", o.DateFormat != ""},
+		{"timestamp-format", o.TimestampFormat != ""},
+		{"decimal-comma", o.DecimalComma != nil},
+	} {
+		if option.isSet {
+			given = append(given, option.flag)
+		}
+	}
+	return given
+}
+
+// Only refuses all options but those that a format takes.
+func (o Options) Only(formatName string, flags ...string) error {
+	for _, flag := range o.Given() {
+		if !slices.Contains(flags, flag) {
+			return fault.Settingsf("the format %s takes no --%s: is --format right?", formatName, flag)
+		}
+	}
+	return nil
 }
 
 // What a column can hold of a stream's record, besides its value.

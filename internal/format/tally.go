@@ -14,6 +14,11 @@ import (
 // MaxUnknown is how many names of unknown fields a [Tally] keeps.
 const MaxUnknown = 20
 
+const (
+	maxNotices    = 10
+	maxNoticeSize = 400
+)
+
 // Tally counts records by what became of them.
 type Tally struct {
 	Corrupt     int64            `json:"corrupt,omitempty"` // kept as their text
@@ -26,6 +31,19 @@ type Tally struct {
 
 	Good     int64 `json:"good,omitempty"`
 	UsedZone bool  `json:"usedTimeZone,omitempty"` // a value would be another in another time zone
+
+	Rescued  int64    `json:"rescued,omitempty"`  // good records with a value in the column _rescued
+	Repaired int64    `json:"repaired,omitempty"` // good records in which U+FFFD stands for what was no character
+	Foreign  int64    `json:"foreign,omitempty"`  // good records that have none of the schema's columns
+	Notices  []string `json:"notices,omitempty"`  // what else the user should know, each once
+}
+
+// AddNotice keeps a sentence for the run's summary, unless it has that one already, or many.
+func (t *Tally) AddNotice(notice string) {
+	notice = strings.ToValidUTF8(fault.Clip(notice, maxNoticeSize), "\uFFFD")
+	if len(t.Notices) < maxNotices && !slices.Contains(t.Notices, notice) {
+		t.Notices = append(slices.Clip(t.Notices), notice) // a copy of the tally may share the list
+	}
 }
 
 // AddUnknown counts a field that the schema lacks.
@@ -47,6 +65,12 @@ func (t *Tally) Add(other Tally) {
 	t.Tombstones += other.Tombstones
 	t.WithUnknown += other.WithUnknown
 	t.Good += other.Good
+	t.Rescued += other.Rescued
+	t.Repaired += other.Repaired
+	t.Foreign += other.Foreign
+	for _, notice := range other.Notices {
+		t.AddNotice(notice)
+	}
 	t.UsedZone = t.UsedZone || other.UsedZone
 	for _, name := range slices.Sorted(maps.Keys(other.Unknown)) {
 		t.AddUnknown(name, other.Unknown[name])
@@ -73,4 +97,4 @@ func (t Tally) Flaw() string {
 }
 
 // Notable reports whether someone should look.
-func (t Tally) Notable() bool { return t.Corrupt+t.Dropped+t.WithUnknown > 0 }
+func (t Tally) Notable() bool { return t.Corrupt+t.Dropped+t.WithUnknown+t.Rescued+t.Repaired > 0 }

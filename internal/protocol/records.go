@@ -19,8 +19,11 @@ import (
 func (j *Job) SetInput(name string, options format.Options) {
 	switch name {
 	case format.Avro:
-		j.Records = nil
-		return
+		if options.Types == "" {
+			j.Records = nil
+			return
+		}
+		options.Format = name
 	case format.JSONLines:
 		options.Format = ""
 	default:

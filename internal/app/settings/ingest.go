@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/millrace-io/millrace/internal/data/partition"
+	"github.com/millrace-io/millrace/internal/data/schema"
 	"github.com/millrace-io/millrace/internal/format"
 	"github.com/millrace-io/millrace/internal/format/registry"
 	"github.com/millrace-io/millrace/internal/protocol"
@@ -108,10 +109,14 @@ func setInput(ctx context.Context, job *protocol.Job, given, in pipeline.Ingest)
 	if err != nil {
 		return err
 	}
-	if err := input.Check(inputOptions(given)); err != nil {
+	options, err := inputOptions(given)
+	if err != nil {
 		return err
 	}
-	options := inputOptions(in)
+	if err := input.Check(options); err != nil {
+		return err
+	}
+	options.Mode = in.Mode
 	options.Schema, err = schemaText(ctx, in.Schema)
 	if err != nil {
 		return err
@@ -121,8 +126,28 @@ func setInput(ctx context.Context, job *protocol.Job, given, in pipeline.Ingest)
 }
 
 // inputOptions picks the settings that an input format is given.
-func inputOptions(in pipeline.Ingest) format.Options {
-	return format.Options{Schema: in.Schema, Mode: in.Mode, Epoch: epochUnits[in.EpochUnit]}
+func inputOptions(in pipeline.Ingest) (format.Options, error) {
+	if _, err := schema.ParseOverrides(in.Types); err != nil {
+		return format.Options{}, fmt.Errorf("types: %w", err)
+	}
+	maxBad, err := format.ParseBadLimit(in.MaxBadRecords)
+	return format.Options{
+		Schema:          in.Schema,
+		Mode:            in.Mode,
+		Epoch:           epochUnits[in.EpochUnit],
+		Types:           in.Types,
+		Rescue:          in.Rescue,
+		RecordsPath:     in.Records,
+		MaxBad:          maxBad,
+		Encoding:        in.Encoding,
+		Delimiter:       in.Delimiter,
+		Quote:           in.Quote,
+		Header:          in.Header,
+		Null:            in.Null,
+		DateFormat:      in.DateFormat,
+		TimestampFormat: in.TimestampFormat,
+		DecimalComma:    in.DecimalComma,
+	}, err
 }
 
 // datesOf returns nil for a source whose folders are not named after dates.

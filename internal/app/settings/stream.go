@@ -49,7 +49,6 @@ func newStreamJob(ctx context.Context, t pipeline.Table) (protocol.StreamJob, er
 			Widen:       in.Widen,
 			Transforms:  in.Transform,
 			Listeners:   t.OnCommit,
-			Records:     &format.Options{Mode: in.Mode, Epoch: epochUnits[in.EpochUnit]},
 			Limits:      limitsOf(&in),
 		},
 	}
@@ -64,12 +63,30 @@ func newStreamJob(ctx context.Context, t pipeline.Table) (protocol.StreamJob, er
 	if err != nil {
 		return job, err
 	}
-	job.Records.Schema, err = schemaText(ctx, in.Schema)
+	job.Records, err = recordOptions(ctx, in)
 	if err != nil {
 		return job, err
 	}
 	job.Table, err = Table(ctx, t)
 	return job, err
+}
+
+// recordOptions says how a stream's records are read, which is as the lines of a JSON file are.
+func recordOptions(ctx context.Context, in pipeline.Stream) (*format.Options, error) {
+	options, err := inputOptions(pipeline.Ingest{
+		Schema:        in.Schema,
+		Mode:          in.Mode,
+		EpochUnit:     in.EpochUnit,
+		Types:         in.Types,
+		Rescue:        in.Rescue,
+		Records:       in.Records,
+		MaxBadRecords: in.MaxBadRecords,
+	})
+	if err != nil {
+		return nil, err
+	}
+	options.Schema, err = schemaText(ctx, in.Schema)
+	return &options, err
 }
 
 var (

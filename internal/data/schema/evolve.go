@@ -62,6 +62,9 @@ func evolve(table, file Type, givesWay func(have, want Kind) bool) Type {
 	case (table.Kind == Int || table.Kind == Long) && table.Unit == "":
 		out.Unit = file.Unit // so that times of another unit are refused from now on
 		return out
+	case table.Kind == Timestamp && table.Epoch == "":
+		out.Epoch = file.Epoch // so that later files are read in the same unit
+		return out
 	case !table.Alike(file):
 		return table
 	}

@@ -88,6 +88,9 @@ type Type struct {
 	Storage   Storage `json:"storage,omitempty"`
 	Size      int     `json:"size,omitempty"`
 
+	// Epoch is the unit in which a timestamp's source spells it as a number, once that has been decided.
+	Epoch Unit `json:"epoch,omitempty"`
+
 	// Origin is what identifies a field in source files, if not its name: the branch that a union's member holds, or
 	// the name of a field that had to be given another.
 	Origin string `json:"origin,omitempty"`

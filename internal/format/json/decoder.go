@@ -11,6 +11,7 @@ import (
 	"github.com/millrace-io/millrace/internal/base/limits"
 	"github.com/millrace-io/millrace/internal/data/rows"
 	"github.com/millrace-io/millrace/internal/data/schema"
+	"github.com/millrace-io/millrace/internal/format/record"
 )
 
 const (
@@ -152,7 +153,7 @@ func NewDecoder(r Rules) *Decoder {
 func (d *Decoder) Root() *rows.Builder { return &d.root.Builder }
 
 // Notes implements [record.Noter].
-func (d *Decoder) Notes() (unknownFields []byte, usedZone bool) { return d.unknown, d.usedZone }
+func (d *Decoder) Notes() record.Notes { return record.Notes{Unknown: d.unknown, UsedZone: d.usedZone} }
 
 // Append reads one record, and returns about the memory that it takes. After an error, the caller truncates the root.
 func (d *Decoder) Append(record []byte) (int64, error) {

@@ -82,7 +82,7 @@ func rulesOf(config format.Config) (Rules, error) {
 		return Rules{}, fault.Settingsf("the schema: %v", err)
 	}
 	// Spark's users have the column for bad records in their schemas. The codec adds it if the mode needs it.
-	if i := row.Find(record.CorruptColumn); i >= 0 {
+	if i := row.Find(format.CorruptColumn); i >= 0 {
 		row.Fields = slices.Concat(row.Fields[:i], row.Fields[i+1:])
 	}
 	zone, err := partition.LoadZone(cmp.Or(config.Zone, "UTC"))

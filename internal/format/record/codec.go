@@ -12,24 +12,29 @@ import (
 	"github.com/millrace-io/millrace/internal/format"
 )
 
-// CorruptColumn has the text of a bad record, in the permissive mode.
-const CorruptColumn = "_corrupt_record"
-
 // Decoder reads records of one format and schema into columns. One goroutine uses it at a time.
 type Decoder interface {
 	// Root holds the rows that have been read.
 	Root() *rows.Builder
 
 	// Append reads one record as one row, and returns about the memory that it takes. An error makes the record bad,
-	// and the caller then truncates the root.
+	// and the caller then truncates the root. The exception is [format.ErrMustInfer], which ends the reading.
 	Append(record []byte) (size int64, err error)
 }
 
 // Noter is a [Decoder] that has more to say about a good record.
 type Noter interface {
-	// Notes is about the last record. unknownFields has the paths of its fields that the schema lacks, each with a NUL
-	// after it. usedZone says that it has a time that would be another in another zone.
-	Notes() (unknownFields []byte, usedZone bool)
+	// Notes is about the last record.
+	Notes() Notes
+}
+
+// Notes is what a decoder has noticed in a good record.
+type Notes struct {
+	Unknown  []byte // the paths of its fields that the schema lacks, each once and with a NUL after it
+	UsedZone bool   // it has a time that would be another in another zone
+	Rescued  bool
+	Repaired bool
+	Foreign  bool // it has none of the schema's columns
 }
 
 // Codec decodes the records of one format and schema, on any number of goroutines.
@@ -59,7 +64,7 @@ func (r *Reading) NewCodec(values schema.Type, newDecoder func() Decoder) (*Code
 		added = append(added, columnTypes[column.Holds].Named(column.Name))
 	}
 	if r.Mode == format.Permissive {
-		added = append(added, schema.Of(schema.String).Named(CorruptColumn))
+		added = append(added, schema.Of(schema.String).Named(format.CorruptColumn))
 	}
 	for _, column := range added {
 		if values.Find(column.Name) >= 0 {

@@ -2,6 +2,7 @@ package record
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"unicode/utf8"
 
@@ -57,6 +58,9 @@ func (c *Chunk) Decode(batchSize int, emit func(rows.Batch) error) error {
 	if largest <= maxIdleSize {
 		c.codec.idle.Put(d.rowBuilder)
 	}
+	if c.inFile && c.codec.reading.MaxBad.IsCount() {
+		return c.codec.reading.checkBadLimit() // which spares the rest of a file that is lost anyway
+	}
 	return nil
 }
 
@@ -78,6 +82,9 @@ func (d *decoding) appendRecord(e *entry, value, key []byte) (int64, error) {
 		return d.appendNulls(e, key, nil), nil
 	}
 	size, err := d.decoder.Append(value)
+	if errors.Is(err, format.ErrMustInfer) {
+		return 0, err
+	}
 	if err != nil {
 		d.decoder.Root().Truncate(d.row.N)
 		return d.appendBad(e, value, key, err)
@@ -137,8 +144,18 @@ func (d *decoding) appendNulls(e *entry, key, corrupt []byte) int64 {
 
 // countNotes counts what the decoder has noticed in a good record.
 func (d *decoding) countNotes() {
-	unknownFields, usedZone := d.noter.Notes()
-	d.tally.UsedZone = d.tally.UsedZone || usedZone
+	notes := d.noter.Notes()
+	d.tally.UsedZone = d.tally.UsedZone || notes.UsedZone
+	if notes.Rescued {
+		d.tally.Rescued++
+	}
+	if notes.Repaired {
+		d.tally.Repaired++
+	}
+	if notes.Foreign {
+		d.tally.Foreign++
+	}
+	unknownFields := notes.Unknown
 	if len(unknownFields) == 0 {
 		return
 	}

@@ -1,7 +1,10 @@
 package record
 
 import (
+	"fmt"
 	"io"
+	"maps"
+	"slices"
 
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/data/rows"
@@ -53,14 +56,23 @@ func (f *File) Chunk() (rows.Chunk, error) {
 // Tally implements [format.File].
 func (f *File) Tally() format.Tally { return f.codec.reading.Tally() }
 
-// Verdict implements [rows.Input]. It fails a file that has records, but no good one.
+// Verdict implements [rows.Input]. It fails a file that has too many bad records, or no good one, and one whose rows would
+// be nothing but nulls.
 func (f *File) Verdict() error {
 	tally := f.Tally()
-	if tally.Bad() == 0 || tally.Good > 0 {
-		return nil
+	if tally.Bad() > 0 && tally.Good == 0 {
+		return faultLike(tally.Example, "%s; and no other of the file's %d records is good", tally.Example.Cause, tally.Bad())
 	}
-	verdict := fault.Filef(fault.Corrupt, "%s; and no other of the file's %d records is good", tally.Example.Cause, tally.Bad())
-	verdict.Line = tally.Example.Line
-	verdict.Column = tally.Example.Column
-	return verdict
+	if tally.Good > 0 && tally.Foreign == tally.Good {
+		return fault.Filef(fault.Schema, "no record has any column of the schema%s: check --schema, and if the rows lie "+
+			"inside a field, name that with --records", fieldsFound(tally))
+	}
+	return f.codec.reading.checkBadLimit()
+}
+
+func fieldsFound(tally format.Tally) string {
+	if len(tally.Unknown) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" (their fields are %.200q)", slices.Sorted(maps.Keys(tally.Unknown)))
 }

@@ -9,6 +9,7 @@ package record
 import (
 	"sync"
 
+	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/format"
 )
 
@@ -37,4 +38,25 @@ func (r *Reading) count(t format.Tally) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.tally.Add(t)
+}
+
+// AddNotice keeps a sentence for the run's summary.
+func (r *Reading) AddNotice(notice string) { r.count(format.Tally{Notices: []string{notice}}) }
+
+// checkBadLimit fails a file whose bad records so far are more than the user allows.
+func (r *Reading) checkBadLimit() error {
+	tally := r.Tally()
+	excess := r.MaxBad.Excess(tally)
+	if excess == "" {
+		return nil
+	}
+	return faultLike(tally.Example, "%s; and %s", tally.Example.Cause, excess)
+}
+
+// faultLike makes a fault of a whole file that points at its first bad record.
+func faultLike(first *fault.File, format string, args ...any) error {
+	verdict := fault.Filef(fault.Corrupt, format, args...)
+	verdict.Line = first.Line
+	verdict.Column = first.Column
+	return verdict
 }

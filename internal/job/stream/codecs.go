@@ -28,7 +28,7 @@ func nullsCodec(reading *record.Reading) (*record.Codec, error) {
 		row = *reading.Table
 	}
 	addedByCodec := func(field schema.Type) bool {
-		return strings.EqualFold(field.Name, record.CorruptColumn) ||
+		return strings.EqualFold(field.Name, format.CorruptColumn) ||
 			slices.ContainsFunc(reading.Columns, func(c format.Column) bool { return strings.EqualFold(c.Name, field.Name) })
 	}
 	row.Fields = slices.DeleteFunc(slices.Clone(row.Fields), addedByCodec)

@@ -26,9 +26,11 @@ import (
 type Rules struct {
 	Partitions   partition.Spec
 	Schema       *schema.Type // the table's; nil if it has none yet
+	NewTable     bool         // it has no rows yet, so its partition terms may still be a mistake
 	Widen        bool
-	SourceColumn string      // added before the steps
-	Steps        []step.Step // in order
+	SourceColumn string            // added before the steps
+	Types        []schema.Override // applied to the input's columns, before all else
+	Steps        []step.Step       // in order
 	Limits       limits.Limits
 	Classic      bool // as in [parquet.Layout]
 }
