@@ -11,6 +11,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/base/limits"
+	"github.com/millrace-io/millrace/internal/format"
 	"github.com/millrace-io/millrace/internal/store"
 )
 
@@ -22,10 +23,10 @@ type Text struct {
 }
 
 // OpenText reads the start of a file, to see how its text is stored.
-func OpenText(file io.ReaderAt, size int64, l limits.Limits) (*Text, error) {
+func OpenText(file io.ReaderAt, size int64, config format.Config) (*Text, error) {
 	t := &Text{watched: &store.Watched{ReaderAt: file}}
 	t.stored = io.NewSectionReader(t.watched, 0, size)
-	unpacked, err := decompress(bufio.NewReader(t.stored), size, l.Filled())
+	unpacked, err := decompress(bufio.NewReader(t.stored), size, config.Limits.Filled())
 	if err != nil {
 		return nil, t.Blame(err)
 	}
