@@ -99,6 +99,8 @@ func named(t Type) Type {
 	used := map[string]bool{}
 	for i, f := range t.Fields {
 		f = named(f)
+		f.Aliases = nil
+		f.Default = ""
 		if t.Union() && f.Origin != "" {
 			f.Name = Member(i)
 		}

@@ -94,6 +94,10 @@ type Type struct {
 	// Origin is what identifies a field in source files, if not its name: the branch that a union's member holds, or
 	// the name of a field that had to be given another.
 	Origin string `json:"origin,omitempty"`
+	// Aliases are other names of a field, such as those that it had before.
+	Aliases []string `json:"aliases,omitempty"`
+	// Default is the value of a field in records that lack it, as JSON text in the form of Avro's defaults. It is empty for null.
+	Default string `json:"default,omitempty"`
 	// InFolder marks a column of the table that is in folder names and not in the files.
 	InFolder bool `json:"inFolder,omitempty"`
 	// Hint is the Arrow field, as an IPC schema, that another tool's files declare for a column of the table.

@@ -106,7 +106,7 @@ func Compile(text []byte, l limits.Limits) (*Program, error) {
 		return nil, err
 	}
 	if root.kind != "record" {
-		root = &node{kind: "record", fields: []field{{"value", root}}}
+		root = &node{kind: "record", fields: []field{{name: "value", typ: root}}}
 	}
 	c := compiler{budget: budget{limits: l}}
 	s, err := c.compile(root, "", 0)
@@ -161,7 +161,7 @@ func (c *compiler) compile(n *node, path string, depth int) (*step, error) {
 		s.op, s.typ = leaf(n)
 		if s.op == opDuration {
 			long := &node{kind: "long"}
-			err = c.addFields(s, []field{{"months", long}, {"days", long}, {"milliseconds", long}}, depth)
+			err = c.addFields(s, []field{{name: "months", typ: long}, {name: "days", typ: long}, {name: "milliseconds", typ: long}}, depth)
 		}
 	}
 	if err != nil {
@@ -186,6 +186,8 @@ func (c *compiler) addFields(s *step, fields []field, depth int) error {
 			return err
 		}
 		s.typ.Fields[i] = child.typ.Named(f.name)
+		s.typ.Fields[i].Aliases = f.aliases
+		s.typ.Fields[i].Default = f.defaultValue
 		s.children = append(s.children, child)
 		if s.typ.Kind == schema.Struct {
 			s.cells += child.cells
@@ -203,7 +205,7 @@ func (c *compiler) compileUnion(s *step, depth int) error {
 			continue
 		}
 		s.branches = append(s.branches, len(members))
-		members = append(members, field{schema.Member(len(members)), b})
+		members = append(members, field{name: schema.Member(len(members)), typ: b})
 	}
 	switch {
 	case len(members) <= 1:

@@ -35,8 +35,10 @@ type node struct {
 func (n *node) branchName() string { return cmp.Or(n.name, n.kind) }
 
 type field struct {
-	name string
-	typ  *node
+	name         string
+	typ          *node
+	aliases      []string
+	defaultValue string // JSON text; empty for none, and for null
 }
 
 var primitives = map[string]bool{
@@ -203,9 +205,28 @@ func (p *parser) parseFields(n *node, object map[string]any, namespace string) e
 		if err != nil {
 			return fmt.Errorf("field %.100q: %w", name, err)
 		}
-		n.fields = append(n.fields, field{name, typ})
+		n.fields = append(n.fields, field{name: name, typ: typ, aliases: aliasesOf(spec), defaultValue: defaultOf(spec)})
 	}
 	return nil
+}
+
+func aliasesOf(spec map[string]any) []string {
+	listed, _ := spec["aliases"].([]any)
+	var aliases []string
+	for _, entry := range listed {
+		if alias, ok := entry.(string); ok && alias != "" {
+			aliases = append(aliases, alias)
+		}
+	}
+	return aliases
+}
+
+func defaultOf(spec map[string]any) string {
+	if spec["default"] == nil {
+		return ""
+	}
+	text, _ := json.Marshal(spec["default"]) // it was decoded from JSON
+	return string(text)
 }
 
 func parseSymbols(n *node, object map[string]any) error {

@@ -8,6 +8,7 @@ package convert
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/millrace-io/millrace/internal/base/fault"
@@ -80,6 +81,17 @@ func New(input rows.Input, path string, rules Rules) (*Conversion, error) {
 	f := &Conversion{Schema: first.table, input: input, rules: rules, first: first, others: map[origin]*mapping{}}
 	f.rules.Schema = &f.Schema
 	return f, nil
+}
+
+// Notices says, in sentences for the run's summary, where the table holds the input's columns otherwise than one would
+// expect. It covers the chunks read so far, so ask after [Conversion.Stage] has returned.
+func (f *Conversion) Notices() []string {
+	notices := slices.Clone(f.first.notices)
+	for _, m := range f.others {
+		notices = append(notices, m.notices...)
+	}
+	slices.Sort(notices)
+	return slices.Compact(notices)
 }
 
 // mappingOf returns the mapping for a chunk of the file at a path, or [Grown].

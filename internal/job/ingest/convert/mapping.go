@@ -23,6 +23,7 @@ type mapping struct {
 	table   schema.Type // once it has taken such rows
 	cast    cast.Func
 	binding *partition.Binding
+	notices []string
 }
 
 func newMapping(from origin, rules Rules) (*mapping, error) {
