@@ -36,6 +36,13 @@ func (o ingested) say() {
 	case o.Stopped == "" && !o.Paused:
 		say("%s: nothing to do%s", o.Table, rest)
 	}
+	sayNotices(o.Records.Notices)
+}
+
+func sayNotices(notices []string) {
+	for _, notice := range notices {
+		say("  notice: %s", printable(notice))
+	}
 }
 
 // noteProblems names the files that need a look.

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 
+	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/data/schema"
 	"github.com/millrace-io/millrace/internal/job/ingest"
 	"github.com/millrace-io/millrace/internal/protocol"
@@ -22,6 +23,9 @@ type preview struct {
 	Schema     *schema.Type         `json:"schema"`
 	Partitions []string             `json:"samplePartitions"`
 	Trouble    []protocol.Trouble   `json:"wouldFail,omitempty"`
+
+	Inferred string   `json:"inferredSchema,omitempty"` // as --schema takes it
+	Notices  []string `json:"notices,omitempty"`
 }
 
 // previewIngest is ingest --dry-run.
@@ -38,6 +42,10 @@ func (a *app) previewIngest(ctx context.Context, job protocol.Job) error {
 	p := preview{
 		Table: job.Table.Name, Location: job.Table.Location, Found: plan.Census, Files: []ledger.FileVersion{},
 		Layout: plan.Shape.Layout, Schema: sample.Schema, Partitions: sample.Folders, Trouble: sample.Trouble,
+		Notices: sample.Records.Notices,
+	}
+	if sample.Inferred != nil {
+		p.Inferred = sample.Inferred.DDL()
 	}
 	for _, f := range plan.Pending {
 		p.Files = append(p.Files, f.FileVersion)
@@ -62,6 +70,9 @@ func (p preview) say() {
 			say("  %s: %s%s", printable(f.Name), printable(f.String()), textIf(f.InFolder, "  (in folder names only)"))
 		}
 	}
+	if p.Inferred != "" {
+		say("The source's columns were inferred. To fix them, give:\n  --rescue --schema %s", printable(fault.ShellWord(p.Inferred)))
+	}
 	say("Partitioned by %s", printable(p.Layout.String()))
 	for _, folder := range p.Partitions {
 		say("  %s/", printable(location.Split(location.Join(p.Location, folder)).Bare()))
@@ -76,4 +87,5 @@ func (p preview) say() {
 	rest.Add(p.Found.Pending-len(p.Files), "more pending")
 	rest.AddCensus(p.Found)
 	say("%s: would ingest %s%s; nothing was written", p.Table, count(len(p.Files), "file"), rest)
+	sayNotices(p.Notices)
 }

@@ -50,6 +50,7 @@ func (t *fileTask) commitRows(ctx workflow.Context, stagedWith protocol.Shape, s
 	if commit.Rows != nil && commit.Rows.Schema != nil {
 		current.Schema = commit.Rows.Schema
 		current.Base = commit.Rows.Writes
+		current.Sampled = nil // the table has settled them now
 	}
 	t.run.countCommitted(ctx, staged, entries)
 	return verdict, nil

@@ -19,7 +19,6 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/workflows"
 )
 
@@ -87,7 +86,7 @@ func TestEachWorkflowRefusesTheInputOfALaterRelease(t *testing.T) {
 		suite.SetLogger(quiet)
 		env := suite.NewTestWorkflowEnvironment()
 		workflows.Register(env)
-		env.ExecuteWorkflow(name, map[string]int{"format": ledger.Format + 1})
+		env.ExecuteWorkflow(name, map[string]int{"format": protocol.LatestInput + 1})
 		assert.ErrorContains(t, env.GetWorkflowError(), "upgrade it", name)
 	}
 }

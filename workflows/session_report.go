@@ -37,10 +37,14 @@ func (s *tableSession) measureEnd(ctx workflow.Context) {
 
 // reportRecords logs the records that did not simply become rows.
 func (s *tableSession) reportRecords(ctx workflow.Context, records format.Tally) {
+	for _, notice := range records.Notices {
+		workflow.GetLogger(ctx).Warn(protocol.NoticeLogMessage, "table", s.table.Name, "cause", notice)
+	}
 	if !records.Notable() {
 		return
 	}
 	var found protocol.Tally
+	records.Notices = nil
 	found.AddRecords(records)
 	fields := []any{"table", s.table.Name, "found", strings.Join(found, ", ")}
 	if bad := records.Example; bad != nil {

@@ -48,6 +48,9 @@ func Register(r Registry) {
 
 // checkFormat refuses the input of a later release, whose new fields this one would ignore.
 func checkFormat(format int) error {
+	if format == protocol.LatestInput {
+		return nil
+	}
 	if err := ledger.CheckFormat("the workflow's input", format); err != nil {
 		return temporal.NewNonRetryableApplicationError(err.Error(), protocol.ErrSettings, nil)
 	}

@@ -116,6 +116,9 @@ type Shape struct {
 	Schema *schema.Type  `json:"schema,omitempty"` // the table's, or that of the files that another tool wrote there
 	Base   string        `json:"base,omitempty"`   // the fingerprint of the schema in the ledger
 	Zone   string        `json:"zone,omitempty"`   // in which times with no offset are read
+
+	// Sampled is the source's columns as some pending files show them, until the table has its first rows.
+	Sampled *schema.Type `json:"sampled,omitempty"`
 }
 
 // Queue is the pending files: a page of them, and where the rest are.

@@ -92,12 +92,13 @@ const (
 	FutureLogMessage     = "files are dated in the future"
 	MostlyBadLogMessage  = "most records were bad"
 	IgnoredLogMessage    = "files are ignored"
+	NoticeLogMessage     = "notice"
 )
 
 // IsStanding reports whether a line is one of those.
 func IsStanding(message string) bool {
 	switch message {
-	case MissingLogMessage, BeganAgainLogMessage, ChangedLogMessage, FutureLogMessage, MostlyBadLogMessage, IgnoredLogMessage:
+	case MissingLogMessage, BeganAgainLogMessage, ChangedLogMessage, FutureLogMessage, MostlyBadLogMessage, IgnoredLogMessage, NoticeLogMessage:
 		return true
 	}
 	return false

@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/millrace-io/millrace/internal/format"
+	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
 // SetInput says which format a job's files have, by its proper name, and how they are read.
@@ -56,6 +57,7 @@ func (t *Tally) AddRecords(r format.Tally) {
 	}{
 		{r.Corrupt, "bad record", "kept in _corrupt_record"}, {r.Dropped, "bad record", "dropped"},
 		{r.Passed, "record", "skipped"}, {r.Tombstones, "tombstone", "passed over"},
+		{r.Rescued, "record", "with values kept in _rescued"}, {r.Repaired, "record", "with U+FFFD in place of a broken character"},
 	} {
 		if kind.n > 0 {
 			*t = append(*t, Count(kind.n, kind.noun)+" "+kind.outcome)
@@ -68,4 +70,21 @@ func (t *Tally) AddRecords(r format.Tally) {
 		}
 		*t = append(*t, fmt.Sprintf("%s with fields that the schema lacks (%s)", Count(r.WithUnknown, "record"), strings.Join(names, ", ")))
 	}
+	if len(r.Notices) > 0 {
+		*t = append(*t, Count(len(r.Notices), "notice"))
+	}
+}
+
+// LatestInput is the highest format of a run's input that this release reads.
+const LatestInput = 2
+
+// InputVersion is the format of the input of a job's runs. It is 2 if the job has a setting that the first release lacks, so
+// that a worker of that release refuses the run, and does not ignore the setting.
+func (j Job) InputVersion() int {
+	options := j.InputOptions()
+	isNew := func(flag string) bool { return flag != "schema" && flag != "mode" && flag != "epoch-unit" }
+	if options.Format != "" || slices.ContainsFunc(options.Given(), isNew) {
+		return LatestInput
+	}
+	return ledger.Format
 }

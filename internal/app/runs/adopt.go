@@ -2,7 +2,6 @@ package runs
 
 import (
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
 // Adopt marks the files of an ingest as consumed without reading them. It only ever runs as a one-off.
@@ -15,7 +14,7 @@ type Adopt struct {
 func (r *Adopt) Request(sweep []string) Request {
 	return Request{
 		Workflow: protocol.AdoptWorkflow,
-		Input:    protocol.IngestInput{Format: ledger.Format, Job: r.Job, Adoption: r.Adoption, Sweep: sweep},
+		Input:    protocol.IngestInput{Format: r.Job.InputVersion(), Job: r.Job, Adoption: r.Adoption, Sweep: sweep},
 		Summary:  protocol.RunSummary(r.Job),
 		Memory:   r.Job.Memory,
 	}

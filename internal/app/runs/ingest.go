@@ -6,7 +6,6 @@ import (
 	"github.com/millrace-io/millrace/internal/app/settings"
 	"github.com/millrace-io/millrace/internal/job/ingest"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/pipeline"
 )
 
@@ -39,7 +38,7 @@ func (r *Ingest) Request(sweep []string) Request {
 	table := r.Job.Table
 	return Request{
 		Workflow:     protocol.IngestWorkflow,
-		Input:        protocol.IngestInput{Format: ledger.Format, Job: r.Job, Sweep: sweep},
+		Input:        protocol.IngestInput{Format: r.Job.InputVersion(), Job: r.Job, Sweep: sweep},
 		Queue:        protocol.IngestScheduleID(table.Name),
 		Summary:      protocol.RunSummary(r.Job),
 		Memory:       r.Job.Memory,

@@ -7,7 +7,6 @@ import (
 	"github.com/millrace-io/millrace/internal/job/ingest"
 	"github.com/millrace-io/millrace/internal/job/stream"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/pipeline"
 )
 
@@ -40,7 +39,7 @@ func (r *Stream) Request([]string) Request {
 	table := r.Job.Table
 	return Request{
 		Workflow:     protocol.StreamWorkflow,
-		Input:        protocol.StreamInput{Format: ledger.Format, Job: r.Job},
+		Input:        protocol.StreamInput{Format: r.Job.InputVersion(), Job: r.Job},
 		Queue:        protocol.IngestScheduleID(table.Name),
 		Summary:      protocol.StreamSummary(r.Job),
 		Memory:       r.Job.Memory,

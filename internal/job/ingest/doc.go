@@ -8,6 +8,7 @@
 //     compare each file with the table's ledger. Those that are not consumed yet are pending.
 //  2. The run's shape is decided (shape.go): the table's schema, its partitioning and its time zone. The first few
 //     pending files are tried against that, so that a mistake in the settings stops the run before any file fails.
+//     If the files do not say what their columns are, those are inferred from a sample (infer.go) and kept (columns.go).
 //  3. It is queued. [Enqueue] (queue.go) returns the first pending files to the workflow and writes the rest to staging,
 //     from where [ReadPage] takes them a page at a time.
 //  4. It is opened (open.go), by the job's input format from package registry, as the version that was listed.

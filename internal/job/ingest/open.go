@@ -8,7 +8,9 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/data/partition"
+	"github.com/millrace-io/millrace/internal/data/schema"
 	"github.com/millrace-io/millrace/internal/format"
 	"github.com/millrace-io/millrace/internal/format/registry"
 	"github.com/millrace-io/millrace/internal/job/ingest/convert"
@@ -31,7 +33,7 @@ const readShare = 8
 // ConfigOf says how a job's files, or its stream's records, are read.
 func ConfigOf(job protocol.Job, shape protocol.Shape) format.Config {
 	config := format.Config{Options: job.InputOptions(), Zone: cmp.Or(shape.Zone, job.Timezone, shape.Layout.Zone), Limits: job.Limits}
-	if len(job.Transforms) == 0 {
+	if !reshapes(job) {
 		config.Table = shape.Schema
 	}
 	return config
@@ -47,7 +49,13 @@ func RulesOf(ctx context.Context, job protocol.Job, shape protocol.Shape) (conve
 	if err != nil {
 		return convert.Rules{}, err
 	}
+	types, err := schema.ParseOverrides(job.InputOptions().Types)
+	if err != nil {
+		return convert.Rules{}, fault.Settingsf("types: %v", err)
+	}
 	return convert.Rules{
+		NewTable:     shape.Schema == nil,
+		Types:        types,
 		Partitions:   partitions,
 		Schema:       shape.Schema,
 		Widen:        job.Widen,
@@ -60,12 +68,13 @@ func RulesOf(ctx context.Context, job protocol.Job, shape protocol.Shape) (conve
 
 // recipe is all that takes a job's files from bytes to the table's rows.
 type recipe struct {
-	format format.Format
-	config format.Config
-	rules  convert.Rules
+	format  format.Format
+	config  format.Config
+	rules   convert.Rules
+	columns *SourceColumns // if the format infers them
 }
 
-func recipeOf(ctx context.Context, job protocol.Job, shape protocol.Shape) (recipe, error) {
+func recipeOf(ctx context.Context, table store.Store, job protocol.Job, shape protocol.Shape) (recipe, error) {
 	inputFormat, err := registry.Named(job.InputFormat())
 	if err != nil {
 		return recipe{}, err
@@ -74,7 +83,12 @@ func recipeOf(ctx context.Context, job protocol.Job, shape protocol.Shape) (reci
 	if err != nil {
 		return recipe{}, err
 	}
-	return recipe{format: inputFormat, config: ConfigOf(job, shape), rules: rules}, nil
+	r := recipe{format: inputFormat, config: ConfigOf(job, shape), rules: rules}
+	if r.infers() {
+		r.rules.Types = nil // such a format reads its text as those types
+		r.columns, err = LoadColumns(ctx, table, job, shape, nil)
+	}
+	return r, err
 }
 
 // sourceFile is a file whose start has been read and suits the table.
@@ -82,29 +96,37 @@ type sourceFile struct {
 	reader     store.Reader
 	input      format.File         // decodes what the reader reads
 	conversion *convert.Conversion // stages what the input decodes
+	inferred   bool                // its columns are neither its own word nor the user's
 }
 
 func (f *sourceFile) close() {
 	_ = f.reader.Close() // only read from
 }
 
-// openFile reads the start of a pending file. The caller closes the result.
-func openFile(ctx context.Context, source store.Store, in protocol.ProcessInput) (*sourceFile, error) {
-	r, err := recipeOf(ctx, in.Job, in.Shape)
+// tally counts the records that have been read, and has the notices of all that they went through.
+func (f *sourceFile) tally() format.Tally { return WithNotices(f.input.Tally(), f.conversion) }
+
+// WithNotices adds a conversion's notices to the tally of its input.
+func WithNotices(tally format.Tally, conversion *convert.Conversion) format.Tally {
+	for _, notice := range conversion.Notices() {
+		tally.AddNotice(notice)
+	}
+	return tally
+}
+
+// openFile reads the start of a pending file, and in a remote store some bytes ahead. The caller closes the result.
+func (r recipe) openFile(ctx context.Context, source store.Store, file ledger.FileVersion, ahead int64) (*sourceFile, error) {
+	reader, err := openReader(ctx, source, file, ahead)
 	if err != nil {
 		return nil, err
 	}
-	reader, err := openReader(ctx, source, in.File, in.Memory/readShare)
-	if err != nil {
-		return nil, err
-	}
-	f := &sourceFile{reader: reader}
-	f.input, err = r.format.Open(reader, in.File.Size, r.config)
+	f := &sourceFile{reader: reader, inferred: r.infers() && r.config.Schema == ""}
+	f.input, err = r.format.Open(reader, file.Size, r.config)
 	if err != nil {
 		f.close()
 		return nil, markUnreadable(err)
 	}
-	f.conversion, err = convert.New(f.input, string(in.File.Path), r.rules)
+	f.conversion, err = convert.New(f.input, string(file.Path), r.rules)
 	if err != nil {
 		f.close()
 		return nil, err
@@ -112,23 +134,35 @@ func openFile(ctx context.Context, source store.Store, in protocol.ProcessInput)
 	return f, nil
 }
 
-// checkFile returns an error unless the columns of a pending file suit a shape.
-func checkFile(ctx context.Context, source store.Store, job protocol.Job, shape protocol.Shape, file ledger.FileVersion) error {
-	r, err := recipeOf(ctx, job, shape)
+// openStart is [recipe.openFile] for a look at a file's first rows. It writes nothing.
+func openStart(ctx context.Context, s Stores, job protocol.Job, shape protocol.Shape, file ledger.FileVersion) (*sourceFile, error) {
+	r, err := recipeOf(ctx, s.Table, job, shape)
+	if err != nil {
+		return nil, err
+	}
+	r, err = r.forStartOf(ctx, s.Source, file)
+	if err != nil {
+		return nil, err
+	}
+	return r.openFile(ctx, s.Source, file, 0)
+}
+
+// checkFile returns an error unless the columns of a pending file suit a shape. For a new table it routes the first rows too,
+// which may show a partition term to be a mistake.
+func checkFile(ctx context.Context, s Stores, job protocol.Job, shape protocol.Shape, file ledger.FileVersion) error {
+	f, err := openStart(ctx, s, job, shape, file)
 	if err != nil {
 		return err
 	}
-	reader, err := openReader(ctx, source, file, 0)
-	if err != nil {
+	defer f.close()
+	if shape.Schema != nil || len(shape.Layout.Terms) == 0 {
+		return nil
+	}
+	_, err = f.conversion.SampleFolders()
+	if fault.IsSettings(err) {
 		return err
 	}
-	columns, err := r.format.Infer(reader, file.Size, r.config)
-	if err != nil {
-		_ = reader.Close() // only read from
-		return markUnreadable(err)
-	}
-	unsuited := convert.Check(columns, string(file.Path), r.rules)
-	return cmp.Or(unsuited, reader.Close())
+	return nil // a fault in a row is the file's own
 }
 
 // openReader opens the version of a file that was listed. In a remote store it reads some bytes ahead.

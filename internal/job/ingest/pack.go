@@ -32,12 +32,16 @@ func ProcessPack(ctx context.Context, s Stores, in protocol.PackInput, newID fun
 	if _, err := table.OpenIn(ctx, s.Table, in.Job.Table.UUID); err != nil {
 		return protocol.PackResult{}, err
 	}
-	r, err := recipeOf(ctx, in.Job, in.Shape)
+	r, err := recipeOf(ctx, s.Table, in.Job, in.Shape)
 	if err != nil {
 		return protocol.PackResult{}, err
 	}
 	for growths := 0; ; growths++ {
-		result, err := newPack(in, r).stage(ctx, s, newID())
+		var result protocol.PackResult
+		err := r.withColumns(ctx, s.Source, in.Files, func(r recipe) (err error) {
+			result, err = newPack(in, r).stage(ctx, s, newID())
+			return err
+		})
 		grown, grows := errors.AsType[*convert.Grown](err)
 		switch {
 		case grows && growths < maxGrowths:
@@ -113,7 +117,7 @@ func (p *pack) stage(ctx context.Context, s Stores, id string) (protocol.PackRes
 	if err != nil {
 		return p.result, err
 	}
-	records := p.result.Records
+	records := WithNotices(p.result.Records, conversion)
 	p.result.ProcessResult = ResultOf(id, conversion, staged, p.in.Shape)
 	p.result.Records = records
 	if p.result.Schema != nil && p.hasSchemaWithNoRows() {

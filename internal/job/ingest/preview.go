@@ -1,14 +1,16 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	"github.com/millrace-io/millrace/internal/data/schema"
+	"github.com/millrace-io/millrace/internal/format"
 	"github.com/millrace-io/millrace/internal/protocol"
-	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/internal/table"
+	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/internal/table/receipts"
 )
 
@@ -32,6 +34,9 @@ type Sample struct {
 	Schema  *schema.Type // the table's, once it has taken them
 	Folders []string
 	Trouble []protocol.Trouble
+	Records format.Tally
+
+	Inferred *schema.Type // the source's own columns, if the user gave none and its files do not say
 }
 
 // TakeSample reads the first rows of a plan's first files.
@@ -39,7 +44,7 @@ func TakeSample(ctx context.Context, s Stores, job protocol.Job, plan Plan) Samp
 	var sample Sample
 	shape := plan.Shape
 	for _, f := range plan.Pending[:min(len(plan.Pending), maxProbes)] {
-		folders, evolved, err := sampleFile(ctx, s.Source, protocol.ProcessInput{Job: job, File: f.FileVersion, Shape: shape})
+		folders, evolved, err := sample.addFile(ctx, s, job, shape, f.FileVersion)
 		if err != nil {
 			sample.Trouble = append(sample.Trouble, protocol.Trouble{Path: f.Path, Cause: err.Error()})
 			continue
@@ -57,13 +62,19 @@ func TakeSample(ctx context.Context, s Stores, job protocol.Job, plan Plan) Samp
 	return sample
 }
 
-// sampleFile returns the partitions of a file's first rows, and the table's schema once it has taken them.
-func sampleFile(ctx context.Context, source store.Store, in protocol.ProcessInput) ([]string, *schema.Type, error) {
-	file, err := openFile(ctx, source, in)
+// addFile returns the partitions of a file's first rows, and the table's schema once it has taken them.
+func (sample *Sample) addFile(ctx context.Context, s Stores, job protocol.Job, shape protocol.Shape, version ledger.FileVersion,
+) ([]string, *schema.Type, error) {
+	file, err := openStart(ctx, s, job, shape, version)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer file.close()
 	folders, err := file.conversion.SampleFolders()
+	sample.Records.Add(file.tally())
+	if file.inferred && len(folders) > 0 {
+		own := ownColumns(file.input.Schema(), "", nil)
+		sample.Inferred = new(schema.Evolve(*cmp.Or(sample.Inferred, own), *own, false))
+	}
 	return folders, &file.conversion.Schema, err
 }

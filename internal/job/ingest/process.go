@@ -10,6 +10,7 @@ import (
 	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/internal/table"
 	"github.com/millrace-io/millrace/internal/table/fileversion"
+	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/internal/table/stage"
 )
 
@@ -43,14 +44,35 @@ func Process(ctx context.Context, s Stores, in protocol.ProcessInput, id string,
 
 func stageFile(ctx context.Context, s Stores, in protocol.ProcessInput, id string, progress func(rows, bytes int64),
 ) (protocol.ProcessResult, error) {
-	file, err := openFile(ctx, s.Source, in)
+	r, err := recipeOf(ctx, s.Table, in.Job, in.Shape)
+	if err != nil {
+		return protocol.ProcessResult{}, err
+	}
+	files := []ledger.FileVersion{in.File}
+	if in.Job.Handler != "" && r.infers() { // a handler must not be given a file's first rows twice
+		r.columns.Known, err = r.inferFrom(ctx, s.Source, r.columns.Known, files, wholeFile, nil)
+		if err != nil {
+			return protocol.ProcessResult{}, err
+		}
+	}
+	var result protocol.ProcessResult
+	err = r.withColumns(ctx, s.Source, files, func(r recipe) (err error) {
+		result, err = r.stageFile(ctx, s, in, id, progress)
+		return err
+	})
+	return result, err
+}
+
+func (r recipe) stageFile(ctx context.Context, s Stores, in protocol.ProcessInput, id string, progress func(rows, bytes int64),
+) (protocol.ProcessResult, error) {
+	file, err := r.openFile(ctx, s.Source, in.File, in.Memory/readShare)
 	if err != nil {
 		return protocol.ProcessResult{}, err
 	}
 	defer file.close()
 	if in.Job.Handler != "" {
 		count, err := giveToHandler(ctx, file.conversion, in, progress)
-		return protocol.ProcessResult{ID: id, Rows: count, Records: file.input.Tally()}, err
+		return protocol.ProcessResult{ID: id, Rows: count, Records: file.tally()}, err
 	}
 	memory := in.Memory
 	if s.Source.Traits().Remote() {
@@ -60,7 +82,7 @@ func stageFile(ctx context.Context, s Stores, in protocol.ProcessInput, id strin
 		Table: s.Table, ID: id, FileSize: in.Job.FileSize, Memory: memory, Progress: progress,
 	})
 	result := ResultOf(id, file.conversion, staged, in.Shape)
-	result.Records = file.input.Tally()
+	result.Records = file.tally()
 	return result, err
 }
 

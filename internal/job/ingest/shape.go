@@ -8,6 +8,7 @@ import (
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/data/partition"
 	"github.com/millrace-io/millrace/internal/data/schema"
+	"github.com/millrace-io/millrace/internal/format"
 	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/store"
@@ -61,7 +62,13 @@ func shapeForFiles(ctx context.Context, s Stores, job protocol.Job, state ledger
 	if err != nil {
 		return shape, err
 	}
-	return shape, probe(ctx, s.Source, job, shape, pending)
+	if shape.Base == "" {
+		shape.Sampled, err = sampleColumns(ctx, s, job, shape, pending)
+		if err != nil {
+			return shape, err
+		}
+	}
+	return shape, probe(ctx, s, job, shape, pending)
 }
 
 func zoneOf(job protocol.Job, state ledger.State) string {
@@ -123,14 +130,14 @@ func inspect(ctx context.Context, t *table.Table, job protocol.Job) (*tableforma
 
 // probe finds settings that suit no pending file, before they dead-letter one file after another. Partition terms are
 // in doubt only until the table has rows; after that, a file that lacks their columns is the odd one.
-func probe(ctx context.Context, source store.Store, job protocol.Job, shape protocol.Shape, pending []discover.Found) error {
+func probe(ctx context.Context, s Stores, job protocol.Job, shape protocol.Shape, pending []discover.Found) error {
 	hasRows := shape.Base != ""
 	if hasRows && job.SourceColumn == "" {
 		return nil
 	}
 	var mistake error
 	for _, f := range pending[:min(len(pending), maxProbes)] {
-		err := checkFile(ctx, source, job, shape, f.FileVersion)
+		err := checkFile(ctx, s, job, shape, f.FileVersion)
 		if err == nil {
 			return nil
 		}
@@ -141,7 +148,7 @@ func probe(ctx context.Context, source store.Store, job protocol.Job, shape prot
 			if blamesSettings && mistake == nil {
 				mistake = fault.Settingsf("%s: %v", f.Path, bad)
 			}
-		case errors.Is(err, ErrUnreadable), errors.Is(err, ErrReadFailed), errors.Is(err, store.ErrChanged):
+		case saysNothingOfOthers(err), errors.Is(err, format.ErrMustInfer):
 			// The file says nothing about the settings.
 		default:
 			return err

@@ -8,10 +8,10 @@ import (
 
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/data/rows"
+	"github.com/millrace-io/millrace/internal/data/schema"
 	"github.com/millrace-io/millrace/internal/format"
 	"github.com/millrace-io/millrace/internal/format/json"
 	"github.com/millrace-io/millrace/internal/format/record"
-	"github.com/millrace-io/millrace/internal/job/ingest"
 	"github.com/millrace-io/millrace/internal/protocol"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 	"github.com/millrace-io/millrace/source"
@@ -43,14 +43,14 @@ type output struct {
 	arrowTypes []*arrowType
 }
 
-func newOutput(ctx context.Context, in protocol.SplitInput, chunks chan<- rows.Chunk) *output {
+func newOutput(ctx context.Context, in protocol.SplitInput, known *schema.Type, chunks chan<- rows.Chunk) *output {
 	job := in.Job
 	controls := ledger.Controls{Skips: in.Skips}
 	isSkipped := func(id string) bool { return controls.Skipped(job.Source, ledger.Path(id)) }
 	return &output{
 		ctx:             ctx,
 		chunks:          chunks,
-		reading:         &record.Reading{Config: ingest.ConfigOf(job.Job, in.Shape), Columns: job.Columns, Skipped: isSkipped},
+		reading:         &record.Reading{Config: configOf(in, known), Columns: job.Columns, Skipped: isSkipped},
 		skipAlways:      slices.DeleteFunc(slices.Clone(in.Named), func(id string) bool { return !isSkipped(id) }),
 		keepsTombstones: slices.ContainsFunc(job.Columns, func(c format.Column) bool { return c.Holds == format.KeyColumn }),
 		codecs:          map[string]*record.Codec{},
@@ -83,10 +83,18 @@ func (o *output) Record(r source.Record) error {
 			return o.fail(err)
 		}
 	}
+	return o.add(at, r.Value, r.Key, r.Err)
+}
+
+// isJSON reports whether a record has a value, and no schema of its own.
+func isJSON(r *source.Record) bool { return r.Avro == "" && r.Value != nil && r.Err == nil }
+
+
+func (o *output) add(at record.Place, value, key []byte, cause error) error {
 	if o.chunk == nil {
 		o.chunk = o.codec.NewChunk()
 	}
-	o.chunk.Add(at, r.Value, r.Key, r.Err)
+	o.chunk.Add(at, value, key, cause)
 	if o.chunk.Full() {
 		return o.flush()
 	}

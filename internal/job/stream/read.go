@@ -30,8 +30,18 @@ func Read(ctx context.Context, tableStore store.Store, in protocol.SplitInput, n
 	if err != nil {
 		return protocol.SplitResult{}, err
 	}
+	columns, err := ingest.LoadColumns(ctx, tableStore, in.Job.Job, in.Shape, in.Job.Columns)
+	if err != nil {
+		return protocol.SplitResult{}, err
+	}
+	var result protocol.SplitResult
+	stage := func(known *schema.Type) (err error) {
+		result, err = stageSplits(ctx, tableStore, in, known, rules, newID())
+		return err
+	}
+	infer := func(known *schema.Type) (*schema.Type, error) { return inferColumns(ctx, in, known) }
 	for {
-		result, err := stageSplits(ctx, tableStore, in, rules, newID())
+		err := columns.Read(ctx, stage, infer)
 		grown, grows := errors.AsType[*convert.Grown](err)
 		bad := fault.AsFile(err)
 		switch {
@@ -47,9 +57,9 @@ func Read(ctx context.Context, tableStore store.Store, in protocol.SplitInput, n
 	}
 }
 
-func stageSplits(ctx context.Context, tableStore store.Store, in protocol.SplitInput, rules convert.Rules, id string,
+func stageSplits(ctx context.Context, tableStore store.Store, in protocol.SplitInput, known *schema.Type, rules convert.Rules, id string,
 ) (protocol.SplitResult, error) {
-	f := startFeed(ctx, in)
+	f := startFeed(ctx, in, known)
 	defer f.stop()
 	first, err := f.peek()
 	if err == io.EOF { //nolint:errorlint // a source's own EOF is not the end
@@ -66,7 +76,9 @@ func stageSplits(ctx context.Context, tableStore store.Store, in protocol.SplitI
 	if err != nil {
 		return protocol.SplitResult{}, err
 	}
-	return f.out.result(ingest.ResultOf(id, file, staged, in.Shape)), nil
+	result := f.out.result(ingest.ResultOf(id, file, staged, in.Shape))
+	result.Records = ingest.WithNotices(result.Records, file)
+	return result, nil
 }
 
 // feed is a [rows.Input] that a source fills from a goroutine of its own.
@@ -82,23 +94,26 @@ type feed struct {
 }
 
 // startFeed has the source read the splits. The caller must stop the feed.
-func startFeed(ctx context.Context, in protocol.SplitInput) *feed {
+func startFeed(ctx context.Context, in protocol.SplitInput, known *schema.Type) *feed {
 	ctx, cancel := context.WithCancel(ctx)
 	f := &feed{cancel: cancel, chunks: make(chan rows.Chunk, 2)}
-	f.out = newOutput(ctx, in, f.chunks)
+	f.out = newOutput(ctx, in, known, f.chunks)
 	go func() {
 		defer close(f.chunks)
-		err := withSource(ctx, in.Job, func(s source.Source) error {
-			for _, split := range in.Splits {
-				if err := s.Read(ctx, source.Split(split), f.out); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		f.err = f.out.finish(err)
+		f.err = f.out.finish(readSplits(ctx, in, f.out))
 	}()
 	return f
+}
+
+func readSplits(ctx context.Context, in protocol.SplitInput, out source.Output) error {
+	return withSource(ctx, in.Job, func(s source.Source) error {
+		for _, split := range in.Splits {
+			if err := s.Read(ctx, source.Split(split), out); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // stop ends the source's reading, and waits until the source is closed.

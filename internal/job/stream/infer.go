@@ -1,0 +1,51 @@
+package stream
+
+import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/millrace-io/millrace/internal/data/schema"
+	"github.com/millrace-io/millrace/internal/format"
+	"github.com/millrace-io/millrace/internal/format/json"
+	"github.com/millrace-io/millrace/internal/job/ingest"
+	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/source"
+)
+
+func configOf(in protocol.SplitInput, known *schema.Type) format.Config {
+	config := ingest.ConfigOf(in.Job.Job, in.Shape)
+	config.Known = known
+	return config
+}
+
+// inferColumns reads some splits, and returns the known columns with those that their JSON records add.
+func inferColumns(ctx context.Context, in protocol.SplitInput, known *schema.Type) (*schema.Type, error) {
+	config := configOf(in, known)
+	sample, err := json.NewSample(config)
+	if err != nil {
+		return nil, err
+	}
+	if err := readSplits(ctx, in, sampler{ctx: ctx, sample: sample, recordsPath: config.RecordsPath}); err != nil {
+		return nil, err
+	}
+	return sample.Columns(), nil
+}
+
+// sampler is the [source.Output] that shows JSON records to a sample.
+type sampler struct {
+	ctx         context.Context
+	sample      *json.Sample
+	recordsPath string
+}
+
+func (s sampler) Record(r source.Record) error {
+	switch {
+	case !isJSON(&r):
+	case s.recordsPath == "":
+		s.sample.AddRecord(r.Value)
+	}
+	return s.ctx.Err()
+}
+
+func (s sampler) Batch(arrow.RecordBatch) error { return s.ctx.Err() }
