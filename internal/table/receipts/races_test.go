@@ -65,7 +65,7 @@ func TestAfterAFoldTheLogEndsAtItsHeadAndNotAtAFreedNumber(t *testing.T) {
 	tb.expect(tb.stage("b"), ledger.Committed)
 	tb.fold()
 	for position, want := range map[ledger.Position]bool{stale.Position: false, tb.state().Position: true} {
-		here, err := tb.At(t.Context(), position)
+		here, err := tb.EndsAt(t.Context(), position)
 		require.NoError(t, err)
 		assert.Equal(t, want, here, "at receipt %d", position.Head)
 	}
