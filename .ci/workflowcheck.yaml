@@ -9,5 +9,5 @@ decls:
   runtime.mallocgc: false
   # The order in which these meet a map's keys changes nothing: the first only copies, and the others sort them.
   maps.Copy: false
-  (*github.com/millrace-io/millrace/internal/protocol.RecordTally).Add: false
+  (*github.com/millrace-io/millrace/internal/format.Tally).Add: false
   (*github.com/millrace-io/millrace/internal/protocol.Tally).AddRecords: false
