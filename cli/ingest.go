@@ -20,9 +20,9 @@ func (a *app) ingestCommand() *cobra.Command {
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "ingest SOURCE TABLE",
-		Short: "Take the new Avro or JSON files of a folder into a table, then exit",
-		Long: `Ingest takes each Avro or JSON file under SOURCE that TABLE has not taken yet, exactly once.
-A file that keeps failing is copied to the dead-letter folder, and the others go on.
+		Short: "Take the new files of a folder into a table, then exit",
+		Long: `Ingest takes each Avro, JSON, CSV or Parquet file under SOURCE that TABLE has not taken yet,
+exactly once. A file that keeps failing is copied to the dead-letter folder, and the others go on.
 Each location is a path, or a URL: file://, s3://, gs://, azblob:// or hdfs://.
 
 Partition terms, separated by commas:
@@ -41,6 +41,9 @@ epoch numbers add the unit (s, us, ns), as in key=day(column, s).`,
 
   # From HDFS to a MinIO bucket
   millrace ingest hdfs:///landing 's3://lake/readings?endpoint=http://minio:9000' --date-pattern yyyy/MM/dd
+
+  # CSV, with its columns inferred
+  millrace ingest ./exports ./orders --format csv --types 'zip STRING'
 
   # JSON, leaving out the bad records
   millrace ingest ./logs ./clicks --format jsonl --schema 'ts TIMESTAMP, page STRING' --mode dropmalformed

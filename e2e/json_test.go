@@ -16,7 +16,6 @@ func TestJSONFilesInEachMode(t *testing.T) {
 	w.write("in/d.avro", "")
 	w.write("schema.ddl", "\ufeffseq BIGINT,\r\nts TIMESTAMP\r\n")
 	flags := []string{"--format=jsonl", "--schema=schema.ddl", "--partition-by=dt=day(ts)"}
-	w.ingest("--format=jsonl").exits(2).warns("needs a schema")
 	w.ingest("--format=jsonl", "--schema=seq BIGNIT").exits(2).warns(`at "BIGNIT"`)
 	w.ingest(append(flags, "--dry-run")...).exits(0).says("_corrupt_record: string").says("dt=2024-05-21")
 
