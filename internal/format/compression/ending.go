@@ -1,4 +1,3 @@
-// Package compression reads compressed streams: gzip, zstd, bzip2, xz, LZ4 and Snappy.
 package compression
 
 import "strings"

@@ -158,7 +158,7 @@ func (r *run) next() (bool, error) {
 		return false, fmt.Errorf("read spilled rows: %w", err)
 	}
 	r.head.key = uint32(key)
-	r.head.data = resized(r.head.data, int(size))
+	r.head.data = slices.Grow(r.head.data[:0], int(size))[:size]
 	if _, err := io.ReadFull(r.in, r.head.data); err != nil {
 		return false, fmt.Errorf("read spilled rows: %w", err)
 	}

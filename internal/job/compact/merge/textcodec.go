@@ -14,6 +14,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/millrace-io/millrace/internal/format/compression"
 )
 
 const (
@@ -38,10 +40,10 @@ var textCodecs = map[string]textCodec{
 	noCodec:   {"", newPlainReader, newPlainWriter},
 	"gzip":    {".gz", newGzipReader, newGzipWriter},
 	"bzip2":   {".bz2", newBzip2Reader, newBzip2Writer},
-	"deflate": {".deflate", newZlibReader, newZlibWriter},
+	"deflate": {".deflate", compression.NewZlibReader, newZlibWriter},
 	"zstd":    {".zst", newZstdReader, newZstdWriter},
-	"snappy":  {".snappy", hadoopSnappy.newReader, hadoopSnappy.newWriter},
-	"lz4":     {".lz4", hadoopLZ4.newReader, hadoopLZ4.newWriter},
+	"snappy":  hadoopCodec(".snappy", compression.HadoopSnappy),
+	"lz4":     hadoopCodec(".lz4", compression.HadoopLZ4),
 }
 
 // TextCodecs names the codecs of text files, in order.
@@ -75,54 +77,22 @@ func newBzip2Writer(out io.Writer) (io.WriteCloser, error) {
 	return bzip2writer.NewWriter(out, &bzip2writer.WriterConfig{Level: bzip2writer.BestCompression})
 }
 
-// zlibReader reads zlib streams that follow each other as one, as Hadoop's DefaultCodec does.
-type zlibReader struct {
-	in     *bufio.Reader // an io.ByteReader, so that a stream reads nothing past its own end
-	stream io.Reader
-}
-
-func newZlibReader(in io.Reader, _ int64) (io.Reader, error) {
-	buffered := bufio.NewReader(in)
-	stream, err := zlib.NewReader(buffered)
-	return &zlibReader{in: buffered, stream: stream}, err
-}
-
-func (z *zlibReader) Read(p []byte) (int, error) {
-	for {
-		n, err := z.stream.Read(p)
-		if !errors.Is(err, io.EOF) {
-			return n, err
-		}
-		if n > 0 {
-			return n, nil
-		}
-		if _, err := z.in.Peek(1); err != nil {
-			return 0, err
-		}
-		// After an error here, the stream returns it from each Read.
-		if err := z.stream.(zlib.Resetter).Reset(z.in, nil); err != nil {
-			return 0, err
-		}
-	}
-}
-
 func newZlibWriter(out io.Writer) (io.WriteCloser, error) { return zlib.NewWriter(out), nil }
 
+// zstdReader says what raises the limit on windows in a merge.
 type zstdReader struct {
-	decoder   *zstd.Decoder
+	decoded   io.Reader
 	maxWindow int64
 }
 
 func newZstdReader(in io.Reader, maxWindow int64) (io.Reader, error) {
-	// With a concurrency of 1 the decoder starts no goroutine, and so needs no Close.
-	decoder, err := zstd.NewReader(wholeReads{bufio.NewReader(in)},
-		zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(uint64(maxWindow)))
-	return zstdReader{decoder: decoder, maxWindow: maxWindow}, err
+	decoded, err := compression.NewZstdReader(in, maxWindow)
+	return zstdReader{decoded: decoded, maxWindow: maxWindow}, err
 }
 
 func (z zstdReader) Read(p []byte) (int, error) {
-	n, err := z.decoder.Read(p)
-	if !errors.Is(err, zstd.ErrWindowSizeExceeded) && !errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+	n, err := z.decoded.Read(p)
+	if !errors.Is(err, compression.ErrWindow) {
 		return n, err
 	}
 	if z.maxWindow < largestZstdWindow {
@@ -132,18 +102,19 @@ func (z zstdReader) Read(p []byte) (int, error) {
 	return n, fmt.Errorf("its zstd window is over the limit of %d MB", largestZstdWindow>>20)
 }
 
-// wholeReads fails a read that the file ends in. The zstd decoder asks for just the bytes that it needs, but takes
-// the first few of a frame for a clean end, and so a very short file of plain text for an empty one.
-type wholeReads struct{ in io.Reader }
-
-func (w wholeReads) Read(p []byte) (int, error) {
-	n, err := io.ReadFull(w.in, p)
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return n, errors.New("unexpected EOF in a zstd frame")
-	}
-	return n, err
-}
-
 func newZstdWriter(out io.Writer) (io.WriteCloser, error) {
 	return zstd.NewWriter(out, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(writtenZstdWindow), zstd.WithZeroFrames(true))
+}
+
+// hadoopCodec refuses the other framings that share Hadoop's endings. Their readers could not read a merged file.
+func hadoopCodec(ending string, codec compression.BlockCodec) textCodec {
+	newReader := func(in io.Reader, _ int64) (io.Reader, error) {
+		buffered := bufio.NewReader(in)
+		head, _ := buffered.Peek(compression.MagicSize) // a shorter file has no such magic, and a failed read fails again
+		if framing := compression.OtherFraming(head); framing != "" {
+			return nil, fmt.Errorf("it has %s, and Millrace merges only Hadoop's block framing", framing)
+		}
+		return codec.NewReader(buffered), nil
+	}
+	return textCodec{ending: ending, newReader: newReader, newWriter: codec.NewWriter}
 }
