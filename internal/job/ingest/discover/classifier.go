@@ -19,10 +19,11 @@ type Classifier struct {
 	Job      protocol.Job
 	Now      time.Time
 
-	Young   []Found
-	census  protocol.Census
-	pending []Found
-	seen    map[ledger.Path]bool // of the retried files
+	Young    []Found
+	census   protocol.Census
+	pending  []Found
+	variants passedVariants
+	seen     map[ledger.Path]bool // of the retried files
 }
 
 // Add takes a file.
@@ -58,6 +59,10 @@ func (s *Classifier) addWaiting(f Found) error {
 	other, sameSize := s.Index.twinOf(f.FileVersion)
 	if sameSize {
 		return loadedAgain(f.Path, other, s.Job.Source.ID)
+	}
+	if variant := s.Index.ConsumedVariant(s.Job, f.Path); variant != "" {
+		s.variants.add(f.Path, variant)
+		return nil
 	}
 	if other != "" {
 		s.census.Reused.Add(f.Path, fmt.Sprintf("the source %q has consumed a file of another size there", other))
@@ -102,8 +107,10 @@ func Compare(byPath bool, a, b Found) int {
 func (s *Classifier) Result() ([]Found, protocol.Census) {
 	slices.SortFunc(s.pending, func(a, b Found) int { return cmp.Compare(a.Path, b.Path) })
 	s.pending = slices.CompactFunc(s.pending, func(a, b Found) bool { return a.Path == b.Path })
+	s.dropWaitingVariants()
 	slices.SortFunc(s.pending, func(a, b Found) int { return Compare(s.Job.ByPath, a, b) })
 	census := s.census
+	s.variants.report(&census)
 	census.TooYoung = len(s.Young)
 	for _, name := range slices.Sorted(maps.Keys(s.Index.MostlyBad)) {
 		census.MostlyBad.Add(name, s.Index.MostlyBad[name].Cause)

@@ -84,6 +84,11 @@ func (f *filter) betterExample(name, than string) bool {
 	if usual := f.format.Match(name); usual != f.format.Match(than) {
 		return usual
 	}
+	_, hasFormat := registry.Matching(name)
+	_, otherHasFormat := registry.Matching(than)
+	if hasFormat != otherHasFormat {
+		return hasFormat
+	}
 	return name < than
 }
 
@@ -104,22 +109,30 @@ func (f *filter) judge(name string, dir bool) reason {
 		return taken
 	}
 	// A glob also takes files with no ending, and with the ending that it names.
+	if includesByEnding(f.job, name) {
+		return taken
+	}
+	hasNoEnding := path.Ext(name) == "" && len(f.job.Include) > 0
+	if !usual && !hasNoEnding {
+		return otherEnding
+	}
+	if slices.ContainsFunc(f.job.Include, func(pattern string) bool { return includes(pattern, name) }) {
+		return taken
+	}
+	return notIncluded
+}
+
+// includesByEnding reports whether a file matches an --include that names an ending.
+func includesByEnding(job protocol.Job, name string) bool {
+	return slices.ContainsFunc(job.Include, func(pattern string) bool {
+		return strings.Contains(path.Base(pattern), ".") && includes(pattern, name)
+	})
+}
+
+// includes lets a file's ending have any letter case.
+func includes(pattern, name string) bool {
 	ending := path.Ext(name)
-	lowered := strings.TrimSuffix(name, ending) + strings.ToLower(ending)
-	why := otherEnding
-	if usual || ending == "" && len(f.job.Include) > 0 {
-		why = notIncluded
-	}
-	for _, pattern := range f.job.Include {
-		namesEnding := strings.Contains(path.Base(pattern), ".")
-		if why == otherEnding && !namesEnding {
-			continue
-		}
-		if matches(pattern, name) || matches(pattern, lowered) {
-			return taken
-		}
-	}
-	return why
+	return matches(pattern, name) || matches(pattern, strings.TrimSuffix(name, ending)+strings.ToLower(ending))
 }
 
 // namesHidden reports whether a glob spells out the "." or "_" that a name starts with, as one must in a shell.
@@ -181,5 +194,9 @@ func (f *filter) remedy(why reason, known ignored) string {
 	case len(glob) > 2 && strings.Trim(glob[2:], "0123456789") == "": // a counter or a time, as Flume's files end
 		glob = "*.[0-9]*"
 	}
+	return includeRemedy(glob)
+}
+
+func includeRemedy(glob string) string {
 	return protocol.Label("--include "+fault.ShellWord(glob)) + " takes it"
 }

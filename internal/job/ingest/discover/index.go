@@ -14,6 +14,9 @@ type Index struct {
 	marks map[key]mark
 	twins map[key][]twin
 
+	// The endings of the consumed files' compressions, as they are spelt and in order. A plain file's is empty.
+	endings []string
+
 	// The last entries of the files that wait for a retry, and of those that had mostly bad records. Both are few.
 	Retried   map[ledger.Path]ledger.Entry
 	MostlyBad map[ledger.Path]ledger.Entry
@@ -69,6 +72,7 @@ func ReadIndex(source ledger.Source, state ledger.State, pages ledger.PageReader
 		if here, inside := location.Within(source.Root, location.Join(root, string(name))); inside {
 			key := x.keyOf(ledger.Path(here))
 			x.twins[key] = append(x.twins[key], twin{stored.Size, id})
+			x.noteEnding(name)
 		}
 	})
 	return x, err
@@ -80,6 +84,7 @@ func (x *Index) note(e ledger.Entry) {
 	switch e.Status {
 	case ledger.Consumed:
 		x.marks[x.keyOf(e.Path)] = x.versionOf(e.FileVersion) | consumed
+		x.noteEnding(e.Path)
 	case ledger.Dead:
 		x.marks[x.keyOf(e.Path)] = x.versionOf(e.FileVersion) | dead
 	default:
