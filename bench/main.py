@@ -26,6 +26,9 @@ workloads:
   iot      {WORKLOADS["iot"]}: sensor readings, by hour and sensor
   events   {WORKLOADS["events"]}: wide, nested and nullable, by hour
   tiny     {WORKLOADS["tiny"]}: sensor readings, by hour, with --pack
+  csv      {WORKLOADS["csv"]}: clicks, by hour, with no schema given
+  jsonl    {WORKLOADS["jsonl"]}: as events, with no schema given
+  parquet  {WORKLOADS["parquet"]}: clicks, by hour
   compact  {WORKLOADS["compact"]}: merged within 4 partitions
   scaling  Millrace alone on iot: two cores against one (also with all rows in one
            file), ten times the rows, and a run with nothing to do
@@ -33,11 +36,11 @@ workloads:
 peers (all write ZSTD; none but the first keeps a ledger, syncs or reads back):
   millrace-unpacked  tiny: Millrace without --pack; never the base of a ratio
   polars             ingest, a file on each core, and compact
-  datafusion         ingest, with one COPY
-  duckdb             compact, a partition at a time
-  duckdb-avro        ingest, with one COPY, on the DuckDB that its Avro extension fits
+  datafusion         ingest of Avro, with one COPY
+  duckdb             csv, jsonl and parquet, with one COPY; compact, a partition at a time
+  duckdb-avro        ingest of Avro, with one COPY, on the DuckDB that its Avro extension fits
   spark              ingest with spark-avro, and compact, as local[*]
-  java               ingest: a loop over AvroParquetWriter, a file on each core
+  java               ingest of Avro: a loop over AvroParquetWriter, a file on each core
 
 measures (MB is 2^20 bytes):
   Wall    the whole process with default settings. For Millrace that includes the start

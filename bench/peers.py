@@ -28,7 +28,7 @@ def made(folder: Path) -> Path:
     return folder
 
 
-def avro_folder(source: Path) -> Path:
+def day_folder(source: Path) -> Path:
     return next(source.glob("*/*/*"))
 
 
@@ -45,8 +45,17 @@ def polars(workload: str, source: Path, target: Path) -> None:
     def merge(folder: Path) -> None:
         pl.scan_parquet(folder / "*.parquet").sink_parquet(made(target / folder.relative_to(source)) / "all.parquet", compression="zstd")
 
+    def read(file: Path) -> pl.DataFrame:
+        if workload == "csv":
+            return pl.read_csv(file, try_parse_dates=True)
+        if workload == "jsonl":  # Polars infers no times in JSON
+            return pl.read_ndjson(file).with_columns(pl.col("timestamp").str.to_datetime("%Y-%m-%dT%H:%M:%S%.3fZ"))
+        if workload == "parquet":
+            return pl.read_parquet(file)
+        return pl.read_avro(file)
+
     def convert(file: Path) -> None:
-        rows = pl.read_avro(file).with_columns(pl.col("timestamp").dt.truncate("1h").alias("hour"))
+        rows = read(file).with_columns(pl.col("timestamp").dt.truncate("1h").alias("hour"))
         for key, group in rows.partition_by(["hour", "sensor_name"] if workload == "iot" else ["hour"], as_dict=True).items():
             folder = f"ts_hour={key[0]:{HOUR}}" + (f"/sensor={key[1]}" if workload == "iot" else "")
             group.drop("hour").write_parquet(made(target / folder) / f"{file.stem}.parquet", compression="zstd")
@@ -55,7 +64,7 @@ def polars(workload: str, source: Path, target: Path) -> None:
         for folder in partitions(source):
             merge(folder)
     else:
-        on_all_cores(convert, source.rglob("*.avro"))
+        on_all_cores(convert, day_folder(source).iterdir())
 
 
 def datafusion(workload: str, source: Path, target: Path) -> None:
@@ -63,15 +72,24 @@ def datafusion(workload: str, source: Path, target: Path) -> None:
 
     keys, names = sql_keys(workload, f"""to_char("timestamp", '{HOUR}')""")
     session = SessionContext()
-    session.register_avro("source", f"{avro_folder(source)}/")
+    session.register_avro("source", f"{day_folder(source)}/")
     how = f"STORED AS PARQUET PARTITIONED BY ({names}) OPTIONS (compression 'zstd(3)')"
     session.sql(f"COPY (SELECT *, {keys} FROM source) TO '{target}/' {how}").collect()
 
 
-def duckdb(_: str, source: Path, target: Path) -> None:
+def duckdb_ingest(db: Any, workload: str, scan: str, target: Path) -> None:
+    keys, names = sql_keys(workload, f"""strftime("timestamp", '{HOUR}')""")
+    db.execute(f"COPY (SELECT *, {keys} FROM {scan}) TO '{target}' (FORMAT parquet, COMPRESSION zstd, PARTITION_BY ({names}))")
+
+
+def duckdb(workload: str, source: Path, target: Path) -> None:
     from duckdb import connect
 
     db = connect(config=DUCKDB_OFFLINE)
+    if workload != "compact":
+        db.execute("SET TimeZone = 'UTC'")
+        duckdb_ingest(db, workload, f"'{day_folder(source)}/*.{workload}'", target)
+        return
     for folder in partitions(source):
         merged = made(target / folder.relative_to(source)) / "all.parquet"
         db.read_parquet(f"{folder}/*.parquet", hive_partitioning=False).to_parquet(str(merged), compression="zstd")
@@ -87,9 +105,7 @@ def duckdb_with_avro() -> Any:
 
 
 def duckdb_avro(workload: str, source: Path, target: Path) -> None:
-    keys, names = sql_keys(workload, f"""strftime("timestamp", '{HOUR}')""")
-    rows = f"SELECT *, {keys} FROM read_avro('{avro_folder(source)}/*.avro')"
-    duckdb_with_avro().execute(f"COPY ({rows}) TO '{target}' (FORMAT parquet, COMPRESSION zstd, PARTITION_BY ({names}))")
+    duckdb_ingest(duckdb_with_avro(), workload, f"read_avro('{day_folder(source)}/*.avro')", target)
 
 
 def spark(workload: str, source: Path, target: Path) -> None:
@@ -117,7 +133,7 @@ def spark(workload: str, source: Path, target: Path) -> None:
         on_all_cores(merge, partitions(source))
     else:
         keys = {"ts_hour": "date_format(timestamp, 'yyyy-MM-dd-HH')"} | ({"sensor": "sensor_name"} if workload == "iot" else {})
-        rows = session.read.format("avro").load(str(avro_folder(source)))
+        rows = session.read.format("avro").load(str(day_folder(source)))
         rows.selectExpr("*", *(f"{value} AS {key}" for key, value in keys.items())).write.parquet(str(target), partitionBy=list(keys))
     session.stop()
 

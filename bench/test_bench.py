@@ -1,6 +1,7 @@
-"""Shows that the row check can fail, and that the measures cover child processes."""
+"""Shows that the row check can fail, that the peers agree on each format, and that the measures cover child processes."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ import pytest
 
 from measure import Failed, measure
 from race import Contestant, race
-from workloads import Workload, clicks
+from tools import FEEDS, peer_command
+from workloads import WORKLOADS, Workload, clicks, write_file
 
 Table = dict[str, list[dict[str, Any]]]
 A = {"timestamp": 1000, "url": "a", "device": {"os": "ios"}, "tags": []}
@@ -63,6 +65,17 @@ def test_other_rows_fail(tmp_path: Path, change: Table, message: str) -> None:
 
 def test_a_loss_that_all_share_fails(tmp_path: Path) -> None:
     assert problems(tmp_path, GOOD, rows=5) == ["4 rows instead of 5"] * 2
+
+
+@pytest.mark.parametrize("name", FEEDS)
+def test_peers_read_the_same_rows_from_each_format(tmp_path: Path, name: str) -> None:
+    workload = replace(WORKLOADS[name], files=2, file_rows=200)
+    source = tmp_path / "source"
+    for index in range(workload.files):
+        write_file(workload, 1, source, index)
+    lineup = [Contestant(peer, [*peer_command(peer, name), str(source), "table"], source) for peer in ("duckdb", "polars")]
+    race(workload, lineup, 1, tmp_path / "arena")
+    assert [each.problem for each in lineup] == [None, None]
 
 
 def test_orphans_are_measured(tmp_path: Path) -> None:

@@ -11,16 +11,17 @@ from pathlib import Path
 from measure import Failed
 
 BENCH = Path(__file__).resolve().parent
-INGEST = ("iot", "events", "tiny")
+AVRO = ("iot", "events", "tiny")
+FEEDS = ("csv", "jsonl", "parquet")  # Each is named after its format.
 # The workloads that each can do.
 PEERS = {
     "millrace-unpacked": ("tiny",),
-    "polars": (*INGEST, "compact"),
-    "datafusion": INGEST,
-    "duckdb": ("compact",),
-    "duckdb-avro": INGEST,
-    "spark": (*INGEST, "compact"),
-    "java": INGEST,
+    "polars": (*AVRO, *FEEDS, "compact"),
+    "datafusion": AVRO,
+    "duckdb": (*FEEDS, "compact"),
+    "duckdb-avro": AVRO,
+    "spark": (*AVRO, "compact"),
+    "java": AVRO,
 }
 
 
@@ -94,4 +95,7 @@ def millrace_command(binary: Path, workload: str, source: Path, pack: bool = Fal
     if workload == "compact":
         return [str(binary), "compact", "table", "--compression", "zstd", "--state-dir", "state"]
     terms = "ts_hour=hour(timestamp)" + (",sensor=sensor_name" if workload == "iot" else "")
-    return [str(binary), "ingest", str(source), "table", "--partition-by", terms, *(["--pack"] if pack else []), "--state-dir", "state"]
+    flags = ["--format", workload] if workload in FEEDS else []
+    if pack:
+        flags.append("--pack")
+    return [str(binary), "ingest", str(source), "table", "--partition-by", terms, *flags, "--state-dir", "state"]

@@ -1,11 +1,14 @@
 """The workloads, and the code that writes their source files."""
 
+import csv
+import json
 import os
 import shutil
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -24,6 +27,8 @@ DAY_FOLDER = "2024/05/20"
 BLOCK_BYTES = 64_000  # The default of Java's DataFileWriter.
 SENSORS = [f"{kind}_sensor_{n:02}" for kind in ("vibration", "temperature", "pressure", "flow") for n in range(5)]
 ACTIONS = ["view", "click", "scroll", "search", "add_to_cart", "purchase", "login", "logout"]
+
+FORMAT_NAMES = {"avro": "Avro", "parquet": "Parquet", "csv": "CSV", "jsonl": "JSON lines"}
 
 Columns = dict[str, list[Any]]
 
@@ -115,16 +120,17 @@ class Workload:
     files: int
     file_rows: int
     codec: str
-    record: str | None  # The name of the Avro record, or None for Parquet.
+    record: str | None  # The name of the Avro record, if the files are Avro.
     fields: dict[str, Any]
     values: Callable[[Generator, int], Columns]
+    format: str = "avro"  # As Millrace's --format names it.
 
     @property
     def rows(self) -> int:
         return self.files * self.file_rows
 
     def __str__(self) -> str:
-        return f"{self.files:,} {self.codec} {'Avro' if self.record else 'Parquet'} files of {self.file_rows:,} rows"
+        return f"{self.files:,} {self.codec} {FORMAT_NAMES[self.format]} files of {self.file_rows:,} rows"
 
     def scaled(self, scale: float) -> "Workload":
         """Files get fewer rows down to the size of a small file, and from there become fewer, down to two an hour."""
@@ -139,7 +145,10 @@ WORKLOADS = {
         Workload("iot", 24, 500_000, "snappy", "Reading", READING, readings),
         Workload("events", 8, 250_000, "deflate", "Event", EVENT, events),
         Workload("tiny", 2_000, 500, "snappy", "Reading", READING, readings),
-        Workload("compact", 2_400, 5_000, "snappy", None, CLICK, clicks),
+        Workload("csv", 24, 250_000, "uncompressed", None, CLICK, clicks, "csv"),
+        Workload("jsonl", 8, 250_000, "uncompressed", None, EVENT, events, "jsonl"),
+        Workload("parquet", 24, 500_000, "snappy", None, CLICK, clicks, "parquet"),
+        Workload("compact", 2_400, 5_000, "snappy", None, CLICK, clicks, "parquet"),
     )
 }
 
@@ -149,20 +158,59 @@ def backdate(path: Path, seconds: int = 0) -> None:
     os.utime(path, (START_S + seconds, START_S + seconds))
 
 
+def rows_of(columns: Columns) -> Iterator[dict[str, Any]]:
+    return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+
+
+def with_iso_times(columns: Columns) -> Columns:
+    epoch = datetime.fromtimestamp(0, UTC)
+    times = (epoch + timedelta(milliseconds=millis) for millis in columns["timestamp"])
+    return columns | {"timestamp": [time.isoformat(timespec="milliseconds").replace("+00:00", "Z") for time in times]}
+
+
+def write_avro(workload: Workload, columns: Columns, path: Path) -> None:
+    schema = avro_record(str(workload.record), workload.fields)
+    with path.open("wb") as out:
+        fastavro.writer(out, schema, rows_of(columns), codec=workload.codec, sync_interval=BLOCK_BYTES)
+
+
+def write_parquet(workload: Workload, columns: Columns, path: Path) -> None:
+    pq.write_table(pa.table(columns, pa.schema(workload.fields)), path, compression=workload.codec)
+
+
+def write_csv(_: Workload, columns: Columns, path: Path) -> None:
+    with path.open("w", newline="") as out:
+        writer = csv.writer(out, lineterminator="\n")
+        writer.writerow(columns)
+        writer.writerows(zip(*with_iso_times(columns).values(), strict=True))
+
+
+def write_jsonl(_: Workload, columns: Columns, path: Path) -> None:
+    with path.open("w") as out:
+        out.writelines(json.dumps(row, separators=(",", ":")) + "\n" for row in rows_of(with_iso_times(columns)))
+
+
+WRITERS: dict[str, Callable[[Workload, Columns, Path], None]] = {
+    "avro": write_avro,
+    "parquet": write_parquet,
+    "csv": write_csv,
+    "jsonl": write_jsonl,
+}
+
+
+def file_name(workload: Workload, index: int) -> str:
+    if workload.name == "compact":
+        return f"dt=20240520/hour={10 + index * HOURS // workload.files}/part-{index % 10}-{index // 10}.parquet"
+    return f"{DAY_FOLDER}/file{index:05}.{workload.format}"
+
+
 def write_file(workload: Workload, seed: int, root: Path, index: int) -> None:
     seq = np.arange(workload.file_rows) + index * workload.file_rows
     millis = START_S * 1000 + seq * HOURS * 3_600_000 // workload.rows
     columns = {"timestamp": millis.tolist(), "seq": seq.tolist()} | workload.values(np.random.default_rng([seed, index]), len(seq))
-    if workload.record:
-        path = root / DAY_FOLDER / f"file{index:05}.avro"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-        with path.open("wb") as out:
-            fastavro.writer(out, avro_record(workload.record, workload.fields), rows, codec=workload.codec, sync_interval=BLOCK_BYTES)
-    else:
-        path = root / "dt=20240520" / f"hour={10 + index * HOURS // workload.files}" / f"part-{index % 10}-{index // 10}.parquet"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        pq.write_table(pa.table(columns, pa.schema(workload.fields)), path, compression=workload.codec)
+    path = root / file_name(workload, index)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    WRITERS[workload.format](workload, columns, path)
     backdate(path, index)
 
 
