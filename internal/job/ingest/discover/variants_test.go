@@ -66,7 +66,7 @@ func TestAVariantIsNamedWithItsRemedyWhicheverSourceConsumedTheOther(t *testing.
 	require.NoError(t, err)
 	assert.Empty(t, pending)
 	require.Len(t, census.Ignored, 1)
-	assert.Contains(t, census.Ignored[0].String(), "in/a.json.zst: if its rows are not those of a.json, `--include '*.zst'` takes it")
+	assert.Contains(t, census.Ignored[0].String(), "`in/a.json.zst`: if its rows are not those of `a.json`, `--include '*.zst'` takes it")
 }
 
 func TestADeadVariantKeepsNoFileOutButAYoungOneDoes(t *testing.T) {
