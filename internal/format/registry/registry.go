@@ -8,6 +8,7 @@ import (
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/format"
 	"github.com/millrace-io/millrace/internal/format/avro"
+	"github.com/millrace-io/millrace/internal/format/csv"
 	"github.com/millrace-io/millrace/internal/format/json"
 )
 
@@ -15,6 +16,7 @@ import (
 var formats = []format.Format{
 	avro.Format{},
 	json.Format{},
+	csv.Format{},
 }
 
 // Default is the format of a job that names none.
