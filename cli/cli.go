@@ -90,7 +90,7 @@ func (a *app) command() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "millrace",
 		Short: "Ingest files and streams into Hive-partitioned Parquet exactly once, and merge small files, on Temporal",
-		Long: `Millrace ingests each new Avro or JSON file, and each record of a stream, exactly once into
+		Long: `Millrace ingests each new file, and each record of a stream, exactly once into
 Hive-partitioned Parquet, and merges the small Parquet or text files of any Hive table. It runs
 on Temporal, and starts a Temporal server of its own unless --address names one.
 
