@@ -27,7 +27,7 @@ func run(args []string) error {
 	listing := len(args) == 1 && args[0] == "list"
 	checking := len(args) > 1 && args[0] == "check"
 	if !listing && !checking {
-		return errors.New("usage: api list, or api check LISTING...")
+		return errors.New("usage: api list, or api check LISTING [LISTING]")
 	}
 	module, packages, err := loadPublic()
 	if err != nil {

@@ -155,7 +155,7 @@ func (s suite) noRows(t *testing.T) {
 	got, err = s.readBytes(nil)
 	assert.Empty(t, got)
 	if err != nil {
-		requireFault(t, err)
+		_ = requireFault(t, err)
 		assert.ErrorContains(t, err, "empty")
 	}
 }
@@ -238,14 +238,14 @@ func (s suite) damaged(t *testing.T) {
 	assert.Equal(t, fault.Corrupt, requireFault(t, err).Kind)
 
 	_, err = s.readBytes([]byte("\x89PNG\r\n\x1a\n\xff\xfe and so on"))
-	requireFault(t, err)
+	_ = requireFault(t, err)
 
 	// Not every format notices one wrong byte, but none may panic or blame another.
 	for at := range s.small.data {
 		flipped := slices.Clone(s.small.data)
 		flipped[at] ^= 0x55
 		if _, err := s.readBytes(flipped); err != nil {
-			requireFault(t, err)
+			_ = requireFault(t, err)
 		}
 	}
 }

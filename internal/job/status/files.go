@@ -26,9 +26,9 @@ type fileFacts struct {
 // findAll answers the question about one pattern with the statuses of its files. For several patterns it counts the files in each
 // state, and has the statuses only of the first that no signal can change.
 func (s *surveyor) findAll(ctx context.Context, jobs []protocol.Job) {
-	asked := s.Files
-	if s.File != "" {
-		asked = []ledger.Path{s.File}
+	asked := s.question.Files
+	if s.question.File != "" {
+		asked = []ledger.Path{s.question.File}
 	}
 	s.States = map[string]int{}
 	matched := map[ledger.Path]bool{}
@@ -36,7 +36,7 @@ func (s *surveyor) findAll(ctx context.Context, jobs []protocol.Job) {
 		files, err := s.search(ctx, job, asked, matched)
 		s.note(err)
 		for _, file := range files {
-			if s.File == "" {
+			if s.question.File == "" {
 				s.tally(ctx, job, file)
 				continue
 			}
@@ -90,7 +90,7 @@ func (s *surveyor) search(ctx context.Context, job protocol.Job, asked []ledger.
 		}
 		return nil
 	})
-	if p := patterns[s.File]; s.File != "" && len(found) == 0 && !p.IsGlob() {
+	if p := patterns[s.question.File]; s.question.File != "" && len(found) == 0 && !p.IsGlob() {
 		found[p.Text] = fileFacts{name: p.Text}
 	}
 	return slices.SortedFunc(maps.Values(found), func(a, b fileFacts) int { return cmp.Compare(a.name, b.name) }), err

@@ -24,14 +24,14 @@ import (
 
 // surveyor fills in the answer to one question.
 type surveyor struct {
-	protocol.StatusInput
+	question protocol.StatusInput
 	protocol.Survey
 	ledger ingest.Ledger
 }
 
 // Survey looks at a table, or at some files of its sources. What it cannot look at is in the result.
 func Survey(ctx context.Context, in protocol.StatusInput) (protocol.Survey, error) {
-	s := &surveyor{StatusInput: in}
+	s := &surveyor{question: in}
 	t := table.At(in.Location)
 	state, err := t.Log.Load(ctx)
 	s.Exists = !errors.Is(err, receipts.ErrNoTable)
@@ -160,8 +160,8 @@ func (s *surveyor) measure(ctx context.Context, t *table.Table) error {
 		return err
 	}
 	job := protocol.CompactJob{TargetSize: int64(pipeline.DefaultTargetSize)}
-	if s.Compact != nil {
-		job.TargetSize = s.Compact.TargetSize
+	if s.question.Compact != nil {
+		job.TargetSize = s.question.Compact.TargetSize
 	}
 	small := map[string]int{} // by folder
 	return t.Format.Walk(ctx, func(f store.Info) error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -99,17 +100,18 @@ func decodeArchive(packed []byte) ([]Receipt, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, err := io.ReadAll(in)
-	if err != nil {
-		return nil, err
-	}
-	decoder := newReceiptDecoder(text)
+	texts := json.NewDecoder(in)
 	var all []Receipt
 	for {
-		r, err := decoder.next()
+		var text json.RawMessage
+		err := texts.Decode(&text)
 		if errors.Is(err, io.EOF) {
 			return all, nil
 		}
+		if err != nil {
+			return nil, err
+		}
+		r, err := decodeReceipt(text)
 		if err != nil {
 			return nil, err
 		}

@@ -129,7 +129,7 @@ func (l Log) readReceipt(ctx context.Context, number int64) (Receipt, error) {
 	if err != nil {
 		return Receipt{}, err
 	}
-	r, err := newReceiptDecoder(text).next()
+	r, err := decodeReceipt(text)
 	if err != nil {
 		return Receipt{}, l.damaged(receiptPath(number), err)
 	}

@@ -98,25 +98,14 @@ func (r Receipt) removesFiles() bool {
 	return slices.ContainsFunc(r.Effects(), func(effect tableformat.Effect) bool { return len(effect.Remove) > 0 })
 }
 
-// receiptDecoder reads receipts from JSON text, one after another.
-type receiptDecoder struct {
-	text   []byte
-	strict *json.Decoder
-}
-
-func newReceiptDecoder(text []byte) receiptDecoder {
+// decodeReceipt decodes a receipt more than once only if it has unknown fields.
+func decodeReceipt(text []byte) (Receipt, error) {
 	strict := json.NewDecoder(bytes.NewReader(text))
 	strict.DisallowUnknownFields()
-	return receiptDecoder{text, strict}
-}
-
-// next returns io.EOF after the last receipt. Only a receipt with unknown fields is decoded more than once.
-func (d receiptDecoder) next() (Receipt, error) {
-	start := d.strict.InputOffset()
 	var r Receipt
-	err := d.strict.Decode(&r)
+	err := strict.Decode(&r)
 	if err != nil && strings.HasPrefix(err.Error(), "json: unknown field") { // the error has no type of its own
-		return decodeWithUnknownFields(d.text[start:d.strict.InputOffset()])
+		return decodeWithUnknownFields(text)
 	}
 	return r, err
 }
