@@ -8,6 +8,8 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/millrace-io/millrace/internal/format/record"
+
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/data/partition"
 	"github.com/millrace-io/millrace/internal/data/schema"
@@ -123,6 +125,7 @@ func (r recipe) openFile(ctx context.Context, source store.Store, file ledger.Fi
 	f := &sourceFile{reader: reader, inferred: r.infers() && r.config.Schema == ""}
 	f.input, err = r.format.Open(reader, file.Size, r.config)
 	if err != nil {
+		err = r.nameContent(err, reader, file.Size)
 		f.close()
 		return nil, markUnreadable(err)
 	}
@@ -132,6 +135,19 @@ func (r recipe) openFile(ctx context.Context, source store.Store, file ledger.Fi
 		return nil, err
 	}
 	return f, nil
+}
+
+// nameContent adds to the fault of a file that cannot be opened what the file is instead, if that shows. The text formats
+// say so themselves.
+func (r recipe) nameContent(err error, file io.ReaderAt, size int64) error {
+	bad := fault.AsFile(err)
+	if bad == nil || r.infers() {
+		return err
+	}
+	if content := record.Identify(file, size, r.format.Name()); content != "" {
+		bad.Cause += "; " + content
+	}
+	return bad
 }
 
 // openStart is [recipe.openFile] for a look at a file's first rows. It writes nothing.
