@@ -63,7 +63,8 @@ func (s *isoText) number(digits, low, high int) int {
 			s.bad = true
 			return low
 		}
-		n, s.rest = n*10+int(s.rest[0]-'0'), s.rest[1:]
+		n = n*10 + int(s.rest[0]-'0')
+		s.rest = s.rest[1:]
 	}
 	s.bad = s.bad || n < low || n > high
 	return n

@@ -1,29 +1,26 @@
-// Package json reads JSON records of a known schema straight into Arrow's buffers.
+// Package json reads JSON records straight into Arrow's buffers, and infers their schema.
 //
-// [Format] is the way in for files, and [NewCodec] for the records of a stream. A [Splitter] finds the records in a text,
-// and a [Decoder] reads one at a time. Package record decides what becomes of a bad one.
+// [Format] is the way in for files, and [NewCodec] for the records of a stream. A [Splitter] finds the records in a text, or
+// an unpacker those inside envelopes, and a [Decoder] reads one at a time. Package record decides what becomes of a bad one.
+//
+// A [Sample] infers columns in two steps: an observer notes each value in a tree of shapes, and a resolver turns those into
+// types. growth.go has the bounds on which a sample and a decoder must agree.
 package json
 
 import (
-	"cmp"
 	"io"
 	"regexp"
-	"slices"
 
-	"github.com/millrace-io/millrace/internal/base/fault"
-	"github.com/millrace-io/millrace/internal/data/partition"
 	"github.com/millrace-io/millrace/internal/data/schema"
 	"github.com/millrace-io/millrace/internal/format"
+	"github.com/millrace-io/millrace/internal/format/compression"
 	"github.com/millrace-io/millrace/internal/format/record"
 )
 
 // Format is JSON lines as a [format.Format]. It also takes records that span lines, share a line or stand in one array.
 type Format struct{}
 
-var usualEnding = regexp.MustCompile(`(?i)\.(json|jsonl|ndjson)(\.gz|\.gzip)?$`)
-
-// schemaHint tells a user what a schema may be.
-const schemaHint = "an .avsc file, or columns such as 'id BIGINT, tags ARRAY<STRING>'"
+var usualEnding = regexp.MustCompile(`(?i)\.(json|jsonl|ndjson)$`)
 
 // Name implements [format.Format].
 func (Format) Name() string { return format.JSONLines }
@@ -32,17 +29,14 @@ func (Format) Name() string { return format.JSONLines }
 func (Format) Aliases() []string { return []string{"json", "ndjson"} }
 
 // Match implements [format.Format].
-func (Format) Match(path string) bool { return usualEnding.MatchString(path) }
+func (Format) Match(path string) bool { return usualEnding.MatchString(compression.TrimEnding(path)) }
 
 // Check implements [format.Format].
-func (Format) Check(given format.Options) error {
-	if given.Schema == "" {
-		return fault.Settingsf("the format jsonl needs a schema: %s", schemaHint)
-	}
-	return nil
+func (f Format) Check(given format.Options) error {
+	return given.Only(f.Name(), "schema", "mode", "epoch-unit", "types", "rescue", "records", "max-bad-records", "encoding")
 }
 
-// Infer implements [format.Format]. The schema is the user's, but a file whose start cannot be read has none.
+// Infer implements [format.Format]. The schema is in the config, but a file whose start cannot be read has none.
 func (f Format) Infer(file io.ReaderAt, size int64, config format.Config) (*schema.Type, error) {
 	opened, err := f.Open(file, size, config)
 	if err != nil {
@@ -61,33 +55,19 @@ func (Format) Open(file io.ReaderAt, size int64, config format.Config) (format.F
 	if err != nil {
 		return nil, err
 	}
-	return record.NewFile(text, NewSplitter(text, config.Limits), codec), nil
+	return record.NewFile(text, splitterFor(text, config), codec), nil
 }
 
-// NewCodec returns the codec for JSON records of the schema in a reading's options.
+// NewCodec returns the codec for a reading's JSON records. With neither a schema nor known columns it returns
+// [format.ErrMustInfer].
 func NewCodec(reading *record.Reading) (*record.Codec, error) {
+	if reading.Schema == "" && reading.Known == nil {
+		return nil, format.ErrMustInfer
+	}
 	rules, err := rulesOf(reading.Config)
 	if err != nil {
 		return nil, err
 	}
-	return reading.NewCodec(rules.Schema, func() record.Decoder { return NewDecoder(rules) })
-}
-
-func rulesOf(config format.Config) (Rules, error) {
-	if config.Schema == "" {
-		return Rules{}, fault.Settingsf("JSON records need a schema: %s", schemaHint)
-	}
-	row, err := record.ParseSchema(config.Schema)
-	if err != nil {
-		return Rules{}, fault.Settingsf("the schema: %v", err)
-	}
-	// Spark's users have the column for bad records in their schemas. The codec adds it if the mode needs it.
-	if i := row.Find(format.CorruptColumn); i >= 0 {
-		row.Fields = slices.Concat(row.Fields[:i], row.Fields[i+1:])
-	}
-	zone, err := partition.LoadZone(cmp.Or(config.Zone, "UTC"))
-	if err != nil {
-		return Rules{}, err
-	}
-	return Rules{Schema: row, Zone: zone, Epoch: config.Epoch, Declared: record.IsAvroSchema(config.Schema), Limits: config.Limits}, nil
+	rules.notify = reading.AddNotice
+	return reading.NewCodec(rules.columns(), func() record.Decoder { return NewDecoder(rules) })
 }

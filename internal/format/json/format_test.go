@@ -32,6 +32,13 @@ func TestConformance(t *testing.T) {
 	}
 }
 
-func TestASchemaIsAskedFor(t *testing.T) {
-	assert.ErrorContains(t, json.Format{}.Check(format.Options{Mode: format.FailFast}), "the format jsonl needs a schema")
+func TestTheOptionsOfOtherFormatsAreRefused(t *testing.T) {
+	assert.NoError(t, json.Format{}.Check(format.Options{Mode: format.FailFast, RecordsPath: "Records"}))
+	assert.ErrorContains(t, json.Format{}.Check(format.Options{Delimiter: ";"}), "takes no --delimiter")
+}
+
+func TestCompressedFilesMatch(t *testing.T) {
+	for path, want := range map[string]bool{"a.json.zst": true, "a.NDJSON.BZ2": true, "a.csv.gz": false, "a.json.txt": false} {
+		assert.Equal(t, want, json.Format{}.Match(path), path)
+	}
 }

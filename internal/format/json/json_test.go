@@ -2,6 +2,7 @@ package json_test
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	stdjson "encoding/json"
 	"errors"
@@ -60,8 +61,40 @@ func readAll(f format.File) (all []string, err error) {
 	return all, f.Verdict()
 }
 
+// open opens a text as a job does, after a sample of all of it.
+func open(config format.Config, text string) (format.File, error) {
+	sample, err := json.NewSample(config)
+	if err != nil {
+		return nil, err
+	}
+	if err := sample.AddFile(strings.NewReader(text), int64(len(text)), math.MaxInt64); err != nil {
+		return nil, err
+	}
+	config.Known = sample.Columns()
+	return json.Format{}.Open(strings.NewReader(text), int64(len(text)), config)
+}
+
+// load reads a text that must be good.
+func load(t *testing.T, config format.Config, text string) (format.File, []string) {
+	t.Helper()
+	config.Mode = cmp.Or(config.Mode, format.FailFast)
+	f, err := open(config, text)
+	require.NoError(t, err)
+	got, err := readAll(f)
+	require.NoError(t, err)
+	return f, got
+}
+
+func readWith(options format.Options, text string) ([]string, error) {
+	f, err := open(format.Config{Options: options}, text)
+	if err != nil {
+		return nil, err
+	}
+	return readAll(f)
+}
+
 func read(ddl, mode, text string) ([]string, error) {
-	return readAt(format.Config{Options: format.Options{Schema: ddl, Mode: mode}}, strings.NewReader(text), len(text))
+	return readWith(format.Options{Schema: ddl, Mode: mode}, text)
 }
 
 func TestValues(t *testing.T) {
@@ -70,30 +103,42 @@ func TestValues(t *testing.T) {
 		"BIGINT": {
 			"9223372036854775807": "9223372036854775807", "-9223372036854775808": "-9223372036854775808", "9007199254740993": "9007199254740993",
 			"9223372036854775808": bad, "18446744073709551617": bad, "1.0": "1", "12e2": "1200", "1.000000000000000000000000": "1", "-0": "0",
-			"1.5": bad, "1e-30": bad, "0e999": "0", `"1"`: bad, "true": bad, "01": bad, "1.": bad, "+1": bad, "null": "(null)", "[1]": bad, "": bad,
+			"1.5": bad, "1e-30": bad, "0e999": "0", `"1"`: "1", `" 007"`: "7", `'-5'`: "-5", `""`: "(null)", `"1.5"`: bad, `"1,000"`: bad,
+			"true": bad, "01": bad, "1.": bad, "+1": bad, "null": "(null)", "[1]": bad, "": bad,
 		},
 		"INT":     {"2147483647": "2147483647", "2147483648": bad},
 		"TINYINT": {"-128": "-128", "128": bad},
-		"DOUBLE":  {"0.1": "0.1", "-1e-7": "-1e-07", "1e999": bad, "NaN": "NaN", `"-Infinity"`: "-Inf", `"1.5"`: bad, "-0.0": "-0"},
+		"DOUBLE":  {"0.1": "0.1", "-1e-7": "-1e-07", "1e999": bad, "NaN": "NaN", `"-Infinity"`: "-Inf", `"1.5"`: "1.5", "+INF": "+Inf", `"x"`: bad, "-0.0": "-0"},
 		"FLOAT":   {"16777217": "1.6777216e+07", "1e39": bad},
-		"BOOLEAN": {"false": "false", "true": "true", "1": bad, `"true"`: bad, "True": bad},
+		"BOOLEAN": {"false": "false", "true": "true", "1": bad, `"TRUE"`: "true", `"no"`: bad, "True": bad},
 		"DECIMAL(38,10)": {
 			"1234567890123456789012345678.0123456789": "1234567890123456789012345678.0123456789", `"-0.5"`: "-0.5",
 			"0.00000000001": bad, "1e28": bad, "1e100": bad, "1.50000000000000": "1.5", `"1x"`: bad,
 		},
 		"DECIMAL(4,2)": {"99.99": "99.99", "100": bad},
-		"STRING":       {`"a\"\\\/\n\u00e9\ud83d\ude00日"`: "a\"\\/\né😀日", `""`: "", `"\ud83d"`: bad, "\"\xff\"": bad, `"\x"`: bad, "\"\t\"": bad, "1": bad, "{}": bad},
-		"BINARY":       {`"AAE="`: "AAE=", `"!"`: bad},
-		"DATE":         {`"2024-05-20"`: "2024-05-20", "19863": "2024-05-20", `"2024-02-30"`: bad, `"2024-05-20T01:00"`: bad, "20240520": bad},
+		"STRING": {
+			`"a\"\\\/\n\u00e9\ud83d\ude00日"`: "a\"\\/\né😀日", `""`: "", `"\ud83d\u0041\ude00"`: "\ufffdA\ufffd", "\"\xff\"": bad, `"\x"`: bad, "\"\t\"": bad,
+			"1.50": "1.50", "true": "true", `'it\'s "a"'`: `it's "a"`, `{ 'k' : [1e3, NaN, "a b\n", null] }`: `{"k":[1e3,"NaN","a b\n",null]}`, "{": bad,
+		},
+		"BINARY": {`"AAE="`: "AAE=", `"!"`: bad},
+		"DATE": {
+			`"2024-05-20"`: "2024-05-20", "19863": "2024-05-20", `"2024-02-30"`: bad, "20240520": bad,
+			`"1969-05-20T01:00"`: "1969-05-20", `"2024-5-2"`: "2024-05-02", `"2024"`: "2024-01-01", `"240520"`: bad,
+		},
 		"TIMESTAMP": {
 			`"2024-05-20T10:00:00.123456789Z"`: "2024-05-20T10:00:00.123456Z", `"2024-05-20 12:00:00+02:00"`: "2024-05-20T10:00:00Z",
 			"1716199200": "2024-05-20T10:00:00Z", "1716199200.25": "2024-05-20T10:00:00.25Z", "1716199200001": "2024-05-20T10:00:00.001Z",
 			"1716199200000001": "2024-05-20T10:00:00.000001Z", "1716199200000001999": "2024-05-20T10:00:00.000001Z",
-			"-1000": "1969-12-31T23:59:59Z", "1e30": bad, `"20/05/2024"`: bad, "true": bad,
+			`"1716199200"`: "2024-05-20T10:00:00Z", `"1.7161992E9"`: "2024-05-20T10:00:00Z", `"2024-05-20 10:00:00.5 UTC"`: "2024-05-20T10:00:00.5Z",
+			`"2024-5-20 9:5:0 GMT-1"`: "2024-05-20T10:05:00Z", `"20240520"`: "2024-05-20T00:00:00Z", `""`: "(null)", "0": "1970-01-01T00:00:00Z",
+			"-1000": bad, "1e30": bad, `"20/05/2024"`: bad, "true": bad,
 		},
-		"ARRAY<INT>":                        {"[1, null ,2]": "[1,null,2]", "[]": "[]", "[1,]": bad, `[1,"2"]`: bad, "1": bad},
-		"MAP<STRING, INT>":                  {`{"a":1,"A":null}`: `[{"key":"a","value":1},{"key":"A","value":null}]`, `{"a":1,"a":2}`: bad},
-		"STRUCT<a: INT, b: ARRAY<BOOLEAN>>": {`{"B":[true],"a":1}`: `{"a":1,"b":[true]}`, "{}": `{"a":null,"b":null}`, `{"a":1,"A":1}`: bad, `{"x":nope}`: bad},
+		"ARRAY<INT>":       {"[1, null ,2]": "[1,null,2]", "[]": "[]", "[1,]": bad, `[1,"x"]`: bad, "1": bad},
+		"MAP<STRING, INT>": {`{"a":1,"A":null}`: `[{"key":"a","value":1},{"key":"A","value":null}]`, `{"a":1,"a":2}`: bad},
+		"STRUCT<a: INT, b: ARRAY<BOOLEAN>>": {
+			`{"B":[true],"a":1}`: `{"a":1,"b":[true]}`, "{}": `{"a":null,"b":null}`, `{"A":"x","a":1}`: `{"a":1,"b":null}`,
+			`{"a":1,"a":1}`: bad, `{"x":nope}`: bad,
+		},
 	} {
 		for text, want := range cases {
 			got, err := read("v "+typ, format.FailFast, `{"v":`+text+"}")
@@ -136,7 +181,7 @@ func TestFilesAsPeopleSaveThemGiveTheSameRows(t *testing.T) {
 	forms := []string{
 		twoLines, strings.TrimSpace(twoLines), "\ufeff" + twoLines, strings.ReplaceAll(twoLines, "\n", "\r\n\r\n"), strings.ReplaceAll(twoLines, "\n", "\r"),
 		strings.ReplaceAll(twoLines, "\n", ""), strings.ReplaceAll(twoLines, "\n", "\n\ufeff"), strings.ReplaceAll(twoLines, `"id"`, ` "ID" `),
-		array, pretty.String(), strings.ReplaceAll(strings.Trim(pretty.String(), "[]"), "},", "}"), zipped(twoLines), zipped(twoLines[:9]) + zipped(twoLines[9:]),
+		`{'id':1,'s':'é}"'} {'id':2,'s':'['}`, array, pretty.String(), strings.ReplaceAll(strings.Trim(pretty.String(), "[]"), "},", "}"), zipped(twoLines), zipped(twoLines[:9]) + zipped(twoLines[9:]),
 	}
 	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
 		for _, mark := range []unicode.BOMPolicy{unicode.UseBOM, unicode.IgnoreBOM} {
@@ -159,7 +204,7 @@ func TestFilesAsPeopleSaveThemGiveTheSameRows(t *testing.T) {
 
 func TestABadRecordSpoilsNoOther(t *testing.T) {
 	for _, broken := range []string{
-		`{"id":7,`, `{"id":`, `{"id":7,"s":"x`, `{"id":7,"a":[`, `{"id":7,"a":[true,`, `{"id":"7"}`, `{"a":[true,false,1],"id":7}`, "[INFO] started", "null", `{"id":7]`,
+		`{"id":7,`, `{"id":`, `{"id":7,"s":"x`, `{"id":7,"a":[`, `{"id":7,"a":[true,`, `{"id":"x"}`, `{"a":[true,false,1],"id":7}`, "[INFO] started", "null", `{"id":7]`,
 		"{\n  \"id\": 7,\n  \"a\": [\n    {\n", "{\n  \"id\" 7\n}",
 	} {
 		text := "{\"id\":1,\"a\":[true]}\n" + broken + "\n{\"id\":2,\"a\":[false]}\n{\"id\":3}\n"
@@ -268,9 +313,10 @@ func FuzzJSON(f *testing.F) {
 			value, _ := strconv.ParseFloat(got[0], 64)
 			require.Equal(t, math.Float64bits(want), math.Float64bits(value))
 		}
-		d := json.NewDecoder(json.Rules{Schema: schema.Of(schema.Struct)})
-		if _, err := d.Append([]byte(text)); err == nil && !strings.ContainsAny(text, "NI\ufeff") {
-			require.True(t, stdjson.Valid([]byte(text)))
+		if stdjson.Valid([]byte(text)) {
+			d := json.NewDecoder(json.Rules{Schema: schema.Of(schema.Struct)})
+			_, err := d.Append([]byte(`{"leftOut":` + text + `}`))
+			require.NoError(t, err)
 		}
 	})
 }

@@ -1,23 +1,24 @@
 package json
 
 import (
-	"bytes"
-	"encoding/binary"
 	"fmt"
-	"math/bits"
-	"strconv"
-	"unicode/utf16"
-	"unicode/utf8"
+	"math"
+	"strings"
+
+	"github.com/millrace-io/millrace/internal/format/record"
 )
 
-// maxDepth bounds the nesting of a value that is passed over, and with it the stack.
-const maxDepth = 1000
+const byteOrderMark = "\xef\xbb\xbf"
 
 // scanner reads JSON's tokens from one record. It panics with a [misfit], which keeps error values out of the innermost loop.
 type scanner struct {
 	buf     []byte
 	pos     int
 	scratch []byte
+	open    []byte // the brackets that would close what is being passed over
+
+	number   record.Number // the last that was read
+	repaired bool          // U+FFFD was put for what was no character
 }
 
 // misfit is why a record is bad.
@@ -76,97 +77,6 @@ func (s *scanner) word(text string) bool {
 	return true
 }
 
-// text reads a string. The result is good until the next.
-func (s *scanner) text(wanted string) []byte {
-	s.expect('"', wanted)
-	buf, start := s.buf, s.pos
-	i := start
-	for ; i+8 <= len(buf); i += 8 { // eight at a time, up to the first that is a quote, a backslash, a control or not ASCII
-		const ones, highs = 0x0101010101010101, 0x8080808080808080
-		w := binary.LittleEndian.Uint64(buf[i:])
-		if found := (w | (w - ' '*ones) | ((w ^ '"'*ones) - ones) | ((w ^ '\\'*ones) - ones)) & highs; found != 0 {
-			i += bits.TrailingZeros64(found) >> 3
-			break
-		}
-	}
-	for ; i < len(buf); i++ {
-		if c := buf[i]; c == '"' {
-			s.pos = i + 1
-			return buf[start:i]
-		} else if c < ' ' || c == '\\' || c >= utf8.RuneSelf {
-			break
-		}
-	}
-	return s.textWithCare()
-}
-
-func (s *scanner) textWithCare() []byte {
-	out := s.scratch[:0]
-	for {
-		start := s.pos
-		for s.pos < len(s.buf) && s.buf[s.pos] >= ' ' && s.buf[s.pos] != '"' && s.buf[s.pos] != '\\' {
-			s.pos++
-		}
-		switch out = append(out, s.buf[start:s.pos]...); {
-		case s.word(`"`):
-			if s.scratch = out; !utf8.Valid(out) {
-				failf("the string %.40q is not UTF-8", out)
-			}
-			return out
-		case s.word(`\u`):
-			out = utf8.AppendRune(out, s.escapedRune())
-		case s.pos+1 < len(s.buf) && s.buf[s.pos] == '\\' && bytes.IndexByte([]byte(`"\/bfnrt`), s.buf[s.pos+1]) >= 0:
-			out = append(out, "\"\\/\b\f\n\r\t"[bytes.IndexByte([]byte(`"\/bfnrt`), s.buf[s.pos+1])])
-			s.pos += 2
-		default:
-			s.unexpected("the rest of a string")
-		}
-	}
-}
-
-func (s *scanner) escapedRune() rune {
-	r := s.hex()
-	if !utf16.IsSurrogate(r) {
-		return r
-	}
-	if s.word(`\u`) {
-		if r = utf16.DecodeRune(r, s.hex()); r != utf8.RuneError {
-			return r
-		}
-	}
-	failf("a string has half of a UTF-16 surrogate pair")
-	return 0
-}
-
-func (s *scanner) hex() rune {
-	n, err := strconv.ParseUint(string(s.buf[s.pos:min(s.pos+4, len(s.buf))]), 16, 16)
-	if err != nil || s.pos+4 > len(s.buf) {
-		s.unexpected("four hex digits")
-	}
-	s.pos += 4
-	return rune(n)
-}
-
-// number is a JSON number.
-type number struct {
-	text     []byte
-	digits   uint64 // all of them as a whole number, if short
-	exponent int    // of ten, that those are to be multiplied by
-	negative bool
-	short    bool // it has at most 19 digits
-}
-
-// run reads digits into a number, and returns how many.
-func (s *scanner) run(into *uint64) int {
-	buf, i, n := s.buf, s.pos, *into
-	for ; i < len(buf) && buf[i]-'0' <= 9; i++ {
-		n = n*10 + uint64(buf[i]-'0')
-	}
-	count := i - s.pos
-	s.pos, *into = i, n
-	return count
-}
-
 // natural is the quick way for a number of up to 18 digits with no sign, point or exponent.
 func (s *scanner) natural() (n int64, ok bool) {
 	rest := s.buf[s.pos:]
@@ -175,7 +85,8 @@ func (s *scanner) natural() (n int64, ok bool) {
 			n = n*10 + int64(c-'0')
 			continue
 		}
-		if ok = c != '.' && c|0x20 != 'e' && i <= 18 && (i == 1 || i > 1 && rest[0] != '0'); ok {
+		ok = c != '.' && c|0x20 != 'e' && i <= 18 && (i == 1 || i > 1 && rest[0] != '0')
+		if ok {
 			s.pos += i
 		}
 		break
@@ -183,52 +94,124 @@ func (s *scanner) natural() (n int64, ok bool) {
 	return n, ok
 }
 
-func (s *scanner) number(wanted string) (n number) {
-	start := s.pos
-	n.negative = s.word("-")
-	count := s.run(&n.digits)
-	bad := count == 0 || count > 1 && s.buf[s.pos-count] == '0'
-	if s.word(".") {
-		n.exponent = -s.run(&n.digits)
-		count, bad = count-n.exponent, bad || n.exponent == 0
+// scanNumber reads a number with no quotes into s.number, if one comes next.
+func (s *scanner) scanNumber() bool {
+	ok := s.number.Scan(s.buf[s.pos:])
+	if ok {
+		s.pos += len(s.number.Text)
 	}
-	if s.pos < len(s.buf) && s.buf[s.pos]|0x20 == 'e' {
-		s.pos++
-		sign, power := 1, uint64(0)
-		if !s.word("+") && s.word("-") {
-			sign = -1
-		}
-		length := s.run(&power)
-		n.exponent, bad = n.exponent+sign*int(power), bad || length == 0 || length > 6
-	}
-	if bad {
-		s.pos = start
-		s.unexpected(wanted)
-	}
-	n.text, n.short = s.buf[start:s.pos], count <= 19
-	return n
+	return ok
 }
 
-// pass reads any value, and keeps nothing of it.
-func (s *scanner) pass(depth int) {
-	if depth > maxDepth {
-		failf("the record is nested more than %d deep", maxDepth)
-	}
+// notFinite reads what Python and Spark write, with no quotes, for the floats that JSON lacks.
+func (s *scanner) notFinite() (float64, bool) {
 	switch {
-	case s.peek() == '"':
-		s.text("")
-	case s.skip('{'):
-		for more := !s.skip('}'); more; more = s.more('}') {
-			s.text("a field's name")
-			s.expect(':', "a colon")
-			s.pass(depth + 1)
-		}
-	case s.skip('['):
-		for more := !s.skip(']'); more; more = s.more(']') {
-			s.pass(depth + 1)
-		}
-	case s.word("null"), s.word("true"), s.word("false"), s.word("NaN"), s.word("Infinity"), s.word("-Infinity"):
-	default:
-		s.number("a value")
+	case s.word("NaN"):
+		return math.NaN(), true
+	case s.word("Infinity"), s.word("+Infinity"), s.word("INF"), s.word("+INF"):
+		return math.Inf(1), true
+	case s.word("-Infinity"), s.word("-INF"):
+		return math.Inf(-1), true
 	}
+	return 0, false
+}
+
+// begin points the scanner at the start of a record.
+func (s *scanner) begin(record []byte) {
+	s.buf = record
+	s.pos = 0
+	s.repaired = false
+	s.word(byteOrderMark)
+}
+
+// end fails unless only space is left.
+func (s *scanner) end() {
+	s.peek()
+	if s.pos < len(s.buf) {
+		s.unexpected("the end of the record")
+	}
+}
+
+// pass reads any value, and keeps nothing of it. So that a field which is left out spoils no record, it takes any depth,
+// any bytes in a string, and numbers such as 007.
+func (s *scanner) pass() {
+	s.open = s.open[:0]
+	for {
+		if !s.passInto() {
+			for len(s.open) > 0 && !s.more(s.open[len(s.open)-1]) {
+				s.open = s.open[:len(s.open)-1]
+			}
+		}
+		if len(s.open) == 0 {
+			return
+		}
+		if s.open[len(s.open)-1] == '}' {
+			s.passText("a field's name")
+			s.expect(':', "a colon")
+		}
+	}
+}
+
+// passInto passes a value that holds no other, or else its opening bracket, and reports whether it was the bracket.
+func (s *scanner) passInto() bool {
+	c := s.peek()
+	switch {
+	case isQuote(c):
+		s.passText("")
+	case c == '{' || c == '[':
+		s.pos++
+		if !s.skip(closerOf(c)) {
+			s.open = append(s.open, closerOf(c))
+			return true
+		}
+	case s.scanNumber(), s.word("null"), s.word("true"), s.word("false"):
+	default:
+		if _, ok := s.notFinite(); !ok {
+			s.unexpected("a value")
+		}
+	}
+	return false
+}
+
+func closerOf(bracket byte) byte { return bracket + 2 }
+
+// appendValue reads any value, and appends it as standard JSON with no spaces. Numbers keep their spelling, and those that
+// JSON lacks get quotes.
+func (s *scanner) appendValue(dst []byte, faults textFaults) []byte {
+	start := s.pos
+	s.pass()
+	end := s.pos
+	for s.pos = start; s.pos < end; {
+		c := s.peek()
+		from := s.pos
+		switch {
+		case isQuote(c):
+			dst = s.appendText(dst, faults)
+		case strings.IndexByte("{}[],:", c) >= 0:
+			dst = append(dst, c)
+			s.pos++
+		case s.word("null"), s.word("true"), s.word("false"), s.scanNumber() && s.number.Strict:
+			dst = append(dst, s.buf[from:s.pos]...)
+		default:
+			s.pos = from
+			s.passInto()
+			dst = record.AppendQuoted(dst, s.buf[from:s.pos])
+		}
+	}
+	return dst
+}
+
+// attempt runs a reading, and returns why it failed, if it did.
+func attempt(read func()) (cause misfit) {
+	defer func() {
+		if p := recover(); p != nil {
+			var ok bool
+			cause, ok = p.(misfit)
+			if !ok {
+				panic(p)
+			}
+		}
+	}()
+	read()
+	return ""
 }

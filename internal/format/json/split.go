@@ -11,7 +11,12 @@ import (
 	"github.com/millrace-io/millrace/internal/base/limits"
 )
 
-const readSize = 256 << 10
+const (
+	readSize = 256 << 10
+
+	// maxDepth bounds the nesting that a splitter follows. A record that is deeper ends where a broken one would.
+	maxDepth = 2000
+)
 
 // Splitter finds the records in a text: one a line, several on a line, over several lines, or in an array. It goes by
 // brackets and quotes alone. A record that does not close ends where the next seems to start, so it spoils no other.
@@ -94,15 +99,16 @@ func (s *Splitter) Next() (record []byte, line int64, err error) {
 
 // passBetween moves on to a record's first byte, and reports whether it got there.
 func (s *Splitter) passBetween(last bool) bool {
-	for ; s.pos < len(s.buf); s.pos, s.indent = s.pos+1, s.indent+1 {
+	for ; s.pos < len(s.buf); s.pos++ {
 		switch c := s.buf[s.pos]; c {
 		case '{':
 			return true
 		case '\n':
-			s.line, s.indent = s.line+1, -1
+			s.line++
+			s.indent = -1
 		case ' ', '\t', '\r', ',':
 		case 0xef: // files that were joined each have their mark
-			if !bytes.HasPrefix(s.buf[s.pos:], []byte("\xef\xbb\xbf")) {
+			if !bytes.HasPrefix(s.buf[s.pos:], []byte(byteOrderMark)) {
 				return last || len(s.buf)-s.pos >= 3
 			}
 			s.pos += 2
@@ -121,6 +127,7 @@ func (s *Splitter) passBetween(last bool) bool {
 			}
 			s.array = false
 		}
+		s.indent++
 	}
 	return false
 }
@@ -200,7 +207,7 @@ func (s *Splitter) resume(text []byte) int {
 	}
 }
 
-var matters = [256]bool{'"': true, '{': true, '}': true, '[': true, ']': true, '\n': true, ',': true}
+var matters = [256]bool{'"': true, '\'': true, '{': true, '}': true, '[': true, ']': true, '\n': true, ',': true}
 
 // ending is how a value ends.
 type ending uint8
@@ -221,8 +228,9 @@ func closing(text []byte) (n int, lines int64, _ ending) {
 			continue
 		}
 		switch {
-		case c == '"':
-			if i = endOfString(text, i+1); i == len(text) || text[i] != '"' {
+		case isQuote(c):
+			i = endOfString(text, i+1, c)
+			if i == len(text) || text[i] != c {
 				return i, 0, unsound
 			}
 		case c == '{' && len(open) > 0 && !mayOpen(text[:i], open[len(open)-1]):
@@ -230,7 +238,7 @@ func closing(text []byte) (n int, lines int64, _ ending) {
 				return i, 0, overtaken
 			}
 			return i, 0, unsound
-		case len(open) > 2*maxDepth: // or each of many such lines would be scanned to the end of them all
+		case len(open) > maxDepth: // or each of many such lines would be scanned to the end of them all
 			return i, 0, unsound
 		case c == '{' || c == '[':
 			open = append(open, c)
@@ -239,10 +247,11 @@ func closing(text []byte) (n int, lines int64, _ ending) {
 		case c == '\n':
 			lines++
 		case c == ',':
-		case c != open[len(open)-1]+2: // which is the bracket that closes it
+		case c != closerOf(open[len(open)-1]):
 			return i, 0, unsound
 		default:
-			if open = open[:len(open)-1]; len(open) == 0 {
+			open = open[:len(open)-1]
+			if len(open) == 0 {
 				return i + 1, lines, closed
 			}
 		}
@@ -251,8 +260,8 @@ func closing(text []byte) (n int, lines int64, _ ending) {
 }
 
 // endOfString stops at a line break too, which no string holds.
-func endOfString(text []byte, i int) int {
-	for ; i < len(text) && text[i] != '"' && text[i] != '\n' && text[i] != '\r'; i++ {
+func endOfString(text []byte, i int, quote byte) int {
+	for ; i < len(text) && text[i] != quote && text[i] != '\n' && text[i] != '\r'; i++ {
 		if text[i] == '\\' && i+1 < len(text) && text[i+1] != '\n' {
 			i++
 		}

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"math/big"
 	"math/bits"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
@@ -206,25 +208,45 @@ func (n *Number) FitsFloat(size int) bool {
 		return true
 	}
 	v, ok := n.Float(size)
-	digits, whole := n.significant()
-	switch {
-	case !ok || len(digits) > 17:
+	if !ok {
 		return false
-	case n.Integral && whole <= maxPrecision: // its last zeros count too
-		exact, _ := n.times(0)
-		_, accuracy := new(big.Float).SetInt(exact).Float64()
-		if accuracy != big.Exact {
-			return false
-		}
 	}
-	for _, places := range [...]int{-1, len(digits) - 1} {
-		printed, _ := ParseNumber(strconv.AppendFloat(nil, v, 'e', places, size))
-		printedDigits, printedWhole := printed.significant()
-		if printedWhole == whole && bytes.Equal(printedDigits, digits) {
+	if n.Integral { // its last zeros count too
+		return string(bytes.TrimLeft(n.Text, "+-0")) == strings.TrimLeft(strconv.FormatFloat(v, 'f', 0, size), "-0")
+	}
+	digits, exponent, ok := n.reduced()
+	if !ok || digits >= 1e17 {
+		return false
+	}
+	length, _ := slices.BinarySearch(tens[:], digits+1)
+	var printed Number
+	for _, places := range [...]int{-1, length - 1} {
+		printed.Scan(strconv.AppendFloat(make([]byte, 0, 32), v, 'e', places, size))
+		printedDigits, printedExponent, _ := printed.reduced()
+		if printedDigits == digits && printedExponent == exponent {
 			return true
 		}
 	}
 	return false
+}
+
+// reduced returns the number's size as digits that do not end in zero, times ten to a power, if those fit 64 bits.
+func (n *Number) reduced() (digits uint64, exponent int, fits bool) {
+	if !n.short {
+		text, whole := n.significant()
+		digits, err := strconv.ParseUint("0"+string(text), 10, 64)
+		return digits, whole - len(text), err == nil
+	}
+	if n.digits == 0 {
+		return 0, 0, true
+	}
+	digits = n.digits
+	exponent = n.exponent
+	for digits%10 == 0 {
+		digits /= 10
+		exponent++
+	}
+	return digits, exponent, true
 }
 
 // NumberSample finds a type that holds each of some numbers exactly.
