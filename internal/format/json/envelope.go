@@ -21,6 +21,7 @@ func splitterFor(text io.Reader, config format.Config) record.Splitter {
 	if path := trimPath(config.RecordsPath); path != "" {
 		return &unpacker{in: splitter, path: path}
 	}
+	splitter.advice = "; if it is an envelope of many rows, --records takes those one at a time"
 	return splitter
 }
 

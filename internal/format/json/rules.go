@@ -195,7 +195,7 @@ func (r *Rules) epochOf(t schema.Type, at place) record.Epoch {
 	case r.isAvro && !at.overridden:
 		return record.EpochOf(cmp.Or(r.epoch, t.Unit), "")
 	case at.inUnion: // where no sample looks
-		return record.EpochOf(r.epoch, cmp.Or(t.Epoch, record.UnclearEpoch))
+		return record.EpochOf(r.epoch, cmp.Or(t.Epoch, record.DisputedEpoch))
 	}
 	return record.EpochOf(r.epoch, t.Epoch)
 }

@@ -58,20 +58,12 @@ func (s *Sample) AddFile(file io.ReaderAt, size, maxBytes int64) error {
 			break
 		}
 		if err != nil {
-			return s.blame(text.Blame(err))
+			return text.Blame(err)
 		}
 		s.AddRecord(value)
 		maxBytes -= int64(len(value))
 	}
 	return s.CheckEnvelopes()
-}
-
-// blame adds the likelier way out to the fault of a first record that is too long.
-func (s *Sample) blame(err error) error {
-	if f := fault.AsFile(err); f != nil && f.Kind == fault.Limit && s.root.objects == 0 && s.config.RecordsPath == "" {
-		f.Cause += "; if the rows lie inside a field, name that with --records"
-	}
-	return err
 }
 
 // AddRecord looks at one row, which with --records is one that [EachRecord] gave. It passes over a bad one.

@@ -92,7 +92,7 @@ func (s *shape) isText() bool { return s.kinds&texts != 0 || s.kinds&(s.kinds-1)
 
 // canLearn reports whether any record could change the shape's type.
 func (s *shape) canLearn() bool {
-	if s.grows || s.known.Kind == schema.Timestamp && (s.epoch.Unit == "" || s.epoch.Unit == record.UnclearEpoch) {
+	if s.grows || s.known.Kind == schema.Timestamp && s.epoch.Kept() == "" {
 		return true
 	}
 	for _, f := range s.fields {

@@ -29,6 +29,7 @@ type Splitter struct {
 	indent int // of pos in its line
 	array  bool
 	limits limits.Limits
+	advice string // for a record that is too long
 }
 
 // NewSplitter reads UTF-8.
@@ -38,6 +39,7 @@ func NewSplitter(in io.Reader, l limits.Limits) *Splitter {
 
 func (s *Splitter) tooLong(size int) error {
 	f := s.limits.Past(limits.RecordSize, "a record has %d bytes or more", size)
+	f.Cause += s.advice
 	f.Line = s.line
 	return f
 }

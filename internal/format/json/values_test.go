@@ -9,6 +9,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/data/schema"
 	"github.com/millrace-io/millrace/internal/format"
+	"github.com/millrace-io/millrace/internal/format/json"
 )
 
 func withSchema(text string) format.Config {
@@ -44,6 +45,19 @@ func TestNumbersThatShowNoUnitAreNotGuessedAt(t *testing.T) {
 		_, err = readAll(f)
 		assert.ErrorContains(t, err, "say which with --epoch-unit")
 	}
+}
+
+func TestALaterNumberMayShowTheUnit(t *testing.T) {
+	sample, err := json.NewSample(withSchema("t TIMESTAMP"))
+	require.NoError(t, err)
+	sample.AddRecord([]byte(`{"t":86400}`))
+	config := withSchema("t TIMESTAMP")
+	config.Known = sample.Columns()
+	text := `{"t":86400} {"t":946684800}`
+	_, err = readAt(config, strings.NewReader(text), len(text))
+	require.ErrorIs(t, err, format.ErrMustInfer)
+	_, got := load(t, config, text)
+	assert.Equal(t, []string{"1970-01-02T00:00:00Z", "2000-01-01T00:00:00Z"}, got)
 }
 
 func TestTimesThatTheClocksSkipOrRepeat(t *testing.T) {

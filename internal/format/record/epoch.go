@@ -3,6 +3,7 @@ package record
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/data/isotime"
@@ -21,9 +22,19 @@ const (
 	year10000 = 253_402_300_800
 )
 
-// UnclearEpoch is the [schema.Type.Epoch] that a sample gives a column whose numbers do not show their unit. No table
-// keeps it, so a later sample may still decide.
-const UnclearEpoch schema.Unit = "unclear"
+// What a sample gives as [schema.Type.Epoch] if a column's numbers do not show their unit. No table keeps these, so a later
+// sample may still decide.
+const (
+	// UnclearEpoch says that none of them is a recent time in any unit. The first that is asks for another sample.
+	UnclearEpoch schema.Unit = "unclear"
+
+	// DisputedEpoch says that the unit which some of them suggest suits fewer of them than another does.
+	DisputedEpoch schema.Unit = "disputed"
+)
+
+func isDecided(unit schema.Unit) bool {
+	return unit != "" && unit != UnclearEpoch && unit != DisputedEpoch
+}
 
 var epochUnits = [...]schema.Unit{schema.Seconds, schema.Millis, schema.Micros, schema.Nanos}
 
@@ -81,7 +92,7 @@ func EpochOf(stated, known schema.Unit) Epoch {
 
 // Kept is the [schema.Type.Epoch] for a codec's schema, from which the table takes it.
 func (e Epoch) Kept() schema.Unit {
-	if e.Unit == UnclearEpoch {
+	if !isDecided(e.Unit) {
 		return ""
 	}
 	return e.Unit
@@ -94,9 +105,9 @@ func (e Epoch) Timestamp(n *Number, to schema.Unit) (int64, error) {
 	switch {
 	case whole == 0 && exact && fits:
 		return 0, nil // in any unit
-	case e.Unit == "":
+	case e.Unit == "", e.Unit == UnclearEpoch && fits && recentUnit(whole) != "":
 		return 0, format.ErrMustInfer
-	case e.Unit == UnclearEpoch:
+	case !isDecided(e.Unit):
 		return 0, fmt.Errorf("the column's numbers, such as %.40s, do not show whether they are s, ms, us or ns since 1970: "+
 			"say which with --epoch-unit", n.Text)
 	case !e.Stated && (!fits || !plausible(whole, e.Unit)):
@@ -147,7 +158,7 @@ func (s *EpochSample) Add(n *Number) {
 // Unit returns the column's [schema.Type.Epoch], given the one that it had. A unit that was decided stays. Otherwise it is
 // the one that suits the most numbers, provided that one of them is a time between 1980 and 2200 in it.
 func (s *EpochSample) Unit(known schema.Unit) schema.Unit {
-	if !s.seen || known != "" && known != UnclearEpoch {
+	if !s.seen || isDecided(known) {
 		return known
 	}
 	most := max(s.plausible[0], s.plausible[1], s.plausible[2], s.plausible[3])
@@ -155,6 +166,9 @@ func (s *EpochSample) Unit(known schema.Unit) schema.Unit {
 		if s.recent[i] && s.plausible[i] == most {
 			return unit
 		}
+	}
+	if slices.Contains(s.recent[:], true) {
+		return DisputedEpoch
 	}
 	return UnclearEpoch
 }
