@@ -44,6 +44,11 @@ func (s sampler) Record(r source.Record) error {
 	case !isJSON(&r):
 	case s.recordsPath == "":
 		s.sample.AddRecord(r.Value)
+	default:
+		_ = json.EachRecord(r.Value, s.recordsPath, func(inner []byte) error { // a bad one is met when the rows are staged
+			s.sample.AddRecord(inner)
+			return nil
+		})
 	}
 	return s.ctx.Err()
 }

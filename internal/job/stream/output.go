@@ -83,12 +83,23 @@ func (o *output) Record(r source.Record) error {
 			return o.fail(err)
 		}
 	}
+	if o.reading.RecordsPath != "" && isJSON(&r) {
+		return o.addEnvelope(at, &r)
+	}
 	return o.add(at, r.Value, r.Key, r.Err)
 }
 
 // isJSON reports whether a record has a value, and no schema of its own.
 func isJSON(r *source.Record) bool { return r.Avro == "" && r.Value != nil && r.Err == nil }
 
+// addEnvelope adds the rows that lie inside a record. If they cannot all be found, the record is bad as a whole.
+func (o *output) addEnvelope(at record.Place, r *source.Record) error {
+	path := o.reading.RecordsPath
+	if err := json.EachRecord(r.Value, path, func([]byte) error { return nil }); err != nil {
+		return o.add(at, r.Value, r.Key, err)
+	}
+	return json.EachRecord(r.Value, path, func(inner []byte) error { return o.add(at, inner, r.Key, nil) })
+}
 
 func (o *output) add(at record.Place, value, key []byte, cause error) error {
 	if o.chunk == nil {
