@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	looseTime   = regexp.MustCompile(`^(\d{4})(?:-(\d\d?)(?:-(\d\d?)(?:[T ](?:(\d\d?)(?::(\d\d?)(?::(\d\d?)(?:\.(\d*))?)?)? *(.*))?)?)?)?$`)
+	looseTime   = regexp.MustCompile(`^(\d{4})(?:[-/](\d\d?)(?:[-/](\d\d?)(?:[T ](?:(\d\d?)(?::(\d\d?)(?::(\d\d?)(?:\.(\d*))?)?)? *(.*))?)?)?)?$`)
 	looseOffset = regexp.MustCompile(`^(?:Z|UTC?|GMT)$|^(?:UTC?|GMT)?([+-])(\d\d?)(?::?(\d\d))?$`)
 	regionName  = regexp.MustCompile(`^[A-Z][A-Za-z]+(/[A-Z][\w+-]+){1,2}$`)
 
@@ -17,7 +17,8 @@ var (
 )
 
 // ParseLoose reads the further spellings that Spark takes, such as 2024-05, 2024-5-2 1:02:03, and times that end in GMT+2 or
-// Europe/Berlin. It takes no abbreviation such as CST, since those have several meanings. It is much slower than [Parse].
+// Europe/Berlin; and 2024/05/02. It takes no abbreviation such as CST, since those have several meanings. It is much slower
+// than [Parse].
 func ParseLoose(text []byte) (Time, bool) {
 	part := looseTime.FindSubmatch(bytes.TrimSpace(text))
 	if part == nil {

@@ -134,6 +134,9 @@ func (u *unpacker) enter(rest string) ([]byte, error) {
 	if err != nil || string(value) == "null" {
 		return nil, err
 	}
+	if len(u.stack) == 0 {
+		return nil, u.faultf(fault.Corrupt, "expected an object or an array at %.40q", value)
+	}
 	return nil, u.faultf(fault.Schema, "--records %s leads to %.40q, which is neither an object nor an array", u.path, value)
 }
 

@@ -1,6 +1,7 @@
 package json
 
 import (
+	"bytes"
 	"math"
 	"slices"
 	"strconv"
@@ -144,7 +145,7 @@ func (f *field) appendPath(dst []byte) []byte {
 		dst = strconv.AppendInt(dst, int64(f.N)-int64(parent.Offsets[parent.N]), 10)
 		return append(dst, ']')
 	case opMap:
-		return appendStep(dst, parent.kids[0].keyAt(f.N))
+		return appendStep(dst, string(parent.kids[0].keyAt(f.N)))
 	case opStruct:
 		return appendStep(dst, keyOf(f.typ))
 	}
@@ -165,12 +166,36 @@ func appendStep(path []byte, name string) []byte {
 }
 
 // keyAt spells one of a map's keys.
-func (f *field) keyAt(i int) string {
+func (f *field) keyAt(i int) []byte {
 	switch f.op {
 	case opInt:
-		return strconv.Itoa(int(f.I32[i]))
+		return strconv.AppendInt(nil, int64(f.I32[i]), 10)
 	case opLong:
-		return strconv.FormatInt(f.I64[i], 10)
+		return strconv.AppendInt(nil, f.I64[i], 10)
 	}
-	return string(f.Data[f.Offsets[i]:f.Offsets[i+1]])
+	return f.Data[f.Offsets[i]:f.Offsets[i+1]]
+}
+
+// repeatedKey returns a key, of those from first on, that equals an earlier one of them, or -1.
+func (f *field) repeatedKey(first int) int {
+	const few = 8 // are compared sooner than hashed
+	if f.N-first <= few {
+		for i := first + 1; i < f.N; i++ {
+			for j := first; j < i; j++ {
+				if bytes.Equal(f.keyAt(i), f.keyAt(j)) {
+					return i
+				}
+			}
+		}
+		return -1
+	}
+	seen := make(map[string]bool, f.N-first)
+	for i := first; i < f.N; i++ {
+		key := string(f.keyAt(i))
+		if seen[key] {
+			return i
+		}
+		seen[key] = true
+	}
+	return -1
 }

@@ -3,6 +3,9 @@ package json
 import (
 	"bytes"
 	"fmt"
+	"strings"
+
+	"github.com/millrace-io/millrace/internal/base/fault"
 )
 
 // maxUnknownSize bounds the paths of left-out fields that are noted for one record.
@@ -12,7 +15,6 @@ const maxUnknownSize = 4 << 10
 func (d *Decoder) readMisfit(f *field) {
 	why := d.why
 	d.why = ""
-	start := d.pos
 	switch {
 	case !f.inferred && !d.native && (d.word(`""`) || d.word(`''`)):
 	case d.rescued != nil && !d.trying:
@@ -21,14 +23,23 @@ func (d *Decoder) readMisfit(f *field) {
 	case why != "":
 		failf("%s", why)
 	default:
-		d.passInto()
-		if !isQuote(d.buf[start]) && d.buf[start] != '{' && d.buf[start] != '[' {
-			failf("%.60s is not %s", d.buf[start:d.pos], f.wanted)
-		}
-		d.pos = start
-		d.unexpected(f.wanted)
+		d.refuseValue(f)
 	}
 	f.AppendNull()
+}
+
+func (d *Decoder) refuseValue(f *field) {
+	start := d.pos
+	c := d.peek()
+	if c == '{' || c == '[' || d.pos == len(d.buf) {
+		d.unexpected(f.wanted)
+	}
+	d.pass()
+	value := fault.Clip(strings.ToValidUTF8(string(d.buf[start:d.pos]), "\uFFFD"), 60)
+	if isQuote(c) && (f.op == opDate || f.op == opTimestamp) {
+		failf("%s is not %s: to keep another spelling, make the column STRING with --types", value, f.wanted)
+	}
+	failf("%s is not %s", value, f.wanted)
 }
 
 // rescueValue keeps the next value under d.path.

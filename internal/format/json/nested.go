@@ -182,18 +182,9 @@ func (d *Decoder) readEntries(f *field) bool {
 // hasDistinctKeys checks the map that was just read. For a key that is there twice, DuckDB would refuse the whole table.
 func (d *Decoder) hasDistinctKeys(f *field) bool {
 	keys := f.kids[0]
-	first := int(f.Offsets[f.N])
-	if keys.N-first < 2 {
-		return true
+	i := keys.repeatedKey(int(f.Offsets[f.N]))
+	if i >= 0 {
+		d.why = fmt.Sprintf("the key %.40q is given twice", keys.keyAt(i))
 	}
-	seen := map[string]bool{}
-	for i := first; i < keys.N; i++ {
-		key := keys.keyAt(i)
-		if seen[key] {
-			d.why = fmt.Sprintf("the key %.40q is given twice", key)
-			return false
-		}
-		seen[key] = true
-	}
-	return true
+	return i < 0
 }

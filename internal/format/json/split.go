@@ -263,6 +263,7 @@ func closing(text []byte) (n int, lines int64, _ ending) {
 
 // endOfString stops at a line break too, which no string holds.
 func endOfString(text []byte, i int, quote byte) int {
+	i = skipPlain(text, i, quote)
 	for ; i < len(text) && text[i] != quote && text[i] != '\n' && text[i] != '\r'; i++ {
 		if text[i] == '\\' && i+1 < len(text) && text[i+1] != '\n' {
 			i++

@@ -31,16 +31,7 @@ func (s *scanner) text(wanted string, faults textFaults) []byte {
 	}
 	buf := s.buf
 	start := s.pos
-	i := start
-	for ; i+8 <= len(buf); i += 8 { // eight at a time, up to the first that is a quote, a backslash, a control or not ASCII
-		const ones, highs = 0x0101010101010101, 0x8080808080808080
-		w := binary.LittleEndian.Uint64(buf[i:])
-		if found := (w | (w - ' '*ones) | ((w ^ '"'*ones) - ones) | ((w ^ '\\'*ones) - ones)) & highs; found != 0 {
-			i += bits.TrailingZeros64(found) >> 3
-			break
-		}
-	}
-	for ; i < len(buf); i++ {
+	for i := skipPlain(buf, start, '"'); i < len(buf); i++ {
 		if c := buf[i]; c == '"' {
 			s.pos = i + 1
 			return buf[start:i]
@@ -49,6 +40,18 @@ func (s *scanner) text(wanted string, faults textFaults) []byte {
 		}
 	}
 	return s.textWithCare('"', faults)
+}
+
+// skipPlain moves on eight bytes at a time, at most to the first that is a quote, a backslash, a control or not ASCII.
+func skipPlain(text []byte, i int, quote byte) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(text); i += 8 {
+		w := binary.LittleEndian.Uint64(text[i:])
+		if found := (w | (w - ' '*ones) | ((w ^ uint64(quote)*ones) - ones) | ((w ^ '\\'*ones) - ones)) & highs; found != 0 {
+			return i + bits.TrailingZeros64(found)>>3
+		}
+	}
+	return i
 }
 
 // name reads a field's name and its colon. The field may be one that is left out, so no fault of the name is refused.
