@@ -23,7 +23,9 @@ type converter func(arrow.ArrayData) ([][]byte, *misfit)
 
 // converterFor returns nil where no value of one type is a value of the other.
 func converterFor(from, to schema.Type) converter {
-	integer := to.Kind == schema.Int || to.Kind == schema.Long
+	if to.Integer() && to.Unit != "" && (from.TimeUnit() == schema.Days) != (to.Unit == schema.Days) && from.TimeUnit() != "" {
+		return nil
+	}
 	switch from.Kind {
 	case schema.Int, schema.Long:
 		return fromIntegers(from, to)
@@ -37,7 +39,7 @@ func converterFor(from, to schema.Type) converter {
 		return fromStrings(from, to)
 	case schema.Date, schema.Time, schema.Timestamp:
 		// A writer that adds a logical type to a field still writes the same numbers.
-		if integer && from.Unit == to.Unit || from.Kind == to.Kind && (from.Local == to.Local || to.Kind == schema.Time) {
+		if to.Integer() && (to.Unit != "" || from.Unit == "") || from.Kind == to.Kind && (from.Local == to.Local || to.Kind == schema.Time) {
 			return fromIntegers(from, to)
 		}
 	}
@@ -68,17 +70,25 @@ func toIntegers[F any](to schema.Type, cast func(F) (int64, bool), spell func(F)
 	if to.Width() == 8 {
 		return each(cast, spell)
 	}
-	low, high := int64(math.MinInt32), int64(math.MaxInt32)
-	switch to.Storage {
-	case schema.Narrow:
-		low, high = -1<<(8*to.Size-1), 1<<(8*to.Size-1)-1
-	case schema.Unsigned:
-		low, high = 0, min(1<<(8*to.Size)-1, high)
-	}
+	low, high := rangeOf(to)
 	return each(func(v F) (int32, bool) {
 		n, ok := cast(v)
 		return int32(n), ok && low <= n && n <= high
 	}, spell)
+}
+
+// rangeOf returns the least and the greatest value of a type that is held as integers.
+func rangeOf(t schema.Type) (low, high int64) {
+	switch {
+	case t.Width() == 8:
+		return math.MinInt64, math.MaxInt64
+	case t.Storage == schema.Narrow:
+		return -1 << (8*t.Size - 1), 1<<(8*t.Size-1) - 1
+	case t.Storage == schema.Unsigned:
+		return 0, min(int64(1)<<(8*t.Size)-1, math.MaxInt32)
+	default:
+		return math.MinInt32, math.MaxInt32
+	}
 }
 
 func fromIntegers(from, to schema.Type) converter {
@@ -91,6 +101,9 @@ func fromIntegers(from, to schema.Type) converter {
 func fromIntegersOf[F int32 | int64](from, to schema.Type) converter {
 	switch to.Kind {
 	case schema.Int, schema.Long:
+		if from.Unit != "" && to.Unit != "" && from.Unit != to.Unit {
+			return changeUnit[F](from, to)
+		}
 		return toIntegers(to, func(v F) (int64, bool) { return int64(v), true }, spell)
 	case schema.Float:
 		return each(func(v F) (float32, bool) { return float32(v), holds(float64(float32(v)), int64(v)) }, spell)
@@ -99,18 +112,31 @@ func fromIntegersOf[F int32 | int64](from, to schema.Type) converter {
 	case schema.Decimal:
 		return each(func(v F) (decimal128.Num, bool) { return rescale(decimal128.FromI64(int64(v)), 0, to) }, spell)
 	case from.Kind:
-		have, want := from.Unit.PerSecond(), to.Unit.PerSecond()
-		return toIntegers(to, func(v F) (int64, bool) {
-			n := int64(v)
-			if have > want {
-				return n / (have / want), n%(have/want) == 0
-			}
-			factor := want / have
-			return n * factor, n*factor/factor == n
-		}, spell)
+		return changeUnit[F](from, to)
 	default:
 		return nil
 	}
+}
+
+// The numbers by which Debezium and PostgreSQL's driver spell a timestamp of infinity, in every unit.
+const (
+	infinity      = 9223372036825200000
+	minusInfinity = -9223372036832400000
+)
+
+func changeUnit[F int32 | int64](from, to schema.Type) converter {
+	have, want := from.Unit.PerSecond(), to.Unit.PerSecond()
+	return toIntegers(to, func(v F) (int64, bool) {
+		n := int64(v)
+		switch {
+		case n == infinity || n == minusInfinity:
+			return n, true
+		case have > want:
+			return n / (have / want), n%(have/want) == 0
+		}
+		factor := want / have
+		return n * factor, n*factor/factor == n
+	}, spell)
 }
 
 // holds reports whether a float is exactly an integer.

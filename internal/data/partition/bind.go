@@ -11,15 +11,17 @@ import (
 // Binding is a spec applied to the schemas of a file and of its table.
 //
 // A plain key is read from the rows once they are cast, so that its column keeps one type like any other. A time is
-// read from the file's own rows, since a cast to a plain number would lose its unit.
+// read from the file's own rows, since a cast to a plain number would lose its unit. But integers that the cast
+// brings into their column's unit are read after it, since the term's unit is that of the column.
 type Binding struct {
 	spec    Spec
 	columns []boundColumn
 }
 
 type boundColumn struct {
-	route []int // field indexes from the row down to the column
-	typ   schema.Type
+	route  []int // field indexes from the row down to the column
+	typ    schema.Type
+	isCast bool // the route is in the table's schema
 }
 
 var timeKinds = []schema.Kind{
@@ -41,7 +43,7 @@ func (s Spec) Mark(row schema.Type) (schema.Type, error) {
 		case t.function != "" && !slices.Contains(timeKinds, typ.Kind):
 			err = fault.Filef(fault.Partition, "%s needs a time, but the column %q is %s", t, t.Column, typ)
 		case t.IsColumn():
-			row.Fields[route[0]].InFolder = true
+			row.Fields[route[0]] = inFolder(typ, t.Key)
 		case row.Find(t.Key) >= 0:
 			err = fault.Filef(fault.Partition,
 				"the key of %s would hide the column %q, whose values would be lost; give the key another name", t, t.Key)
@@ -53,37 +55,62 @@ func (s Spec) Mark(row schema.Type) (schema.Type, error) {
 	return row, nil
 }
 
+// inFolder marks a column. One that was found by an alias takes the key's name, which is the one that readers see.
+func inFolder(column schema.Type, key string) schema.Type {
+	column.InFolder = true
+	if strings.EqualFold(column.Name, key) {
+		return column
+	}
+	renamed := column.Named(key)
+	renamed.Aliases = nil
+	return renamed.KnownAs(column)
+}
+
+// Respells reports whether a plain key would spell one value differently in two schemas of a table.
+func (s Spec) Respells(before, after schema.Type) bool {
+	return slices.ContainsFunc(s.Terms, func(t Term) bool {
+		route, old := resolve(before, t.Column)
+		_, now := resolve(after, t.Column)
+		changes := old.Kind == schema.Decimal && old.Scale != now.Scale || old.Kind == schema.Float && now.Kind == schema.Double
+		return t.function == "" && route != nil && changes
+	})
+}
+
 // Bind finds the terms' columns in a schema that [Spec.Mark] accepted, and in the table's once it has taken that.
 func (s Spec) Bind(file, table schema.Type) (*Binding, error) {
 	b := &Binding{spec: s}
 	for _, t := range s.Terms {
-		route, typ := resolve(file, t.Column)
-		if t.function == "" {
-			own := typ
-			route, typ = resolve(table, t.Column)
-			if route == nil || typ.Nested() {
-				return nil, fault.Filef(fault.Schema, "the partition column %q is %s in the file, but no single value in the table",
-					t.Column, own).In(t.Column, 0)
-			}
+		var own, stored boundColumn
+		own.route, own.typ = resolve(file, t.Column)
+		stored.route, stored.typ = resolve(table, t.Column)
+		stored.isCast = true
+		changesUnit := own.typ.Integer() && stored.typ.Integer() && own.typ.Unit != "" && own.typ.Unit != stored.typ.Unit
+		switch {
+		case t.function != "" && !changesUnit:
+			b.columns = append(b.columns, own)
+		case stored.route == nil || stored.typ.Nested():
+			return nil, fault.Filef(fault.Schema, "the partition column %q is %s in the file, but no single value in the table",
+				t.Column, own.typ).In(t.Column, 0)
+		default:
+			b.columns = append(b.columns, stored)
 		}
-		b.columns = append(b.columns, boundColumn{route, typ})
 	}
 	return b, nil
 }
 
-// resolve follows a dotted path. A field's own name may hold dots too.
+// resolve follows a dotted path of names or aliases. A field's own name may hold dots too.
 func resolve(t schema.Type, path string) ([]int, schema.Type) {
 	if t.Kind != schema.Struct {
 		return nil, t
 	}
-	if i := t.Find(path); i >= 0 {
+	if i := t.FindAliased(path); i >= 0 {
 		return []int{i}, t.Fields[i]
 	}
 	for dot, c := range path {
 		if c != '.' {
 			continue
 		}
-		if i := t.Find(path[:dot]); i >= 0 {
+		if i := t.FindAliased(path[:dot]); i >= 0 {
 			if route, typ := resolve(t.Fields[i], path[dot+1:]); route != nil {
 				return append([]int{i}, route...), typ
 			}

@@ -48,11 +48,19 @@ func floorDiv(a, b int64) int64 {
 	return q
 }
 
-// parseISO returns the wall-clock reading of a date or a time. One with no offset is taken as it stands.
+// shown moves a reading that the zone's clocks skip forward, to that of the instant which it stands for.
+func (c *clock) shown(wall int64) int64 {
+	if wall < firstSecond || wall > lastSecond || c.wall(wall-c.offset) == wall {
+		return wall
+	}
+	return c.wall(isotime.Instant(wall, c.zone))
+}
+
+// parseISO returns the wall-clock reading of a date or a time.
 func (c *clock) parseISO(text []byte) (int64, bool) {
 	t, ok := isotime.Parse(text)
 	if t.Zoned {
 		return c.wall(t.Wall - t.Offset), ok
 	}
-	return t.Wall, ok
+	return c.shown(t.Wall), ok
 }

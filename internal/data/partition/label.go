@@ -3,6 +3,7 @@ package partition
 import (
 	"bytes"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -170,6 +171,9 @@ func (l *labeller) labelTimes(values arrow.ArrayData, codes []int32) error {
 			continue
 		}
 		if second < start || second >= end {
+			if second == noTime && slices.Contains(digitPatterns, l.term.unit) {
+				return l.faultf(row, "a number is no time in the form %s", l.term.unit)
+			}
 			if second < firstSecond || second > lastSecond {
 				return l.faultf(row, "a time lies outside the years 1 to 9999; if the column holds plain epoch numbers, "+
 					"end the term with their unit (s, ms, us or ns), as in day(%s, us)", l.term.Column)
@@ -202,33 +206,39 @@ func (l *labeller) period(start int64, row int) (int32, error) {
 
 // wallClock returns a function that reads a row's time. It reports false only for text that is no time.
 func (l *labeller) wallClock(values arrow.ArrayData) func(row int) (int64, bool) {
-	per := l.term.unit.PerSecond()
-	if l.typ.Kind == schema.Timestamp {
-		per = l.typ.Unit.PerSecond()
-	}
+	per := l.typ.Unit.PerSecond()
 	switch {
 	case l.typ.Kind == schema.String:
-		texts := column.StringsOf(values)
-		return func(row int) (int64, bool) { return l.clock.parseISO(texts.At(row)) }
+		return l.textClock(column.StringsOf(values))
 	case l.typ.Kind == schema.Date:
 		days := column.Values[int32](values)
 		return func(row int) (int64, bool) { return int64(days[row]) * day, true }
-	case l.typ.Kind == schema.Int:
-		numbers := column.Values[int32](values)
-		return func(row int) (int64, bool) { return l.clock.wall(floorDiv(int64(numbers[row]), per)), true }
-	case l.typ.Kind == schema.Double:
-		numbers := column.Values[float64](values)
-		return func(row int) (int64, bool) {
-			if second := math.Floor(numbers[row] / float64(per)); math.Abs(second) < 0x1p60 {
-				return l.clock.wall(int64(second)), true
-			}
-			return math.MaxInt64, true
-		}
-	case l.typ.Local:
+	case l.typ.Kind == schema.Timestamp && l.typ.Local:
 		numbers := column.Values[int64](values)
 		return func(row int) (int64, bool) { return floorDiv(numbers[row], per), true }
-	default:
+	case l.typ.Kind == schema.Timestamp:
 		numbers := column.Values[int64](values)
 		return func(row int) (int64, bool) { return l.clock.wall(floorDiv(numbers[row], per)), true }
+	case l.typ.Kind == schema.Long && l.term.unit == schema.Millis: // the usual numbers, with no further call a row
+		numbers := column.Values[int64](values)
+		return func(row int) (int64, bool) { return l.clock.wall(floorDiv(numbers[row], 1000)), true }
+	default:
+		number := numbersOf(values, l.typ.Kind)
+		read := l.clock.numberReader(l.term.unit)
+		return func(row int) (int64, bool) { return read(number(row)), true }
+	}
+}
+
+// textClock also takes numbers in quotes, if the term names their unit or they are recent as milliseconds.
+func (l *labeller) textClock(texts column.Strings) func(row int) (int64, bool) {
+	read := l.clock.numberReader(l.term.unit)
+	isStated := l.term.unit != schema.Millis || l.term.unchecked
+	return func(row int) (int64, bool) {
+		text := texts.At(row)
+		if second, ok := l.clock.parseISO(text); ok {
+			return second, true
+		}
+		n, err := strconv.ParseInt(string(text), 10, 64)
+		return read(n), err == nil && (isStated || schema.Millis.IsRecent(n))
 	}
 }

@@ -42,7 +42,7 @@ type Group struct {
 type level struct {
 	*labeller
 	limits  limits.Limits
-	route   []int
+	source  boundColumn
 	folders []string
 	known   map[uint64]int32 // the folder above and the label, to an index in folders
 	recent  [256]recentFolder
@@ -58,7 +58,7 @@ func (b *Binding) Router(l limits.Limits) *Router {
 	r := &Router{}
 	for i, c := range b.columns {
 		r.levels = append(r.levels, &level{
-			labeller: newLabeller(b.spec.Terms[i], c.typ, b.spec.Zone), limits: l.Filled(), route: c.route, known: map[uint64]int32{},
+			labeller: newLabeller(b.spec.Terms[i], c.typ, b.spec.Zone), limits: l.Filled(), source: c, known: map[uint64]int32{},
 		})
 	}
 	return r
@@ -72,13 +72,10 @@ func (r *Router) Route(batch, cast arrow.ArrayData) ([]Group, error) {
 	folders := []string{""}
 	for _, l := range r.levels {
 		values := batch
-		if l.term.function == "" {
+		if l.source.isCast {
 			values = cast
 		}
-		for _, i := range l.route {
-			values = column.Children(values)[i]
-		}
-		if err := l.label(values, r.codes); err != nil {
+		if err := l.label(valuesAt(values, l.source.route), r.codes); err != nil {
 			return nil, err
 		}
 		if err := l.descend(folders, r.ids, r.codes); err != nil {
@@ -87,6 +84,13 @@ func (r *Router) Route(batch, cast arrow.ArrayData) ([]Group, error) {
 		folders = l.folders
 	}
 	return r.group(folders), nil
+}
+
+func valuesAt(rows arrow.ArrayData, route []int) arrow.ArrayData {
+	for _, i := range route {
+		rows = column.Children(rows)[i]
+	}
+	return rows
 }
 
 func resize(s []int32, n int) []int32 { return slices.Grow(s[:0], n)[:n] }

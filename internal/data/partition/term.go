@@ -18,11 +18,12 @@ type Term struct {
 	Key    string
 	Column string // a column's name, or a dotted path into structs
 
-	function string // empty for the column's own value
-	argument string
-	unit     schema.Unit // of plain epoch numbers
-	pattern  pattern
-	minutes  int64
+	function  string // empty for the column's own value
+	argument  string
+	unit      schema.Unit // of plain numbers; may be one of digitPatterns
+	unchecked bool        // its numbers are in that unit, however they look
+	pattern   pattern
+	minutes   int64
 }
 
 // Spec is how a table is partitioned.
@@ -40,7 +41,12 @@ var units = map[string]schema.Unit{
 	"ms": schema.Millis, "millis": schema.Millis, "milliseconds": schema.Millis,
 	"us": schema.Micros, "micros": schema.Micros, "microseconds": schema.Micros,
 	"ns": schema.Nanos, "nanos": schema.Nanos, "nanoseconds": schema.Nanos,
+	"days":     schema.Days,
+	"yyyymmdd": "yyyyMMdd", "yyyymmddhh": "yyyyMMddHH", "yyyymmddhhmm": "yyyyMMddHHmm", "yyyymmddhhmmss": "yyyyMMddHHmmss",
 }
+
+// uncheckedWord ends a term that [Binding.Review] is to leave alone.
+const uncheckedWord = "unchecked"
 
 // Parse reads terms, each of which may be a comma-separated list, and a time zone's name (UTC if empty).
 func Parse(terms []string, zone string) (Spec, error) {
@@ -135,6 +141,9 @@ func (t Term) String() string {
 	if t.unit != schema.Millis {
 		args += ", " + string(t.unit)
 	}
+	if t.unchecked {
+		args += ", " + uncheckedWord
+	}
 	return fmt.Sprintf("%s=%s(%s)", t.Key, t.function, args)
 }
 
@@ -213,14 +222,28 @@ func (t *Term) parseCall(function string, args []string) (err error) {
 			return fmt.Errorf("%q is not a number of minutes that divides a day", t.argument)
 		}
 	}
-	if len(args) > 0 {
-		t.unit, known = units[strings.ToLower(args[0])]
-		if !known || len(args) > 1 {
-			return fmt.Errorf("%q is not a unit: there are s, ms, us and ns", strings.Join(args, ", "))
-		}
+	if err := t.parseUnit(args); err != nil {
+		return err
 	}
 	t.pattern, err = parsePattern(layout)
 	return err
+}
+
+// parseUnit reads the last arguments of a call, which say how to read numbers.
+func (t *Term) parseUnit(args []string) error {
+	if len(args) > 0 && strings.EqualFold(args[len(args)-1], uncheckedWord) {
+		t.unchecked = true
+		args = args[:len(args)-1]
+	}
+	if len(args) == 0 {
+		return nil
+	}
+	unit, known := units[strings.ToLower(args[0])]
+	if !known || len(args) > 1 {
+		return fmt.Errorf("%q is not a unit: there are s, ms, us, ns, days, and yyyyMMdd up to yyyyMMddHHmmss", strings.Join(args, ", "))
+	}
+	t.unit = unit
+	return nil
 }
 
 // step is the number of seconds within which the term's value cannot change.

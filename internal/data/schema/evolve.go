@@ -1,14 +1,16 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 )
 
 // Match pairs two types that are alike: for each field of to, the index of its field in from, or -1.
 //
 // A union's members are paired by their branch. Names that differ only in letter case are one field, because Spark,
-// Hive and DuckDB cannot tell them apart.
+// Hive and DuckDB cannot tell them apart. Fields that are left over are paired by their aliases, on either side.
 func Match(from, to Type) []int {
 	match := make([]int, len(to.Fields))
 	for i := range match {
@@ -36,38 +38,156 @@ func Match(from, to Type) []int {
 			}
 		}
 	}
+	if slices.Contains(match, -1) && slices.Contains(taken, false) {
+		matchAliases(from, to, match, taken)
+	}
 	return match
 }
 
+// matchAliases pairs an alias with a name before it pairs two aliases.
+func matchAliases(from, to Type, match []int, taken []bool) {
+	name := func(f Type) []string { return []string{f.key()} }
+	aliases := func(f Type) []string { return f.Aliases }
+	for _, pass := range []struct{ from, to func(Type) []string }{{name, aliases}, {aliases, name}, {aliases, aliases}} {
+		free := map[string]int{}
+		for j, f := range slices.Backward(from.Fields) {
+			for _, key := range pass.from(f) {
+				if !taken[j] {
+					free[strings.ToLower(key)] = j
+				}
+			}
+		}
+		for i, f := range to.Fields {
+			for _, key := range pass.to(f) {
+				if j, ok := free[strings.ToLower(key)]; ok && match[i] < 0 && !taken[j] {
+					match[i] = j
+					taken[j] = true
+				}
+			}
+		}
+	}
+}
+
+// KnownAs returns a field with all the names of another as its aliases too.
+func (t Type) KnownAs(other Type) Type {
+	if len(other.Aliases) == 0 && strings.EqualFold(t.key(), other.key()) {
+		return t
+	}
+	known := map[string]bool{strings.ToLower(t.key()): true}
+	for _, alias := range t.Aliases {
+		known[strings.ToLower(alias)] = true
+	}
+	t.Aliases = slices.Clip(t.Aliases)
+	for _, name := range slices.Concat([]string{other.key()}, other.Aliases) {
+		if !known[strings.ToLower(name)] {
+			t.Aliases = append(t.Aliases, name)
+		}
+		known[strings.ToLower(name)] = true
+	}
+	return t
+}
+
 // Evolve returns the table's schema once it has taken a file: its own columns, in their order and with their types,
-// then the file's new ones, at every depth. With widen, an int column becomes long if the file's is.
-// Whether the file's values fit the result is decided value by value, when they are cast.
+// then the file's new ones, at every depth. An [Omitted] column takes the file's type, and with widen so does one that
+// [Widens] to it. Whether the file's values fit the result is decided value by value, when they are cast.
+//
+// A column keeps the first default that it is given, and gathers aliases. Nothing is ever taken back, or files of two
+// versions would change the table's schema in turns, without end.
 func Evolve(table, file Type, widen bool) Type {
-	return evolve(table, file, func(have, want Kind) bool { return widen && have == Int && want == Long })
+	return evolve(table, file, func(have, want Type) bool {
+		isFree := have.Kind == Null && (have.Storage == Omitted || have.InFolder)
+		return isFree && want.Kind != Null || widen && Widens(have, want)
+	})
+}
+
+// Widens reports whether one type holds all values of another, and Spark, DuckDB, DataFusion and pyarrow read files of
+// both as the wider one.
+func Widens(narrow, wide Type) bool {
+	switch {
+	case narrow.Kind == Int:
+		return wide.Kind == Long
+	case narrow.Storage != "" || wide.Storage != "":
+		return false
+	case narrow.Kind == Float:
+		return wide.Kind == Double
+	case narrow.Kind != wide.Kind:
+		return false
+	case narrow.Kind == Decimal:
+		return wide.Precision > narrow.Precision && wide.Scale >= narrow.Scale && wide.Precision-wide.Scale >= narrow.Precision-narrow.Scale
+	default:
+		return narrow.Kind == Timestamp && narrow.Unit == Millis && wide.Unit == Micros && narrow.Local == wide.Local
+	}
 }
 
 // Combine returns the schema of a table that already holds files of two schemas which have no [Clash].
 func Combine(a, b Type) Type {
-	return evolve(a, b, func(have, want Kind) bool { return have == Int && want == Long || have == Null })
+	return evolve(a, b, func(have, want Type) bool { return Widens(have, want) || have.Kind == Null })
 }
 
-func evolve(table, file Type, givesWay func(have, want Kind) bool) Type {
+func evolve(table, file Type, givesWay func(have, want Type) bool) Type {
 	out := table
 	switch {
-	case givesWay(table.Kind, file.Kind):
-		file.Name = table.Name
-		file.Origin = table.Origin
-		file.InFolder = table.InFolder
-		return file
-	case (table.Kind == Int || table.Kind == Long) && table.Unit == "":
-		out.Unit = file.Unit // so that times of another unit are refused from now on
-		return out
+	case givesWay(table, file):
+		out = named(table.As(file))
+		out.Epoch = cmp.Or(table.Epoch, file.Epoch)
+		if table.Integer() {
+			out.Unit = unitOfIntegers(table, file)
+		}
+		if sharesDefaults(table, out) {
+			out.Default = table.Default
+		}
+	case table.Integer():
+		out.Unit = unitOfIntegers(table, file)
 	case table.Kind == Timestamp && table.Epoch == "":
 		out.Epoch = file.Epoch // so that later files are read in the same unit
-		return out
-	case !table.Alike(file):
-		return table
+	case table.Alike(file):
+		out = evolveFields(table, file, givesWay)
 	}
+	if out.Default == "" && sharesDefaults(file, out) {
+		out.Default = file.Default
+	}
+	return out
+}
+
+// unitOfIntegers is the one unit of a column of integers once it has been given times.
+func unitOfIntegers(table, file Type) Unit {
+	switch {
+	case table.Unit != "":
+		return table.Unit
+	case table.Kind == Int && file.Width() == 8 && file.Unit != "":
+		return Millis // the only unit in which times of day come as ints
+	default:
+		return file.TimeUnit()
+	}
+}
+
+// sharesDefaults reports whether the text of one type's default stands for the same value in another.
+func sharesDefaults(from, to Type) bool {
+	switch {
+	case from.Default == "":
+		return false
+	case from.Nested():
+		return from.Alike(to) && (!from.Union() || from.Equal(to)) && sharesLeaves(from, to)
+	}
+	return sharesLeaves(from, to)
+}
+
+func sharesLeaves(from, to Type) bool {
+	if !from.Alike(to) {
+		isNumber := func(t Type) bool { return t.Integer() || t.Kind == Float || t.Kind == Double }
+		sameUnit := from.Unit == to.Unit || from.Unit == ""
+		return (from.Kind == to.Kind || isNumber(from) && isNumber(to)) && from.Scale == to.Scale && sameUnit
+	}
+	for i, j := range Match(from, to) {
+		if j >= 0 && !sharesLeaves(from.Fields[j], to.Fields[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+func evolveFields(table, file Type, givesWay func(have, want Type) bool) Type {
+	out := table
 	out.Fields = make([]Type, 0, len(table.Fields))
 	known := make([]bool, len(file.Fields))
 	for i, j := range Match(file, table) {
@@ -75,6 +195,9 @@ func evolve(table, file Type, givesWay func(have, want Kind) bool) Type {
 		if j >= 0 {
 			field = evolve(field, file.Fields[j], givesWay)
 			known[j] = true
+		}
+		if j >= 0 && table.Kind == Struct && !table.Union() {
+			field = field.KnownAs(file.Fields[j])
 		}
 		out.Fields = append(out.Fields, field)
 	}
@@ -99,8 +222,6 @@ func named(t Type) Type {
 	used := map[string]bool{}
 	for i, f := range t.Fields {
 		f = named(f)
-		f.Aliases = nil
-		f.Default = ""
 		if t.Union() && f.Origin != "" {
 			f.Name = Member(i)
 		}
@@ -122,12 +243,12 @@ type Clash struct {
 }
 
 // FindClash returns the first column that two schemas share but store in different types, or nil.
-// An int beside a long is no clash, and neither is a column that is all nulls beside any other.
+// A type beside one that it [Widens] to is no clash, and neither is a column that is all nulls beside any other.
 func FindClash(a, b Type) *Clash { return findClash(a, b, "") }
 
 func findClash(a, b Type, path string) *Clash {
 	switch {
-	case a.Kind == Int && b.Kind == Long, a.Kind == Long && b.Kind == Int, a.Kind == Null, b.Kind == Null:
+	case Widens(a, b), Widens(b, a), a.Kind == Null, b.Kind == Null:
 		return nil
 	case !a.SameLeaf(b), a.Union() != b.Union():
 		return &Clash{path, a, b}

@@ -11,6 +11,7 @@ type Override struct {
 }
 
 // ParseOverrides reads a list such as "zip STRING, price.amount DECIMAL(10,2)". No text gives none.
+// A timestamp may name the unit of numbers, as in TIMESTAMP(s), which becomes its [Type.Epoch].
 func ParseOverrides(text string) ([]Override, error) {
 	p := &ddlParser{rest: text}
 	p.next()
@@ -21,13 +22,21 @@ func ParseOverrides(text string) ([]Override, error) {
 			path = append(path, p.name())
 		}
 		p.skip(":")
-		overrides = append(overrides, Override{Path: path, Type: p.typ(0)})
+		typ := p.typ(0)
+		if typ.Kind == Timestamp && p.skip("(") {
+			typ.Epoch = p.unit()
+			p.expect(")")
+		}
+		overrides = append(overrides, Override{Path: path, Type: typ})
 		if p.token != "" {
 			p.expect(",")
 		}
 	}
 	return overrides, p.err
 }
+
+// OverrideName spells a type as [ParseOverrides] reads it.
+func (t Type) OverrideName() string { return t.ddlType() }
 
 func (p *ddlParser) name() string {
 	name := p.token
@@ -38,4 +47,15 @@ func (p *ddlParser) name() string {
 	}
 	p.next()
 	return name
+}
+
+var unitsByAbbreviation = map[string]Unit{"s": Seconds, "ms": Millis, "us": Micros, "ns": Nanos}
+
+func (p *ddlParser) unit() Unit {
+	unit, known := unitsByAbbreviation[strings.ToLower(p.token)]
+	if !known {
+		p.fail("the unit of the column's numbers: s, ms, us or ns")
+	}
+	p.next()
+	return unit
 }

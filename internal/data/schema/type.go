@@ -45,6 +45,7 @@ const (
 	Millis  Unit = "millis"
 	Micros  Unit = "micros"
 	Nanos   Unit = "nanos"
+	Days    Unit = "days" // only of an int or a long that has been given dates
 )
 
 // PerSecond is how many of the unit make a second.
@@ -61,7 +62,16 @@ func (u Unit) PerSecond() int64 {
 	}
 }
 
-// Storage is a Parquet form that another tool chose for a column, and that new files must therefore keep.
+// IsRecent reports whether so many of the unit after 1970 lie in the years 1990 to 2099. No number is recent in two units.
+func (u Unit) IsRecent(n int64) bool {
+	const secondsPerDay, firstDay, endDay = 24 * 60 * 60, 7305, 47482
+	if u != Days {
+		n /= u.PerSecond() * secondsPerDay
+	}
+	return firstDay <= n && n < endDay
+}
+
+// Storage is a Parquet form that new files must keep for a column, mostly because another tool chose it.
 type Storage string
 
 // The forms that Millrace keeps but never chooses.
@@ -75,6 +85,9 @@ const (
 	Narrow    Storage = "narrow"    // a signed int of Size bytes
 	Unsigned  Storage = "unsigned"  // an unsigned int of Size bytes
 )
+
+// Omitted is the storage of a field of kind [Null] that no file holds, and that is therefore free to take a type.
+const Omitted Storage = "omitted"
 
 // Type is a column's type. A table's schema is a Type of kind [Struct].
 type Type struct {
@@ -98,6 +111,10 @@ type Type struct {
 	Aliases []string `json:"aliases,omitempty"`
 	// Default is the value of a field in records that lack it, as JSON text in the form of Avro's defaults. It is empty for null.
 	Default string `json:"default,omitempty"`
+	// Means is what a source's values stand for, where they come in a plainer type: a long that is a timestamp, or text or
+	// bytes that are a decimal. Such a decimal may have any precision, or 0 if that is not known, and has a negative scale
+	// if that is not known. One held in a struct has its scale and its bytes there. No table has a Means.
+	Means *Type `json:"means,omitempty"`
 	// InFolder marks a column of the table that is in folder names and not in the files.
 	InFolder bool `json:"inFolder,omitempty"`
 	// Hint is the Arrow field, as an IPC schema, that another tool's files declare for a column of the table.
@@ -118,6 +135,41 @@ func (t Type) Named(name string) Type {
 
 // Nested reports whether the type holds other types.
 func (t Type) Nested() bool { return t.Kind == Struct || t.Kind == List || t.Kind == Map }
+
+// Integer reports whether the type is int or long.
+func (t Type) Integer() bool { return t.Kind == Int || t.Kind == Long }
+
+// TimeUnit is what the numbers of a date, a time or a timestamp count, also when they are held as integers.
+func (t Type) TimeUnit() Unit {
+	if t.Kind == Date {
+		return Days
+	}
+	return t.Unit
+}
+
+// Plain returns the type without its [Type.Means], of which an integer keeps the unit.
+func (t Type) Plain() Type {
+	if t.Means != nil && t.Integer() {
+		t.Unit = t.Means.TimeUnit()
+	}
+	t.Means = nil
+	return t
+}
+
+// StaysPlainIn reports whether a column takes the type's values as they come, and not as what they mean.
+func (t Type) StaysPlainIn(column Type) bool {
+	isNumber := column.Integer() || column.Kind == Float || column.Kind == Double || column.Kind == Decimal
+	return t.Means == nil || t.Kind == column.Kind || t.Integer() && isNumber
+}
+
+// As returns a field with another type, but its own names and place. It has the other's default.
+func (t Type) As(other Type) Type {
+	other.Name = t.Name
+	other.Origin = t.Origin
+	other.Aliases = t.Aliases
+	other.InFolder = t.InFolder
+	return other
+}
 
 // Union reports whether the type is a struct with one field for each branch of a union.
 func (t Type) Union() bool {
@@ -175,6 +227,18 @@ func (t Type) Find(name string) int {
 		return i
 	}
 	return slices.IndexFunc(t.Fields, func(f Type) bool { return strings.EqualFold(f.Name, name) })
+}
+
+// FindAliased is [Type.Find], or else the index of the field that has the name as an alias.
+func (t Type) FindAliased(name string) int {
+	if i := t.Find(name); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(t.Fields, func(f Type) bool { return f.hasAlias(name) })
+}
+
+func (t Type) hasAlias(name string) bool {
+	return slices.ContainsFunc(t.Aliases, func(alias string) bool { return strings.EqualFold(alias, name) })
 }
 
 // Paths lists the fields of a struct, and of the structs in it, as dotted paths.

@@ -3,7 +3,7 @@
 //
 // A [Step] is first bound to the schema of its input, which settles the schema of its output before any row is read, and
 // is then applied to each batch. [Transform] runs a user's Go function, [SourceColumn] adds the path of the
-// file, and [Bind] puts steps in a row.
+// file, [Types] and [Logical] cast columns, and [Bind] puts steps in a row.
 package step
 
 import (
@@ -34,6 +34,22 @@ type Bound interface {
 	// KeepsPositions reports whether the step knows which row each of its own came from. One that does not places every
 	// fault at the first row of in.
 	KeepsPositions() bool
+}
+
+// Notices returns what a bound step has to tell the user about its columns, in sentences.
+func Notices(b Bound) []string {
+	switch b := b.(type) {
+	case *boundCast:
+		return b.notices
+	case *chain:
+		var all []string
+		for _, s := range b.steps {
+			all = append(all, Notices(s)...)
+		}
+		return all
+	default:
+		return nil
+	}
 }
 
 // Bind binds each step to what the one before it gives, and returns them as one. With no steps, rows stay as they are.

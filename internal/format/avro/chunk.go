@@ -1,7 +1,11 @@
 package avro
 
 import (
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/millrace-io/millrace/internal/base/fault"
+	"github.com/millrace-io/millrace/internal/data/calendar"
+	"github.com/millrace-io/millrace/internal/data/column"
 	"github.com/millrace-io/millrace/internal/data/rows"
 	"github.com/millrace-io/millrace/internal/data/schema"
 )
@@ -14,6 +18,7 @@ type chunk struct {
 	program *Program
 	blocks  []Block
 	size    int64
+	hybrid  *calendar.Zone
 }
 
 // Schema implements [rows.Input].
@@ -21,7 +26,7 @@ func (r *Reader) Schema() *schema.Type { return &r.Program.root.typ }
 
 // Chunk implements [rows.Input].
 func (r *Reader) Chunk() (rows.Chunk, error) {
-	c := &chunk{program: r.Program}
+	c := &chunk{program: r.Program, hybrid: r.hybrid}
 	for c.size < rows.ChunkSize {
 		block, err := r.Next()
 		if err != nil {
@@ -42,7 +47,32 @@ func (*chunk) Blame(err error) error { return err }
 func (c *chunk) Decode(batchSize int, emit func(rows.Batch) error) error {
 	d := c.program.Decoder()
 	defer d.Release()
-	return d.Decode(c.blocks, batchSize, emit)
+	return d.Decode(c.blocks, batchSize, func(b rows.Batch) error {
+		if c.hybrid != nil {
+			rebase(b.Rows, c.program.root.typ, c.hybrid)
+		}
+		return emit(b)
+	})
+}
+
+// rebase moves dates and timestamps out of Spark's legacy calendar, in place. Spark never wrote local timestamps in it.
+func rebase(values arrow.ArrayData, t schema.Type, zone *calendar.Zone) {
+	switch {
+	case t.Kind == schema.Date:
+		days := column.Values[int32](values)
+		for i, day := range days {
+			days[i] = calendar.RebaseDays(day)
+		}
+	case t.Kind == schema.Timestamp && !t.Local:
+		times := column.Values[int64](values)
+		perSecond := t.Unit.PerSecond()
+		for i, value := range times {
+			times[i] = zone.Rebase(value, perSecond)
+		}
+	}
+	for i, child := range column.Children(values) {
+		rebase(child, t.Fields[i], zone)
+	}
 }
 
 // Root holds the rows that [Decoder.Append] has read.

@@ -25,9 +25,9 @@ func (Format) Match(name string) bool { return strings.EqualFold(path.Ext(name),
 // Check implements [format.Format].
 func (Format) Check(given format.Options) error {
 	if given.Schema != "" || given.Mode != "" || given.Epoch != "" {
-		return fault.Settingsf("schema, mode and epoch-unit are for the format jsonl: an Avro file has its own schema")
+		return fault.Settingsf("schema, mode and epoch-unit are for the formats jsonl and csv: an Avro file has its own schema")
 	}
-	return nil
+	return given.Only(format.Avro, "types")
 }
 
 // Infer implements [format.Format]. The schema is in the file's header.
@@ -41,7 +41,7 @@ func (f Format) Infer(file io.ReaderAt, size int64, config format.Config) (*sche
 
 // Open implements [format.Format].
 func (Format) Open(file io.ReaderAt, size int64, config format.Config) (format.File, error) {
-	reader, err := NewReader(file, size, config.Limits)
+	reader, err := newReader(file, size, config.Limits, config.Zone)
 	if err != nil {
 		return nil, err
 	}

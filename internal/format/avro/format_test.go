@@ -37,7 +37,8 @@ func TestConformance(t *testing.T) {
 }
 
 func TestTheOptionsOfOtherFormatsAreRefused(t *testing.T) {
-	for _, given := range []format.Options{{Schema: "id INT"}, {Mode: format.FailFast}, {Epoch: "ms"}} {
+	for _, given := range []format.Options{{Schema: "id INT"}, {Mode: format.FailFast}, {Epoch: "ms"}, {Rescue: true}} {
 		assert.True(t, fault.IsSettings(avro.Format{}.Check(given)), given)
 	}
+	assert.NoError(t, avro.Format{}.Check(format.Options{Types: "id STRING"}))
 }

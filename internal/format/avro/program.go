@@ -3,6 +3,7 @@ package avro
 import (
 	"math"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -147,6 +148,7 @@ func (c *compiler) compile(n *node, path string, depth int) (*step, error) {
 		s.typ = schema.Of(schema.Struct)
 		err = c.addFields(s, n.fields, depth)
 		c.open = c.open[:len(c.open)-1]
+		s.typ.Means = meaningOfRecord(n)
 	case n.kind == "array":
 		s.op = opArray
 		s.typ = schema.Of(schema.List)
@@ -159,6 +161,7 @@ func (c *compiler) compile(n *node, path string, depth int) (*step, error) {
 		err = c.compileUnion(s, depth)
 	default:
 		s.op, s.typ = leaf(n)
+		s.typ.Means = meaningOfLeaf(n, s.op, s.typ)
 		if s.op == opDuration {
 			long := &node{kind: "long"}
 			err = c.addFields(s, []field{{name: "months", typ: long}, {name: "days", typ: long}, {name: "milliseconds", typ: long}}, depth)
@@ -187,7 +190,10 @@ func (c *compiler) addFields(s *step, fields []field, depth int) error {
 		}
 		s.typ.Fields[i] = child.typ.Named(f.name)
 		s.typ.Fields[i].Aliases = f.aliases
-		s.typ.Fields[i].Default = f.defaultValue
+		s.typ.Fields[i].Default = child.defaultText(f.defaultValue)
+		if err := c.spend(len(s.typ.Fields[i].Default)+len(strings.Join(f.aliases, "")), depth); err != nil {
+			return err
+		}
 		s.children = append(s.children, child)
 		if s.typ.Kind == schema.Struct {
 			s.cells += child.cells

@@ -6,9 +6,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/base/limits"
+	"github.com/millrace-io/millrace/internal/data/calendar"
 )
 
 const (
@@ -46,10 +48,19 @@ type Reader struct {
 	sync   [syncSize]byte
 	file   io.ReaderAt
 	limits limits.Limits
+	hybrid *calendar.Zone // set if the file is in Spark's legacy calendar
 }
+
+// readKeys are the keys of a header's metadata that are kept.
+var readKeys = []string{schemaKey, codecKey, calendar.VersionKey, calendar.LegacyKey, calendar.ZoneKey}
 
 // NewReader reads the header of a file of size bytes.
 func NewReader(file io.ReaderAt, size int64, l limits.Limits) (*Reader, error) {
+	return newReader(file, size, l, "")
+}
+
+// newReader takes the zone in which a file of Spark's legacy calendar was written, unless it says so itself.
+func newReader(file io.ReaderAt, size int64, l limits.Limits, zone string) (*Reader, error) {
 	r := &Reader{in: bufio.NewReaderSize(io.NewSectionReader(file, 0, size), 16<<10), size: size, file: file, limits: l.Filled()}
 	if err := r.readMagic(); err != nil {
 		return nil, err
@@ -65,13 +76,19 @@ func NewReader(file io.ReaderAt, size int64, l limits.Limits) (*Reader, error) {
 	if !ok {
 		return nil, fault.Filef(fault.Corrupt, "the header has no schema")
 	}
-	r.codec, err = codecNamed(string(meta[codecKey]))
+	r.codec, err = codecNamed(meta[codecKey])
 	if err != nil {
 		return nil, err
 	}
-	r.Program, err = Compile(text, l)
+	r.Program, err = Compile([]byte(text), l)
 	if err != nil {
 		return nil, err
+	}
+	if calendar.IsHybrid(meta) {
+		r.hybrid, err = calendar.WriterZone(meta, zone)
+		if err != nil {
+			return nil, fault.Filef(fault.Unsupported, "%v", err)
+		}
 	}
 	return r, nil
 }
@@ -98,9 +115,9 @@ func (r *Reader) readMagic() error {
 	}
 }
 
-func (r *Reader) readMetadata() (map[string][]byte, error) {
+func (r *Reader) readMetadata() (map[string]string, error) {
 	const where = "the header"
-	meta := map[string][]byte{}
+	meta := map[string]string{}
 	for {
 		count, err := r.long(where)
 		if err != nil || count == 0 {
@@ -121,8 +138,8 @@ func (r *Reader) readMetadata() (map[string][]byte, error) {
 			if err != nil {
 				return nil, err
 			}
-			if string(key) == schemaKey || string(key) == codecKey {
-				meta[string(key)] = value
+			if slices.Contains(readKeys, string(key)) {
+				meta[string(key)] = string(value)
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,6 +30,7 @@ type node struct {
 	logical   string
 	precision int
 	scale     int
+	connect   connectType
 }
 
 // branchName is what tells a type from the others in a union.
@@ -38,15 +40,15 @@ type field struct {
 	name         string
 	typ          *node
 	aliases      []string
-	defaultValue string // JSON text; empty for none, and for null
+	defaultValue any // as decoded from JSON
 }
 
 var primitives = map[string]bool{
 	"null": true, "boolean": true, "int": true, "long": true, "float": true, "double": true, "bytes": true, "string": true,
 }
 
-// parser reads what decoding needs and nothing else. Defaults, aliases and the spelling of names do not change the
-// bytes, and real writers break the rules for all three, so they are not checked.
+// parser checks only what decoding needs. Defaults, aliases and the spelling of names do not change the bytes, and real
+// writers break the rules for all three.
 type parser struct {
 	budget
 	named map[string]*node
@@ -140,6 +142,7 @@ func (p *parser) parseObject(object map[string]any, namespace string) (*node, er
 	kind, _ := object["type"].(string)
 	n := &node{kind: kind, precision: number(object["precision"], -1), scale: number(object["scale"], 0)}
 	n.logical, _ = object["logicalType"].(string)
+	n.connect = connectTypeOf(object)
 	var err error
 	switch kind {
 	case "record", "error":
@@ -205,7 +208,10 @@ func (p *parser) parseFields(n *node, object map[string]any, namespace string) e
 		if err != nil {
 			return fmt.Errorf("field %.100q: %w", name, err)
 		}
-		n.fields = append(n.fields, field{name: name, typ: typ, aliases: aliasesOf(spec), defaultValue: defaultOf(spec)})
+		n.fields = append(n.fields, field{name: name, typ: typ, aliases: aliasesOf(spec), defaultValue: spec["default"]})
+	}
+	for i, f := range n.fields { // an alias that names a field of the same record would give one column two fields
+		n.fields[i].aliases = slices.DeleteFunc(f.aliases, func(alias string) bool { return seen[alias] })
 	}
 	return nil
 }
@@ -219,14 +225,6 @@ func aliasesOf(spec map[string]any) []string {
 		}
 	}
 	return aliases
-}
-
-func defaultOf(spec map[string]any) string {
-	if spec["default"] == nil {
-		return ""
-	}
-	text, _ := json.Marshal(spec["default"]) // it was decoded from JSON
-	return string(text)
 }
 
 func parseSymbols(n *node, object map[string]any) error {

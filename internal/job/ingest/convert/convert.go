@@ -3,13 +3,15 @@
 //
 // Each batch of rows is decoded, reshaped by the job's steps, cast to the table's types, grouped by partition folder and
 // shredded into Parquet's columns. mapping.go has that way for one batch, and pipeline.go runs it on every core and keeps
-// the rows in their order. serial.go has the two uses that stage nothing: a user's handler, and --dry-run.
+// the rows in their order. align.go fits a source's fields to the table's columns, and units.go keeps a column of plain
+// numbers to one unit. serial.go has the two uses that stage nothing: a user's handler, and --dry-run.
 package convert
 
 import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/base/limits"
@@ -31,6 +33,7 @@ type Rules struct {
 	Widen        bool
 	SourceColumn string            // added before the steps
 	Types        []schema.Override // applied to the input's columns, before all else
+	Zone         *time.Location    // in which Types reads times that have none; nil for that of Partitions
 	Steps        []step.Step       // in order
 	Limits       limits.Limits
 	Classic      bool // as in [parquet.Layout]
@@ -62,7 +65,11 @@ func originOf(source *schema.Type, path string, rules Rules) origin {
 
 // Grown says that a later chunk would change the table's schema, which is fixed once rows are staged. With this one
 // in the rules, the input gets further.
-type Grown struct{ Schema schema.Type }
+type Grown struct {
+	Schema schema.Type
+
+	newUnits []unitColumn
+}
 
 func (*Grown) Error() string { return "the schema changes within the input" }
 
@@ -108,7 +115,7 @@ func (f *Conversion) mappingOf(c rows.Chunk, path string) (*mapping, error) {
 		return nil, err
 	}
 	if schema.Fingerprint(&m.table) != schema.Fingerprint(&f.Schema) {
-		return nil, &Grown{m.table}
+		return nil, &Grown{Schema: m.table, newUnits: m.newUnits}
 	}
 	f.others[from] = m
 	return m, nil
@@ -129,7 +136,10 @@ type Target struct {
 
 // Stage writes all the file's rows and returns the staged files. After an error, nothing is left staged.
 func (f *Conversion) Stage(ctx context.Context, t Target) ([]stage.DataFile, error) {
-	layout, err := parquet.NewLayout(f.Schema)
+	if err := f.settleFirstUnits(ctx, t.Table); err != nil {
+		return nil, err
+	}
+	layout, err := parquet.NewLayout(asStored(f.Schema))
 	if err != nil {
 		return nil, fault.Filef(fault.Unsupported, "%v", err)
 	}
@@ -148,7 +158,7 @@ func (f *Conversion) Stage(ctx context.Context, t Target) ([]stage.DataFile, err
 	sink.Abort() // which leaves finished files alone
 	if err != nil {
 		_ = t.Table.RemoveAll(context.WithoutCancel(ctx), stage.Path(t.ID, "")) // what stays is swept later
-		return nil, err
+		return nil, settleGrownUnits(ctx, t.Table, err)
 	}
 	return files, nil
 }

@@ -1,6 +1,9 @@
 package convert
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -18,56 +21,105 @@ import (
 // mapping is the way of rows of one origin into the table.
 type mapping struct {
 	origin
-	steps   step.Bound
-	row     schema.Type // as the steps leave it
-	table   schema.Type // once it has taken such rows
-	cast    cast.Func
-	binding *partition.Binding
-	notices []string
+	steps    step.Bound  // the user's
+	logical  step.Bound  // comes after them, so that a user's code gets the types that the writer wrote
+	fill     cast.Func   // adds the defaults of columns that the rows lack
+	table    schema.Type // once it has taken such rows
+	cast     cast.Func
+	binding  *partition.Binding
+	notices  []string
+	newUnits []unitColumn
+
+	addedSize int // of the source's path and the defaults, in each row
+}
+
+func stepsOf(from origin, rules Rules) []step.Step {
+	var first []step.Step
+	if len(rules.Types) > 0 {
+		first = append(first, step.Types{Overrides: rules.Types, Zone: cmp.Or(rules.Zone, rules.Partitions.Zone)})
+	}
+	if rules.SourceColumn != "" {
+		first = append(first, step.SourceColumn{Name: rules.SourceColumn, Path: from.path})
+	}
+	return append(first, rules.Steps...)
 }
 
 func newMapping(from origin, rules Rules) (*mapping, error) {
-	steps := rules.Steps
-	if rules.SourceColumn != "" {
-		steps = slices.Concat([]step.Step{step.SourceColumn{Name: rules.SourceColumn, Path: from.path}}, steps)
-	}
-	bound, err := step.Bind(*from.schema, steps...)
-	if err != nil {
-		return nil, err
-	}
-	row, err := rules.Partitions.Mark(bound.Schema())
-	if err != nil {
-		return nil, err
-	}
 	before := schema.Of(schema.Struct)
 	if rules.Schema != nil {
 		before = *rules.Schema
 	}
-	table := schema.Evolve(before, row, rules.Widen)
+	steps, err := step.Bind(*from.schema, stepsOf(from, rules)...)
+	if err != nil {
+		return nil, err
+	}
+	logical, err := step.Bind(steps.Schema(), step.Logical{Table: before})
+	if err != nil {
+		return nil, err
+	}
+	if err := checkTypes(logical.Schema(), before, rules.Types); err != nil {
+		return nil, err
+	}
+	var aligned alignment
+	filled := aligned.align(logical.Schema(), before, "")
+	row, err := rules.Partitions.Mark(filled)
+	if err != nil {
+		return nil, err
+	}
+	table, err := evolve(before, row, rules)
+	if err != nil {
+		return nil, err
+	}
 	binding, err := rules.Partitions.Bind(row, table)
 	if err != nil {
 		return nil, err
 	}
+	return &mapping{
+		origin: from, steps: steps, logical: logical, table: table, binding: binding,
+		fill:      cast.New(logical.Schema(), filled),
+		cast:      cast.New(row, table),
+		notices:   slices.Concat(step.Notices(steps), step.Notices(logical), aligned.notices),
+		newUnits:  findNewUnits(steps.Schema(), before, nil, nil),
+		addedSize: len(from.path) + aligned.defaultsSize,
+	}, nil
+}
+
+// evolve returns the table's schema once it has taken rows of a type.
+func evolve(before, row schema.Type, rules Rules) (schema.Type, error) {
+	table := schema.Evolve(before, row, rules.Widen)
+	if rules.Partitions.Respells(before, table) { // one value would have two folders
+		table = schema.Evolve(before, row, false)
+	}
 	if size := table.EncodedSize(); size > schema.MaxEncodedSize {
-		return nil, fault.Filef(fault.Limit, "the table's schema would have %d columns and take %d KB; the limit is %d KB",
+		if bare, differs := withoutDefaults(row); differs {
+			return evolve(before, bare, rules)
+		}
+		return table, fault.Filef(fault.Limit, "the table's schema would have %d columns and take %d KB; the limit is %d KB",
 			table.Leaves(), size>>10, schema.MaxEncodedSize>>10)
 	}
-	return &mapping{origin: from, steps: bound, row: row, table: table, cast: cast.New(row, table), binding: binding}, nil
+	return table, nil
 }
 
 // batchSize shrinks a size in bytes of the input's own columns, so that a batch stays within it with the table's.
 func (m *mapping) batchSize(size int64) int {
 	own := m.schema.Leaves()
-	cells := max(m.table.Leaves(), own) + len(m.path)/8
+	cells := max(m.table.Leaves(), own) + m.addedSize/8
 	return max(int(size)/cells*own, 1)
 }
 
 // takeRows is given rows in the table's types, which are good until it returns, and the folders that they belong in.
 type takeRows func(stored arrow.ArrayData, groups []partition.Group)
 
+// review is what some rows have shown about a new table's partition terms.
+type review struct {
+	done    bool
+	mistake error
+}
+
 // route reshapes a batch, casts it and groups its rows by folder. A fault in a stream's batch names its record, if it has one.
-func (m *mapping) route(b rows.Batch, router *partition.Router, take takeRows) error {
-	err := m.tryRoute(b, router, take)
+// Until the review is done, the rows add to it.
+func (m *mapping) route(b rows.Batch, router *partition.Router, terms *review, take takeRows) error {
+	err := m.tryRoute(b, router, terms, take)
 	bad := fault.AsFile(err)
 	if bad == nil || bad.Record == "" || m.steps.KeepsPositions() {
 		return err
@@ -75,19 +127,37 @@ func (m *mapping) route(b rows.Batch, router *partition.Router, take takeRows) e
 	return m.findBadRecord(b, router, bad)
 }
 
-func (m *mapping) tryRoute(b rows.Batch, router *partition.Router, take takeRows) error {
+func (m *mapping) tryRoute(b rows.Batch, router *partition.Router, terms *review, take takeRows) error {
 	return m.steps.Apply(b, func(shaped rows.Batch) error {
-		stored, misfit := m.cast(shaped.Rows)
-		if misfit != nil {
-			return shaped.Locate(misfit)
-		}
-		groups, err := router.Route(shaped.Rows, stored)
-		if err != nil {
-			return shaped.Locate(err)
-		}
-		take(stored, groups)
-		return nil
+		return m.logical.Apply(shaped, func(typed rows.Batch) error {
+			filled, misfit := m.fill(typed.Rows)
+			if misfit != nil {
+				return typed.Locate(misfit)
+			}
+			if !terms.done {
+				terms.done, terms.mistake = m.binding.Review(filled)
+			}
+			stored, misfit := m.cast(filled)
+			if misfit != nil {
+				return typed.Locate(misfit)
+			}
+			groups, err := router.Route(filled, stored)
+			if err != nil {
+				return typed.Locate(err)
+			}
+			take(stored, groups)
+			return nil
+		})
 	})
+}
+
+// numberRow adds the row of its file to the fault of a value that could not be cast, unless that has a line or a record.
+func (m *mapping) numberRow(err error, rowsBefore int64) error {
+	bad, isMisfit := errors.AsType[*step.Misfit](err)
+	if isMisfit && bad.Line == 0 && bad.Record == "" && (m.steps.KeepsPositions() || bad.ByTypes) {
+		bad.Cause = fmt.Sprintf("row %d, %s", rowsBefore+int64(bad.Row)+1, bad.Cause)
+	}
+	return err
 }
 
 // findBadRecord halves a stream's batch until it has the record that fails, for steps that lose track of the rows. If none
@@ -99,7 +169,7 @@ func (m *mapping) findBadRecord(b rows.Batch, router *partition.Router, bad *fau
 		if err != nil {
 			return err
 		}
-		return m.tryRoute(rows.Batch{Rows: part, Locate: rows.Unlocated}, router, func(arrow.ArrayData, []partition.Group) {})
+		return m.tryRoute(rows.Batch{Rows: part, Locate: rows.Unlocated}, router, &review{done: true}, func(arrow.ArrayData, []partition.Group) {})
 	}
 	from := 0
 	to := all.Len()

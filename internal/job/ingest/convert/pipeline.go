@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/semaphore"
@@ -36,7 +37,11 @@ type pipeline struct {
 	room     *semaphore.Weighted // for chunks that have been read and not yet decoded
 	roomSize int64
 
-	rowsTaken, bytesRead int64 // kept by the collector
+	// Kept by the collector.
+	rowsTaken, bytesRead int64
+	inputRows            int64 // of the input at hand, before the steps
+
+	reviewed atomic.Bool // the partition terms are in no doubt
 }
 
 // task is a chunk on its way.
@@ -48,8 +53,12 @@ type task struct {
 	weight  int64 // what it holds of the pipeline's room
 	readErr error // of reading on from there; io.EOF at the input's end
 
-	pieces    chan []stage.Piece
-	decodeErr error // set before pieces is closed
+	pieces chan []stage.Piece
+
+	// Set before pieces is closed.
+	decodeErr error
+	inputRows int64 // of the batches before that error
+	review    review
 }
 
 // isEnd is true of [io.EOF] alone: an error that wraps it is a failure.
@@ -59,7 +68,9 @@ func isEnd(err error) bool {
 
 func newPipeline(f *Conversion, sink *stage.Sink, t Target) *pipeline {
 	room := sink.Memory / 16
-	return &pipeline{file: f, sink: sink, target: t, room: semaphore.NewWeighted(room), roomSize: room}
+	p := &pipeline{file: f, sink: sink, target: t, room: semaphore.NewWeighted(room), roomSize: room}
+	p.reviewed.Store(!f.rules.NewTable)
+	return p
 }
 
 func (p *pipeline) run(ctx context.Context) error {
@@ -99,6 +110,7 @@ func (p *pipeline) run(ctx context.Context) error {
 		}
 		p.target.Done(p.rowsTaken - rowsBefore)
 		rowsBefore = p.rowsTaken
+		p.inputRows = 0
 	}
 	return cmp.Or(ctx.Err(), readErr) // the reader stops short of the end for no other reason
 }
@@ -114,9 +126,17 @@ func (p *pipeline) collect(t *task) error {
 		}
 		p.reportProgress()
 	}
-	if t.decodeErr != nil {
-		return t.decodeErr
+	// Only the first review in the input's order counts. It comes before the task's error, which a wrong term may have caused.
+	if t.review.done && !p.reviewed.Load() {
+		if t.review.mistake != nil {
+			return t.review.mistake
+		}
+		p.reviewed.Store(true)
 	}
+	if t.decodeErr != nil {
+		return t.mapping.numberRow(t.decodeErr, p.inputRows+t.inputRows)
+	}
+	p.inputRows += t.inputRows
 	if t.readErr != nil && !isEnd(t.readErr) {
 		return t.readErr
 	}
@@ -219,14 +239,16 @@ func (w *worker) decode(ctx context.Context, t *task) error {
 		w.routers[t.mapping] = router
 	}
 	batchSize := t.mapping.batchSize(min(maxBatchSize, w.sink.Memory/32))
+	t.review.done = w.reviewed.Load()
 	return t.chunk.Decode(batchSize, func(b rows.Batch) error {
 		var pieces []stage.Piece
-		err := t.mapping.route(b, router, func(stored arrow.ArrayData, groups []partition.Group) {
+		err := t.mapping.route(b, router, &t.review, func(stored arrow.ArrayData, groups []partition.Group) {
 			pieces = w.shred(pieces, stored, groups)
 		})
 		if err != nil {
 			return err
 		}
+		t.inputRows += int64(b.Rows.Len())
 		if err := send(ctx, t.pieces, pieces); err != nil {
 			return err
 		}

@@ -45,6 +45,12 @@ func expected(s avro.Schema, r *avro.Reader) any {
 		row := kit.Row{}
 		for _, f := range s.Fields() {
 			row[f.Name()] = expected(f.Type(), r)
+			if f.Type().String() == `"null"` || f.Type().String() == `["null"]` {
+				delete(row, f.Name())
+			}
+		}
+		if len(row) == 0 {
+			row["_empty"] = nil
 		}
 		return row
 	case *avro.ArraySchema:

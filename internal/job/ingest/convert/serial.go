@@ -16,10 +16,16 @@ var errEnough = errors.New("no more rows are wanted")
 
 // eachBatch decodes the file on one goroutine.
 func (f *Conversion) eachBatch(take func(rows.Batch) error) error {
+	var rowsBefore int64
+	takeAndCount := func(b rows.Batch) error {
+		err := f.first.numberRow(take(b), rowsBefore)
+		rowsBefore += int64(b.Rows.Len())
+		return err
+	}
 	for {
 		chunk, readErr := f.input.Chunk()
 		if chunk != nil {
-			if err := chunk.Decode(f.first.batchSize(maxBatchSize), take); err != nil {
+			if err := chunk.Decode(f.first.batchSize(maxBatchSize), takeAndCount); err != nil {
 				return err
 			}
 		}
@@ -37,7 +43,7 @@ func (f *Conversion) eachBatch(take func(rows.Batch) error) error {
 func (f *Conversion) Hand(ctx context.Context, handle func(array.RecordReader) error, progress func(rows, bytes int64)) (int64, error) {
 	var count int64
 	readErr := errEnough // as long as the handler has not read to the end
-	seen := rows.ArrowSchema(f.first.row)
+	seen := rows.ArrowSchema(f.first.steps.Schema())
 	reader := array.ReaderFromIter(seen, func(yield func(arrow.RecordBatch, error) bool) {
 		readErr = f.eachExport(ctx, seen, func(batch arrow.RecordBatch) bool {
 			count += batch.NumRows()
@@ -77,16 +83,18 @@ func (f *Conversion) eachExport(ctx context.Context, as *arrow.Schema, take func
 	})
 }
 
-// SampleFolders returns the partitions of the file's first rows, or the fault in those rows. It writes nothing.
+// SampleFolders returns the partitions of the file's first rows, or the fault in those rows or in a new table's terms.
+// It writes nothing.
 func (f *Conversion) SampleFolders() ([]string, error) {
 	var folders []string
+	terms := review{done: !f.rules.NewTable}
 	err := f.eachBatch(func(b rows.Batch) error {
-		err := f.first.route(b, f.first.binding.Router(f.rules.Limits), func(_ arrow.ArrayData, groups []partition.Group) {
+		err := f.first.route(b, f.first.binding.Router(f.rules.Limits), &terms, func(_ arrow.ArrayData, groups []partition.Group) {
 			for _, group := range groups {
 				folders = append(folders, group.Folder)
 			}
 		})
-		return cmp.Or(err, errEnough)
+		return cmp.Or(terms.mistake, err, errEnough)
 	})
 	if errors.Is(err, errEnough) {
 		return folders, nil
