@@ -5,8 +5,9 @@
 // and levels as one flat run of bytes, which can wait in memory or on disk. A [Writer] makes a row group of any number of
 // fragments.
 //
-// The packages beneath know only stored columns, so they take any tool's file. Each imports only those listed after it:
+// The packages beneath take any tool's file. Each imports only those listed after it:
 //
+//	input     is the input format: it turns batches into the rows of an ingest
 //	concat    joins files into one, sorts their rows, and checksums them
 //	read      decodes a file into batches
 //	write     encodes column chunks, with their statistics and indexes, and lays out a file

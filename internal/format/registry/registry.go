@@ -10,6 +10,7 @@ import (
 	"github.com/millrace-io/millrace/internal/format/avro"
 	"github.com/millrace-io/millrace/internal/format/csv"
 	"github.com/millrace-io/millrace/internal/format/json"
+	parquet "github.com/millrace-io/millrace/internal/format/parquet/input"
 )
 
 // formats has one line for each input format, in the order in which messages name them. The first is the default.
@@ -17,6 +18,7 @@ var formats = []format.Format{
 	avro.Format{},
 	json.Format{},
 	csv.Format{},
+	parquet.Format{},
 }
 
 // Default is the format of a job that names none.

@@ -149,3 +149,49 @@ func (p Position) AfterRows(l *Leaf, c *Chunk, rows int) Position {
 	}
 	return Position{p.Level + rows, p.Value + values}
 }
+
+// Weight is the size of the chunk's rows as the limit on a row counts it: their bytes, and 8 for each level.
+func (c *Chunk) Weight() int64 { return int64(len(c.Data) + c.Referred + 8*c.Levels) }
+
+// MoveTail moves the last rows of a batch's chunk to an empty one.
+func (c *Chunk) MoveTail(l *Leaf, rows int, to *Chunk) {
+	if rows == 0 {
+		return
+	}
+	at := c.beforeLast(l, rows)
+	tail := c.Slice(l, at, Position{c.Levels, c.Values})
+	to.Levels = tail.Levels
+	to.Values = tail.Values
+	to.Def = append(to.Def, tail.Def...)
+	to.Rep = append(to.Rep, tail.Rep...)
+	to.Ends = append(to.Ends, tail.Ends...)
+	to.Data = append(to.Data, tail.Data...)
+	to.Indices = append(to.Indices, tail.Indices...)
+	if len(tail.Indices) > 0 {
+		to.Dictionary = c.Dictionary.Hold()
+		to.Referred = c.Dictionary.SizeOf(tail.Indices)
+	}
+	c.Levels = at.Level
+	c.Values = at.Value
+	c.Def = c.Def[:len(c.Def)-len(tail.Def)]
+	c.Rep = c.Rep[:len(c.Rep)-len(tail.Rep)]
+	c.Ends = c.Ends[:len(c.Ends)-len(tail.Ends)]
+	c.Data = c.Data[:len(c.Data)-len(tail.Data)]
+	c.Indices = c.Indices[:len(c.Indices)-len(tail.Indices)]
+	c.Referred -= to.Referred
+}
+
+// beforeLast returns the position at which a number of rows are left.
+func (c *Chunk) beforeLast(l *Leaf, rows int) Position {
+	level := c.Levels - rows
+	if l.MaxRep > 0 {
+		level = c.Levels
+		for range rows {
+			level = bytes.LastIndexByte(c.Rep[:level], 0)
+		}
+	}
+	if l.MaxDef == 0 {
+		return Position{level, level}
+	}
+	return Position{level, c.Values - bytes.Count(c.Def[level:], []byte{l.MaxDef})}
+}

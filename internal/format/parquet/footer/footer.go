@@ -35,18 +35,42 @@ const (
 // ErrNotParquet says that a file neither starts nor ends as Parquet does.
 var ErrNotParquet = errors.New("it is not a Parquet file")
 
+// unsupported says why a valid file is not read. It matches [errors.ErrUnsupported].
+type unsupported string
+
+func (u unsupported) Error() string { return string(u) }
+
+func (unsupported) Is(target error) bool { return target == errors.ErrUnsupported }
+
+const errEncrypted unsupported = "it is encrypted"
+
 // Footer describes a file that any tool wrote, by its columns as they are stored.
 type Footer struct {
 	Meta   *metadata.FileMetaData
 	Schema []byte // as the file spells it, which the library would tidy
 	Leaves []chunk.Leaf
 	Tools  toolmeta.File // what other tools say of it
+
+	// Untyped names the fields whose logical types [ReadSource] does not know, and has left out.
+	Untyped []string
 }
 
 var tails = sync.Pool{New: func() any { return new([TailSize]byte) }}
 
 // Read reads and checks a file's footer.
 func Read(in io.ReaderAt, size int64) (*Footer, error) {
+	f, err := read(in, size, parse)
+	if err == nil && len(f.Leaves) == 0 {
+		return nil, errors.New("it has no columns")
+	}
+	return f, err
+}
+
+// ReadSource is [Read] for a file whose values are wanted, and whose schema is not copied. It also takes a file with no
+// columns, and passes over logical types that it does not know, as the format asks of a reader.
+func ReadSource(in io.ReaderAt, size int64) (*Footer, error) { return read(in, size, parseKnown) }
+
+func read(in io.ReaderAt, size int64, parse func([]byte) (*Footer, error)) (*Footer, error) {
 	tail := tails.Get().(*[TailSize]byte)
 	defer tails.Put(tail)
 	data, err := footerBytes(in, size, tail[:min(size, TailSize)])
@@ -64,6 +88,9 @@ func Read(in io.ReaderAt, size int64) (*Footer, error) {
 	for _, c := range f.Meta.Schema.Columns() {
 		if c.MaxDefinitionLevel() > math.MaxUint8 {
 			return nil, fmt.Errorf("its columns are nested more than %d deep", math.MaxUint8)
+		}
+		if c.PhysicalType() < parquet.Types.Boolean || c.PhysicalType() > parquet.Types.FixedLenByteArray {
+			return nil, errors.New("its footer is damaged: a column has a physical type that Parquet lacks")
 		}
 		if c.PhysicalType() == parquet.Types.FixedLenByteArray && c.TypeLength() <= 0 {
 			return nil, errors.New("its footer is damaged: a fixed-length column has no length")
@@ -97,7 +124,7 @@ func footerBytes(in io.ReaderAt, size int64, tail []byte) ([]byte, error) {
 	case size == 0:
 		return nil, errors.New("it is empty")
 	case bytes.HasSuffix(tail, []byte("PARE")):
-		return nil, errors.New("it is encrypted")
+		return nil, errEncrypted
 	case size < int64(len(Magic)+trailerSize) || !bytes.HasSuffix(tail, []byte(Magic)):
 		head := make([]byte, min(size, int64(len(Magic))))
 		_, _ = in.ReadAt(head, 0)
@@ -120,11 +147,8 @@ func footerBytes(in io.ReaderAt, size int64, tail []byte) ([]byte, error) {
 }
 
 func (f *Footer) check(size int64) error {
-	switch {
-	case f.Meta.IsSetEncryptionAlgorithm():
-		return errors.New("it is encrypted")
-	case len(f.Leaves) == 0:
-		return errors.New("it has no columns")
+	if f.Meta.IsSetEncryptionAlgorithm() {
+		return errEncrypted
 	}
 	for _, group := range f.Meta.RowGroups {
 		if len(group.Columns) != len(f.Leaves) || group.NumRows < 0 {
@@ -137,10 +161,10 @@ func (f *Footer) check(size int64) error {
 				!slices.Equal(m.PathInSchema, f.Leaves[i].Path):
 				return errors.New("its footer is damaged: a column does not fit the schema")
 			case c.GetFilePath() != "":
-				return errors.New("its columns are in other files")
+				return unsupported("its columns are in other files")
 			}
 			if _, err := compress.GetCodec(compress.Compression(c.MetaData.Codec)); err != nil {
-				return fmt.Errorf("it has the codec %s, which Millrace cannot read", c.MetaData.Codec)
+				return unsupported(fmt.Sprintf("it has the codec %s, which Millrace cannot read", c.MetaData.Codec))
 			}
 		}
 	}
@@ -153,6 +177,15 @@ func (f *Footer) Rows() (rows int64) {
 		rows += group.NumRows
 	}
 	return rows
+}
+
+// Start is the offset of the first page of a row group's column.
+func (f *Footer) Start(group, column int) int64 {
+	meta := f.Meta.RowGroups[group].Columns[column].MetaData
+	if dictionary := meta.GetDictionaryPageOffset(); dictionary > 0 {
+		return min(meta.DataPageOffset, dictionary)
+	}
+	return meta.DataPageOffset
 }
 
 // Codec names the codec of the file's largest column chunk, or is empty if it has no rows.

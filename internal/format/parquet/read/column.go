@@ -1,7 +1,6 @@
 package read
 
 import (
-	"errors"
 	"io"
 
 	"github.com/millrace-io/millrace/internal/format/parquet/chunk"
@@ -19,14 +18,8 @@ type columnReader struct {
 // reset keeps nothing but the buffers.
 func (c *columnReader) reset(l *chunk.Leaf, in *io.SectionReader, start int64) {
 	c.ahead.Reset()
-	c.values.dictionary.Release()
 	c.at = chunk.Position{}
-	c.decoder = decoder{
-		Leaf:   l,
-		pages:  pages{in: in, offset: start, buffer: c.pages.buffer},
-		page:   c.page,
-		values: values{Leaf: l, last: c.values.last, numbers: c.values.numbers},
-	}
+	c.decoder = c.restart(l, in, start)
 }
 
 func (c *columnReader) close() error {
@@ -46,7 +39,7 @@ func (c *columnReader) readRows(out *chunk.Chunk, rows int) error {
 			if c.ahead.Rep[c.at.Level] == 0 {
 				begun++
 			} else if begun == 0 {
-				return errors.New("it starts in the middle of a row")
+				return errMidRow
 			}
 		}
 		out.AppendRange(c.Leaf, &c.ahead, from, c.at)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"math/bits"
 
 	"github.com/apache/arrow-go/v18/parquet"
@@ -24,6 +25,19 @@ type decoder struct {
 	page     []byte
 	def, rep codec.RunReader
 	values   values
+
+	admit func(*header) error // may refuse a page before it takes memory; may be nil
+}
+
+// restart returns a decoder for another column chunk, with nothing of this one but its buffers.
+func (d *decoder) restart(l *chunk.Leaf, in *io.SectionReader, start int64) decoder {
+	d.values.dictionary.Release()
+	return decoder{
+		Leaf:   l,
+		pages:  pages{in: in, offset: start, buffer: d.pages.buffer},
+		page:   d.page,
+		values: values{Leaf: l, last: d.values.last, numbers: d.values.numbers},
+	}
 }
 
 // unpacked returns the present page's bytes, in the room of a buffer.
@@ -46,6 +60,11 @@ func (d *decoder) nextPage() error {
 	for d.inPage == 0 {
 		if err := d.pages.next(); err != nil {
 			return err
+		}
+		if d.admit != nil {
+			if err := d.admit(&d.pages.header); err != nil {
+				return err
+			}
 		}
 		if err := d.loadPage(&d.pages.header); err != nil {
 			return d.blame(err)

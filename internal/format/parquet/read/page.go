@@ -32,6 +32,11 @@ type header struct {
 	uncompressed             bool
 }
 
+func (h *header) hasObsoleteLevels(l *chunk.Leaf) bool {
+	runs := parquet.Encodings.RLE
+	return h.kind == thrift.DataPage && (l.MaxDef > 0 && h.defEncoding != runs || l.MaxRep > 0 && h.repEncoding != runs)
+}
+
 // numbers holds a struct's 32-bit fields by their number.
 type numbers struct {
 	value [9]int
@@ -137,8 +142,8 @@ func (p *pages) survey(l *chunk.Leaf, levels int64) (widest, held int64, _ error
 			return 0, 0, err
 		}
 		switch {
-		case p.kind == thrift.DataPage && (l.MaxDef > 0 && p.defEncoding != parquet.Encodings.RLE || l.MaxRep > 0 && p.repEncoding != parquet.Encodings.RLE):
-			return 0, 0, errors.New("its levels have the obsolete encoding BIT_PACKED")
+		case p.hasObsoleteLevels(l):
+			return 0, 0, errObsoleteLevels
 		case p.kind == thrift.DataPage, p.kind == thrift.DataPageV2:
 			levels = levels - int64(p.count)
 			held = max(held, int64(p.size+p.stored))

@@ -1,5 +1,8 @@
 // Package read decodes the pages of any tool's Parquet file into batches of columns. It trusts no count or size in the
 // file, so that a damaged one gives an error and takes little memory.
+//
+// [Batches] reads a whole file for a merge, and looks at each page's header first. A [Scanner] reads chosen columns for an
+// ingest, in one pass of large reads and within the user's limits.
 package read
 
 import (
@@ -30,7 +33,11 @@ const (
 	expansion = 32
 )
 
-var errUneven = errors.New("it does not have the number of values that the footer says")
+var (
+	errUneven         = errors.New("it does not have the number of values that the footer says")
+	errMidRow         = errors.New("it starts in the middle of a row")
+	errObsoleteLevels = errors.New("its levels have the obsolete encoding BIT_PACKED")
+)
 
 var readers = sync.Pool{New: func() any { return new(reader) }}
 
@@ -135,7 +142,9 @@ func (r *reader) declareCategories() error {
 	return nil
 }
 
-func (r *reader) room() int64 { return max(freeRoom, expansion*r.in.Size()) }
+func roomFor(fileSize int64) int64 { return max(freeRoom, expansion*fileSize) }
+
+func (r *reader) room() int64 { return roomFor(r.in.Size()) }
 
 func (r *reader) readRows(rows int) error {
 	var size int64
@@ -155,11 +164,7 @@ func (r *reader) open(group int) (widest int64, _ error) {
 	var held int64
 	err := r.each(func(i int, c *columnReader) error {
 		meta := r.Meta.RowGroups[group].Columns[i].MetaData
-		start := meta.DataPageOffset
-		if dictionary := meta.GetDictionaryPageOffset(); dictionary > 0 {
-			start = min(start, dictionary)
-		}
-		c.reset(&r.Leaves[i], r.in, start)
+		c.reset(&r.Leaves[i], r.in, r.Start(group, i))
 		c.codec = compress.Compression(meta.Codec)
 		c.left = meta.NumValues
 		value, memory, err := c.pages.survey(c.Leaf, c.left)

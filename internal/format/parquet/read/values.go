@@ -2,6 +2,7 @@ package read
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -96,16 +97,46 @@ func (v *values) read(out *chunk.Chunk, count int) (err error) {
 	case v.Width > 0:
 		copy(fixed, v.Take(uint64(len(fixed))))
 	default:
-		for range count {
-			out.Data = append(out.Data, v.Take(uint64(v.Uint32()))...)
-			out.EndValue(v.Leaf)
-		}
+		err = v.readPlainArrays(out, count)
 	}
 	out.Values += count
 	if len(out.Data) > chunk.MaxBatchSize {
 		return chunk.ErrHugeRows
 	}
 	return cmp.Or(err, v.Err)
+}
+
+// readPlainArrays goes through the lengths first, so that the copies need no checks.
+func (v *values) readPlainArrays(out *chunk.Chunk, count int) error {
+	var ends []uint32
+	out.Ends, ends = codec.Extend(out.Ends, count)
+	page := v.Data
+	from := 0
+	end := len(out.Data)
+	for i := range ends {
+		if from+4 > len(page) {
+			return thrift.ErrShort
+		}
+		length := int(binary.LittleEndian.Uint32(page[from:]))
+		from += 4 + length
+		end += length
+		ends[i] = uint32(end)
+	}
+	v.Take(uint64(from))
+	if v.Err != nil {
+		return v.Err
+	}
+	at := len(out.Data)
+	data, _ := codec.Extend(out.Data, end-at+codec.Slack)
+	page = page[:from+codec.Slack]
+	for _, next := range ends {
+		length := int(next) - at
+		codec.CopyShort(data[at:], page[4:], length)
+		page = page[4+length:]
+		at += length
+	}
+	out.Data = data[:end]
+	return nil
 }
 
 func (v *values) refer(out *chunk.Chunk, count int) error {

@@ -19,6 +19,7 @@ type arrowSchema struct {
 	keys         []KeyValue
 	dictionaries []Categorical
 	leaves       int
+	durations    []Duration
 
 	data   []byte // nil if the library cannot decode it: it is then compared and copied as it is
 	keysAt int    // the position of the offset of its keys
@@ -85,6 +86,7 @@ func decodeArrowSchema(text string) *arrowSchema {
 		if decoded := decodeSchema(uniform.message()); decoded != nil {
 			s.canonical = digest(fmt.Sprintf("%x %v %q", encodeFields(decoded.Fields()...), leaves, canonicalMarkers(s.keys)))
 			s.data = data
+			s.durations = durationsIn(decoded)
 		}
 		return nil
 	})
