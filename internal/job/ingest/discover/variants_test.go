@@ -1,6 +1,7 @@
 package discover_test
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -10,7 +11,9 @@ import (
 
 	"github.com/millrace-io/millrace/internal/job/ingest/discover"
 	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/internal/table/ledger"
+	kit "github.com/millrace-io/millrace/internal/testkit"
 )
 
 var variantSource = ledger.Source{ID: "s", Root: "/in"}
@@ -78,4 +81,20 @@ func TestADeadVariantKeepsNoFileOutButAYoungOneDoes(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"a.json.zst"}, names(pending))
 	assert.Equal(t, 1, census.TooYoung)
+}
+
+func TestTheAdviceForAnIgnoredFileNamesItsFormat(t *testing.T) {
+	for name, remedy := range map[string]string{
+		"a.csv": "--format csv", "a.TSV.bz2": "--format csv", "a.snappy.parquet": "--format parquet", "a.json.zst": "--format jsonl",
+		"Firehose-1-2024-05-20": "`--include '*'`",
+	} {
+		dir := t.TempDir()
+		kit.Put(t, filepath.Join(dir, name), 0, nil)
+		kit.Put(t, filepath.Join(dir, "README.md"), 0, nil)
+		job := protocol.Job{Table: protocol.Table{Location: "/t"}, DeadLetter: "/d"}
+		_, passed, err := discover.WalkAll(t.Context(), store.Open(dir), job)
+		require.NoError(t, err)
+		require.Len(t, passed.Ignored, 1)
+		assert.Equal(t, remedy+" takes it", passed.Ignored[0].Remedy, name)
+	}
 }
