@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"math/big"
 	"slices"
 	"strconv"
 	"strings"
@@ -184,7 +183,7 @@ func appendRaw(out *rows.Builder, t schema.Type, raw []byte) bool {
 	if t.Kind == schema.Bytes {
 		return (t.Storage != schema.Fixed || len(raw) == t.Size) && appendString(out, raw)
 	}
-	unscaled := setUnscaled(new(big.Int), raw)
+	unscaled := new(Unscaled).Read(raw)
 	if unscaled.BitLen() > 127 {
 		return false
 	}

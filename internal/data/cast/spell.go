@@ -3,7 +3,6 @@ package cast
 import (
 	"fmt"
 	"math"
-	"math/big"
 	"strconv"
 	"time"
 
@@ -12,12 +11,6 @@ import (
 
 	"github.com/millrace-io/millrace/internal/data/column"
 	"github.com/millrace-io/millrace/internal/data/schema"
-)
-
-// The largest decimal that is spelt, which takes more than linear time.
-const (
-	maxDecimalBytes = 1 << 16
-	maxDecimalScale = 10_000
 )
 
 // speller appends the text of a row that is not null. It reports false for a decimal that is too large, and then describes it.
@@ -105,11 +98,12 @@ func appendInteger(dst []byte, n int64, t schema.Type) []byte {
 
 // appendTimeOfDay does not wrap at midnight, since MySQL's times may be negative or have hundreds of hours.
 func appendTimeOfDay(dst []byte, n, perSecond int64) []byte {
-	seconds, nanos := n/perSecond, n%perSecond*(1e9/perSecond)
 	if n < 0 {
 		dst = append(dst, '-')
-		seconds, nanos = -seconds, -nanos
+		n = -n
 	}
+	seconds := n / perSecond
+	nanos := n % perSecond * (1e9 / perSecond)
 	dst = fmt.Appendf(dst, "%02d", seconds/3600)
 	return time.Unix(seconds, nanos).UTC().AppendFormat(dst, ":04:05.999999999")
 }
@@ -123,24 +117,16 @@ func unscaledSpeller(d arrow.ArrayData, t schema.Type) speller {
 	}
 	values := column.StringsOf(d)
 	var digits column.Speller
-	var unscaled big.Int
+	var unscaled Unscaled
 	return func(dst []byte, row int) ([]byte, bool) {
-		raw, scale := values.At(row), t.Means.Scale
+		raw := values.At(row)
+		scale := t.Means.Scale
 		if scales != nil {
 			scale = int(scales[row])
 		}
-		if len(raw) > maxDecimalBytes || scale > maxDecimalScale || scale < -maxDecimalScale {
+		if !CanSpellDecimal(raw, scale) {
 			return fmt.Appendf(dst, "a decimal of %d bytes with scale %d", len(raw), scale), false
 		}
-		return digits.Append(dst, setUnscaled(&unscaled, raw), scale), true
+		return digits.Append(dst, unscaled.Read(raw), scale), true
 	}
-}
-
-// setUnscaled reads a big-endian two's complement number.
-func setUnscaled(n *big.Int, raw []byte) *big.Int {
-	n.SetBytes(raw)
-	if len(raw) > 0 && raw[0] >= 0x80 {
-		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
-	}
-	return n
 }

@@ -125,7 +125,8 @@ const (
 )
 
 func changeUnit[F int32 | int64](from, to schema.Type) converter {
-	have, want := from.Unit.PerSecond(), to.Unit.PerSecond()
+	have := from.Unit.PerSecond()
+	want := to.Unit.PerSecond()
 	return toIntegers(to, func(v F) (int64, bool) {
 		n := int64(v)
 		switch {

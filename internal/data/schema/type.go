@@ -121,6 +121,9 @@ type Type struct {
 	Hint []byte `json:"hint,omitempty"`
 }
 
+// MaxPrecision is the widest decimal that Spark and DuckDB read exactly.
+const MaxPrecision = 38
+
 // MaxEncodedSize bounds a table's schema as JSON, since it travels in Temporal payloads.
 const MaxEncodedSize = 200 << 10
 

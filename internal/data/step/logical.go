@@ -9,9 +9,6 @@ import (
 	"github.com/millrace-io/millrace/internal/data/schema"
 )
 
-// maxPrecision is the widest decimal that Spark and DuckDB read exactly.
-const maxPrecision = 38
-
 // Logical is the step that turns values into what they stand for, by [schema.Type.Means]. A column that the table already
 // stores as it comes stays so.
 type Logical struct {
@@ -89,7 +86,7 @@ func typeInNewTable(t schema.Type) schema.Type {
 		return meaning
 	case t.Kind == schema.Bytes && (meaning.Precision == 0 || meaning.Scale < 0):
 		return t.Plain()
-	case t.Kind == schema.Bytes && meaning.Precision <= maxPrecision:
+	case t.Kind == schema.Bytes && meaning.Precision <= schema.MaxPrecision:
 		return meaning
 	default:
 		return schema.Of(schema.String)
@@ -98,10 +95,10 @@ func typeInNewTable(t schema.Type) schema.Type {
 
 func (b *boundCast) noticeDecimal(meaning, chosen schema.Type, path string) {
 	scale := meaning.Scale
-	if scale < 0 || scale > maxPrecision {
+	if scale < 0 || scale > schema.MaxPrecision {
 		scale = 18
 	}
-	advice := cast.TypesFlag(path, fmt.Sprintf("DECIMAL(%d,%d)", maxPrecision, scale)) + " makes it a number in a new table"
+	advice := cast.TypesFlag(path, fmt.Sprintf("DECIMAL(%d,%d)", schema.MaxPrecision, scale)) + " makes it a number in a new table"
 	const asText = "so it is stored as text, which does not sort or add up as numbers do"
 	switch {
 	case chosen.Kind == schema.Bytes && meaning.Scale < 0:
@@ -111,6 +108,6 @@ func (b *boundCast) noticeDecimal(meaning, chosen schema.Type, path string) {
 	case meaning.Scale < 0:
 		b.noticef("column %q is a decimal with no fixed scale, %s; %s", path, asText, advice)
 	default:
-		b.noticef("column %q is a decimal of %d digits, more than %d, %s; %s", path, meaning.Precision, maxPrecision, asText, advice)
+		b.noticef("column %q is a decimal of %d digits, more than %d, %s; %s", path, meaning.Precision, schema.MaxPrecision, asText, advice)
 	}
 }

@@ -2,17 +2,14 @@ package avro
 
 import (
 	"encoding/hex"
-	"math/big"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/millrace-io/millrace/internal/base/fault"
+	"github.com/millrace-io/millrace/internal/data/cast"
 	"github.com/millrace-io/millrace/internal/data/column"
 	"github.com/millrace-io/millrace/internal/data/schema"
 )
-
-// maxDecimalBytes bounds a decimal kept as text, since spelling one takes more than linear time.
-const maxDecimalBytes = 1 << 16
 
 // decimalOf reads a big-endian two's complement number that must fit the type's precision.
 func decimalOf(raw []byte, t schema.Type) decimal128.Num {
@@ -36,20 +33,16 @@ func decimalOf(raw []byte, t schema.Type) decimal128.Num {
 
 // numbers is scratch space for decimals of any size.
 type numbers struct {
-	value, modulus big.Int
-	speller        column.Speller
+	unscaled cast.Unscaled
+	speller  column.Speller
 }
 
 func (n *numbers) appendDecimal(dst, raw []byte, scale int) []byte {
-	if len(raw) > maxDecimalBytes || scale > maxDecimalScale || scale < -maxDecimalScale {
+	if !cast.CanSpellDecimal(raw, scale) {
 		fail(fault.Limit, "a decimal of %d bytes with scale %d is over the limit of %d bytes or scale %d",
-			len(raw), scale, maxDecimalBytes, maxDecimalScale)
+			len(raw), scale, cast.MaxDecimalBytes, cast.MaxDecimalScale)
 	}
-	n.value.SetBytes(raw)
-	if len(raw) > 0 && raw[0] >= 0x80 {
-		n.value.Sub(&n.value, n.modulus.Lsh(n.modulus.SetInt64(1), uint(8*len(raw))))
-	}
-	return n.speller.Append(dst, &n.value, scale)
+	return n.speller.Append(dst, n.unscaled.Read(raw), scale)
 }
 
 // appendText reads an enum, a UUID or a decimal as the text that it is stored as.

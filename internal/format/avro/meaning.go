@@ -51,7 +51,7 @@ func meaningOfLeaf(n *node, kind op, read schema.Type) *schema.Type {
 	case kind == opBigDecimal:
 		return &schema.Type{Kind: schema.Decimal, Scale: -1}
 	case read.Kind == schema.Bytes && n.connect.name == connectDecimal:
-		precision := cmp.Or(max(n.connect.precision, 0), maxDecimalPrecision)
+		precision := cmp.Or(max(n.connect.precision, 0), schema.MaxPrecision)
 		return &schema.Type{Kind: schema.Decimal, Precision: max(precision, n.connect.scale), Scale: n.connect.scale}
 	case read.Kind == schema.Bytes && n.logical == "decimal": // which is not valid
 		return &schema.Type{Kind: schema.Decimal, Scale: n.scale}

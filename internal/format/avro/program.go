@@ -11,6 +11,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/base/limits"
+	"github.com/millrace-io/millrace/internal/data/cast"
 	"github.com/millrace-io/millrace/internal/data/rows"
 	"github.com/millrace-io/millrace/internal/data/schema"
 )
@@ -22,11 +23,6 @@ const (
 
 	// largeSchema is the size past which a schema is compiled in its turn, and not remembered.
 	largeSchema = 1 << 20
-)
-
-const (
-	maxDecimalPrecision = 38     // the widest decimal that Spark and DuckDB read exactly
-	maxDecimalScale     = 10_000 // how far from its digits the point of a decimal kept as text may lie
 )
 
 // op says how one value is read.
@@ -288,7 +284,7 @@ var leafTypes = map[string]leafType{
 // leaf maps a type that holds no other. A logical type that is unknown or invalid is ignored, as the specification asks.
 func leaf(n *node) (op, schema.Type) {
 	switch {
-	case isDecimal(n) && n.precision <= maxDecimalPrecision:
+	case isDecimal(n) && n.precision <= schema.MaxPrecision:
 		return opDecimal, schema.Type{Kind: schema.Decimal, Precision: n.precision, Scale: n.scale}
 	case isDecimal(n):
 		return opDecimalText, schema.Of(schema.String)
@@ -305,7 +301,7 @@ func leaf(n *node) (op, schema.Type) {
 }
 
 func isDecimal(n *node) bool {
-	if n.logical != "decimal" || n.precision < 1 || n.scale < 0 || n.scale > min(n.precision, maxDecimalScale) {
+	if n.logical != "decimal" || n.precision < 1 || n.scale < 0 || n.scale > min(n.precision, cast.MaxDecimalScale) {
 		return false
 	}
 	return n.kind == "bytes" || n.kind == "fixed" && float64(n.precision) <= float64(8*n.size-1)*math.Log10(2)

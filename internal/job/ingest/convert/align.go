@@ -96,7 +96,8 @@ func (a *alignment) noteHistory(field, column, parent schema.Type, lacking []sch
 // checkTypes refuses a type of the user's that the table's column cannot take, before it fails one file after another.
 func checkTypes(row, table schema.Type, overrides []schema.Override) error {
 	for _, o := range overrides {
-		given, stored := fieldAt(row, o.Path), fieldAt(table, o.Path)
+		given := fieldAt(row, o.Path)
+		stored := fieldAt(table, o.Path)
 		if given.Kind != o.Type.Kind || given.Nested() || stored.Kind == "" || stored.Storage == schema.Omitted {
 			continue
 		}
