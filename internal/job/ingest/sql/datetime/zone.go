@@ -69,7 +69,7 @@ var shortZones = map[string]string{
 var (
 	offsetPattern = regexp.MustCompile(`^(?:UTC|GMT|UT)?([+-])(?:(\d\d?)(?::(\d\d?)|:(\d\d):(\d\d))?|(\d\d)(\d\d)(\d\d)?)$`)
 	regionPattern = regexp.MustCompile(`^[A-Z][\w+-]*(?:/[\w+-]+)*$`)
-	loadedZones   sync.Map // by name, and so bounded by the database of zones
+	loadedZones   sync.Map // by name; it holds only regions and short offsets, of which there are a few thousand
 )
 
 // LoadZone finds a zone by its name, or makes one of an offset such as +05:30.
@@ -79,7 +79,11 @@ func LoadZone(name string) (*time.Location, error) {
 	}
 	full := cmp.Or(shortZones[name], name)
 	if parts := offsetPattern.FindStringSubmatch(full); parts != nil {
-		return fixedZone(parts[1], atoi(parts[2]+parts[6]), atoi(parts[3]+parts[4]+parts[7]), atoi(parts[5]+parts[8]))
+		zone, err := fixedZone(parts[1], atoi(parts[2]+parts[6]), atoi(parts[3]+parts[4]+parts[7]), atoi(parts[5]+parts[8]))
+		if err == nil && len(name) <= len("+00:00") {
+			loadedZones.Store(strings.Clone(name), zone)
+		}
+		return zone, err
 	}
 	if !regionPattern.MatchString(full) {
 		return nil, fmt.Errorf("%.40q is not a time zone", name)

@@ -84,6 +84,9 @@ func (r *Reader) timestamp(n node, local bool) (int64, error) {
 		parse = r.timestampPattern.Parse
 	}
 	parsed, err := parse(n.text)
+	if err != nil && r.timestampPattern == nil && !local {
+		parsed, err = parse(strings.Replace(n.text, "GMT", "", 1)) // as Spark does, for files of its early versions
+	}
 	switch {
 	case err != nil || n.kind != stringNode || local && parsed.Zone != nil:
 		return 0, errWrongType

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -26,8 +25,6 @@ var (
 	ErrMalformed = errors.New("it is not a number")
 )
 
-var decimalPattern = regexp.MustCompile(`^([+-]?)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d{1,9}))?$`)
-
 // spelled is a number in text: digits × 10^-scale.
 type spelled struct {
 	negative bool
@@ -36,12 +33,25 @@ type spelled struct {
 }
 
 func split(text string) (spelled, bool) {
-	parts := decimalPattern.FindStringSubmatch(text)
-	if parts == nil || parts[2]+parts[3] == "" {
+	exponent := int64(0)
+	if at := strings.IndexAny(text, "eE"); at >= 0 {
+		var err error
+		exponent, err = strconv.ParseInt(text[at+1:], 10, 32)
+		if err != nil {
+			return spelled{}, false
+		}
+		text = text[:at]
+	}
+	text, negative := strings.CutPrefix(text, "-")
+	if !negative {
+		text = strings.TrimPrefix(text, "+")
+	}
+	whole, fraction, _ := strings.Cut(text, ".")
+	digits := whole + fraction
+	if digits == "" || strings.ContainsFunc(digits, func(c rune) bool { return c < '0' || c > '9' }) {
 		return spelled{}, false
 	}
-	exponent, _ := strconv.Atoi(parts[4]) // 0 if there is none
-	return spelled{negative: parts[1] == "-", digits: strings.TrimLeft(parts[2]+parts[3], "0"), scale: len(parts[3]) - exponent}, true
+	return spelled{negative: negative, digits: strings.TrimLeft(digits, "0"), scale: len(fraction) - int(exponent)}, true
 }
 
 // Shape returns the least precision and scale that hold a literal.

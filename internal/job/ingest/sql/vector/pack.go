@@ -13,7 +13,7 @@ import (
 const MaxSize = 256 << 20
 
 // ErrTooLarge is the error of a column past [MaxSize]. Fewer rows at a time may fit.
-var ErrTooLarge = errors.New("the value would be larger than 256 MB")
+var ErrTooLarge = errors.New("the value would be larger than 256 MB, or have over 16 million items")
 
 // Pack copies rows of a vector into an Arrow array, in the form that package column describes. A negative row is null.
 func (v *Vector) Pack(arena *Arena, t arrow.DataType, rows []int32) (arrow.ArrayData, error) {

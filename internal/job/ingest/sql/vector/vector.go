@@ -91,6 +91,15 @@ func Nulls(arena *Arena, t schema.Type, n int) *Vector {
 	return v
 }
 
+// Cells counts the values in a vector, at every depth.
+func (v *Vector) Cells() int {
+	cells := v.N
+	for _, kid := range v.Kids {
+		cells += kid.Cells()
+	}
+	return cells
+}
+
 // And marks the rows that both masks do. The result may be one of them.
 func And(arena *Arena, a, b Mask) Mask {
 	if a == nil {
