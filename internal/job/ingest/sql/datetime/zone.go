@@ -88,7 +88,7 @@ func LoadZone(name string) (*time.Location, error) {
 	if !regionPattern.MatchString(full) {
 		return nil, fmt.Errorf("%.40q is not a time zone", name)
 	}
-	zone, err := partition.LoadZone(full)
+	zone, err := partition.LoadZone(strings.Clone(full)) // the zone keeps its name, and a batch's buffers are reused
 	if err == nil {
 		loadedZones.Store(strings.Clone(name), zone)
 	}

@@ -85,6 +85,24 @@ func comparing(order func(a, b *vector.Vector) func(i, j int) int, outcome [3]bo
 	}
 }
 
+// comparingNumbers is [comparing] for integers and floats, with no call for each row.
+func comparingNumbers[T int64 | float64](outcome [3]bool) kernel {
+	return func(f *Frame, args []*vector.Vector, rows vector.Mask) (*vector.Vector, error) {
+		left := *vector.Values[T](args[0])
+		right := *vector.Values[T](args[1])
+		results := vector.Make[bool](f.Arena, len(left))
+		for i, a := range left {
+			b := right[i]
+			order := 1 + bitOf(a > b) - bitOf(a < b)
+			if order == 1 && a != b {
+				order += int64(compareFloats(float64(a), float64(b))) // one is NaN
+			}
+			results[i] = outcome[order]
+		}
+		return vector.Of(results...).Within(f.Arena, rows), nil
+	}
+}
+
 // comparable casts expressions to a type in which they can be compared.
 func (c *call) comparable(all ...*Expr) []*Expr {
 	t := c.common(all...)
@@ -99,7 +117,14 @@ func (c *call) operands(left, right *Expr) []*Expr {
 }
 
 func (c *call) compare(operator string, left, right *Expr) *Expr {
-	return strict(booleanType, comparing(ordering, outcomes[operator]), c.operands(left, right)...)
+	operands := c.operands(left, right)
+	k := comparing(ordering, outcomes[operator])
+	if t := operands[0].Type; isIntegral(t) || isDatetime(t) {
+		k = comparingNumbers[int64](outcomes[operator])
+	} else if isFloating(t) {
+		k = comparingNumbers[float64](outcomes[operator])
+	}
+	return strict(booleanType, k, operands...)
 }
 
 func bindComparison(c *call) *Expr { return c.compare(c.node.Text, c.args[0], c.args[1]) }

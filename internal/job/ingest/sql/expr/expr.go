@@ -119,11 +119,7 @@ func (e *Expr) once() (*vector.Vector, error) {
 
 func constant(t schema.Type, value *vector.Vector) *Expr {
 	eval := func(f *Frame, _ vector.Mask) (*vector.Vector, error) {
-		repeated := value.Take(f.Arena, vector.Make[int32](f.Arena, f.size()))
-		if value.Valid.Has(0) {
-			repeated.Valid = nil
-		}
-		return repeated, nil
+		return value.Repeat(f.Arena, f.size()), nil
 	}
 	return &Expr{Type: anonymous(t), eval: eval, constant: value}
 }

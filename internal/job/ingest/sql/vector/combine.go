@@ -37,6 +37,40 @@ func pick[T any](arena *Arena, values []T, rows []int32) []T {
 	return picked
 }
 
+// Repeat makes n rows of a vector's first.
+func (v *Vector) Repeat(arena *Arena, n int) *Vector {
+	out := &Vector{
+		N:        n,
+		Bools:    repeat(arena, v.Bools, n),
+		Ints:     repeat(arena, v.Ints, n),
+		Floats:   repeat(arena, v.Floats, n),
+		Decimals: repeat(arena, v.Decimals, n),
+		Texts:    repeat(arena, v.Texts, n),
+		Spans:    repeat(arena, v.Spans, n),
+	}
+	if !v.Valid.Has(0) {
+		out.Valid = Make[bool](arena, n)
+	}
+	for _, kid := range v.Kids {
+		if v.Spans == nil {
+			kid = kid.Repeat(arena, n)
+		}
+		out.Kids = append(out.Kids, kid)
+	}
+	return out
+}
+
+func repeat[T any](arena *Arena, values []T, n int) []T {
+	if values == nil {
+		return nil
+	}
+	repeated := Make[T](arena, n)
+	for filled := copy(repeated, values[:1]); filled < n; filled *= 2 {
+		copy(repeated[filled:], repeated[:filled])
+	}
+	return repeated
+}
+
 // Fill sets the marked rows of a vector that [Nulls] made to those of another of its type and length.
 func (v *Vector) Fill(from *Vector, rows Mask) {
 	fill(v.Bools, from.Bools, rows)

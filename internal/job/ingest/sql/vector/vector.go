@@ -126,13 +126,15 @@ func Except(arena *Arena, n int, a, b Mask) Mask {
 
 // Rows lists the marked among n rows.
 func (m Mask) Rows(arena *Arena, n int) []int32 {
-	rows := Make[int32](arena, n)[:0]
+	rows := Make[int32](arena, n)
+	count := 0
 	for i := range n {
+		rows[count] = int32(i) // written either way, so that a filter's outcome need not be predicted
 		if m.Has(i) {
-			rows = append(rows, int32(i))
+			count++
 		}
 	}
-	return rows
+	return rows[:count]
 }
 
 // Within returns the vector with nulls outside a mask.
