@@ -61,6 +61,14 @@ func knownDifference(err error) bool {
 		strings.Contains(err.Error(), "out of range") && wrapsInSpark.MatchString(failed)
 }
 
+// hoisted finds an operator with a nullif or a BETWEEN inside. Spark computes their first argument ahead of all else.
+var hoisted = regexp.MustCompile(`\(nullif\(|[-+*/%&<=>] nullif\(|\(.* BETWEEN `)
+
+// failsOnlyIfHoisted reports whether Spark may have failed in an operand that a null made needless.
+func failsOnlyIfHoisted(want answer, row int32, got string) bool {
+	return want.values[row] == "fails" && got == "[null]" && hoisted.MatchString(want.expression)
+}
+
 // compare holds an expression against Spark's answer a row at a time, and then in one batch of all the rows in which it works.
 func compare(t *testing.T, in table, want answer) {
 	env := Env{Zone: berlin}
@@ -87,7 +95,7 @@ func compare(t *testing.T, in table, want answer) {
 			continue
 		}
 		got := spellRows(row, batches)[0]
-		if got != "["+want.values[i]+"]" {
+		if got != "["+want.values[i]+"]" && !failsOnlyIfHoisted(want, i, got) {
 			t.Errorf("%s gives %s in row %d, and [%s] in Spark", want.expression, got, i, want.values[i])
 		}
 		sound = append(sound, i)

@@ -148,7 +148,8 @@ func (c *call) concatArrays() *Expr {
 	if t.Kind != schema.List {
 		return Null(nullType)
 	}
-	return strict(t, func(f *Frame, args []*vector.Vector, rows vector.Mask) (*vector.Vector, error) {
+	return eager(t, func(f *Frame, args []*vector.Vector, rows vector.Mask) (*vector.Vector, error) {
+		rows = whereValid(f, args, rows)
 		all := vector.Nulls(nil, t, 0)
 		for _, arg := range args {
 			all.Append(arg)

@@ -89,9 +89,9 @@ func bindConcat(c *call) *Expr {
 	for i := range args {
 		args[i] = c.arg(i, t)
 	}
-	return strict(t, func(f *Frame, args []*vector.Vector, rows vector.Mask) (*vector.Vector, error) {
+	return eager(t, func(f *Frame, args []*vector.Vector, rows vector.Mask) (*vector.Vector, error) {
 		parts := make([]string, len(args))
-		return each(f, f.size(), rows, func(row int) (string, error) {
+		return each(f, f.size(), whereValid(f, args, rows), func(row int) (string, error) {
 			for i, arg := range args {
 				parts[i] = arg.Texts[row]
 			}
