@@ -22,6 +22,7 @@ var flagGroups = []struct{ name, title string }{
 	{"files", "Which files are taken"},
 	{"format", "How files are read"},
 	{"csv", "How CSV is spelt"},
+	{"shape", "How rows are shaped"},
 	{"output", "How files are written"},
 	{"failures", "When a file fails"},
 	{"resources", "Memory and concurrency"},

@@ -45,6 +45,9 @@ epoch numbers add the unit (s, us, ns), as in key=day(column, s).`,
   # CSV, with its columns inferred
   millrace ingest ./exports ./orders --format csv --types 'zip STRING'
 
+  # Without a personal column, and without test rows
+  millrace ingest ./landing ./users --select '* EXCEPT (email)' --where 'NOT is_test'
+
   # JSON, leaving out the bad records
   millrace ingest ./logs ./clicks --format jsonl --schema 'ts TIMESTAMP, page STRING' --mode dropmalformed
 

@@ -2,6 +2,9 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
+
+	"github.com/millrace-io/millrace/internal/table/ddl"
 
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/data/schema"
@@ -14,6 +17,9 @@ import (
 // maxShown is how many pending files a dry run lists for people. With --json it lists all.
 const maxShown = 50
 
+// maxShownRow is how many bytes of a sample row a dry run shows to people.
+const maxShownRow = 500
+
 type preview struct {
 	Table      string               `json:"table"`
 	Location   string               `json:"location"`
@@ -24,8 +30,9 @@ type preview struct {
 	Partitions []string             `json:"samplePartitions"`
 	Trouble    []protocol.Trouble   `json:"wouldFail,omitempty"`
 
-	Inferred string   `json:"inferredSchema,omitempty"` // as --schema takes it
-	Notices  []string `json:"notices,omitempty"`
+	Inferred string            `json:"inferredSchema,omitempty"` // as --schema takes it
+	Rows     []json.RawMessage `json:"sampleRows,omitempty"`
+	Notices  []string          `json:"notices,omitempty"`
 }
 
 // previewIngest is ingest --dry-run.
@@ -42,7 +49,7 @@ func (a *app) previewIngest(ctx context.Context, job protocol.Job) error {
 	p := preview{
 		Table: job.Table.Name, Location: job.Table.Location, Found: plan.Census, Files: []ledger.FileVersion{},
 		Layout: plan.Shape.Layout, Schema: sample.Schema, Partitions: sample.Folders, Trouble: sample.Trouble,
-		Notices: sample.Records.Notices,
+		Rows: sample.Rows, Notices: sample.Records.Notices,
 	}
 	if sample.Inferred != nil {
 		p.Inferred = sample.Inferred.DDL()
@@ -72,6 +79,12 @@ func (p preview) say() {
 	}
 	if p.Inferred != "" {
 		say("The source's columns were inferred. To fix them, give:\n  --rescue --schema %s", printable(fault.ShellWord(p.Inferred)))
+	}
+	if len(p.Rows) > 0 {
+		say("First rows:")
+	}
+	for _, row := range p.Rows {
+		say("  %s", ddl.EscapeControls(fault.Clip(string(row), maxShownRow)))
 	}
 	say("Partitioned by %s", printable(p.Layout.String()))
 	for _, folder := range p.Partitions {

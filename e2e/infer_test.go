@@ -22,22 +22,25 @@ func (w *world) bySeq(column string) map[int]any {
 }
 
 func TestAnInferredSchemaIsKeptAndGrows(t *testing.T) {
+	t.Parallel()
 	for _, flag := range []string{"--pack=false", "--pack"} {
-		w := newWorld(t)
-		w.write("in/a.json", `{"seq": 0, "n": 1, "zip": "00123"}`)
-		w.write("in/b.json", `{"seq": 1, "n": 1.5, "at": "2024-05-20T10:00:00Z"}`)
-		w.ingest("--format=json", "--dry-run").exits(0).says("--schema 'seq BIGINT, n DOUBLE, zip STRING, at TIMESTAMP'")
-		assert.NoDirExists(t, w.path("out"))
-		w.ingest("--format=json", flag).exits(0).says("2 files, 2 rows")
+		t.Run(flag, func(t *testing.T) {
+			w := newWorld(t)
+			w.write("in/a.json", `{"seq": 0, "n": 1, "zip": "00123"}`)
+			w.write("in/b.json", `{"seq": 1, "n": 1.5, "at": "2024-05-20T10:00:00Z"}`)
+			w.ingest("--format=json", "--dry-run").exits(0).says("--schema 'seq BIGINT, n DOUBLE, zip STRING, at TIMESTAMP'")
+			assert.NoDirExists(t, w.path("out"))
+			w.ingest("--format=json", flag).exits(0).says("2 files, 2 rows")
 
-		w.remove(stateDir)
-		w.write("in/c.json", `{"seq": 2, "n": "many"}`)
-		w.write("in/d.json", strings.Repeat(" \n", 1<<20)+`{"seq": 3, "late": true}`)
-		w.ingest("--format=json", flag).exits(0).says("1 record with values kept in _rescued")
-		assert.Equal(t, map[int]any{0: 1.0, 1: 1.5, 2: nil, 3: nil}, w.bySeq("n"))
-		assert.Equal(t, true, w.bySeq("late")[3])
-		assert.JSONEq(t, `{"n": "many"}`, w.bySeq("_rescued")[2].(string))
-		w.do("verify", "out")
+			w.remove(stateDir)
+			w.write("in/c.json", `{"seq": 2, "n": "many"}`)
+			w.write("in/d.json", strings.Repeat(" \n", 1<<20)+`{"seq": 3, "late": true}`)
+			w.ingest("--format=json", flag).exits(0).says("1 record with values kept in _rescued")
+			assert.Equal(t, map[int]any{0: 1.0, 1: 1.5, 2: nil, 3: nil}, w.bySeq("n"))
+			assert.Equal(t, true, w.bySeq("late")[3])
+			assert.JSONEq(t, `{"n": "many"}`, w.bySeq("_rescued")[2].(string))
+			w.do("verify", "out")
+		})
 	}
 }
 

@@ -101,6 +101,11 @@ type Ingest struct {
 	EpochUnit     string `yaml:"epoch_unit" group:"format" choices:"s|ms|us|ns" help:"timestamps that are numbers are in {} (default: the .avsc's, or one for each column by their size)"`
 	Encoding      string `yaml:"encoding" group:"format" help:"character {set} of JSON or CSV, such as windows-1252 (default: UTF-8, or what a byte order mark says)"`
 
+	// Select and Where are Spark SQL, which docs/sql.md describes. They run before any transform.
+	Select        string `yaml:"select" group:"shape" help:"the columns to keep or compute, as an SQL {list} such as '* EXCEPT (email), lower(name) AS login'"`
+	Where         string `yaml:"where" group:"shape" help:"keep only the rows for which this SQL {condition} holds"`
+	FolderColumns bool   `yaml:"folder_columns" group:"shape" help:"make a column of each key=value folder in a source file's path"`
+
 	// For CSV. Header is nil for the default, and DecimalComma if the file must show which it is.
 	Delimiter       string `yaml:"delimiter" group:"csv" help:"{character} between cells, or tab (default: comma, semicolon, tab or pipe, as the file shows)"`
 	Quote           string `yaml:"quote" group:"csv" help:"{character} around cells, or none (default: a double quote)"`
@@ -139,6 +144,8 @@ type Stream struct {
 	Rescue        bool   `yaml:"rescue"`
 	Records       string `yaml:"records"`
 	MaxBadRecords string `yaml:"max_bad_records"`
+	Select        string `yaml:"select"`
+	Where         string `yaml:"where"`
 
 	MaxRows     int  `yaml:"max_rows" default:"1000000" min:"1"`
 	Concurrency int  `yaml:"concurrency"`

@@ -80,3 +80,14 @@ def test_a_foreign_table_with_odd_names_and_no_endings(folder, tmp_path, millrac
     for reader, got in tables.items():
         rows = sorted(got.select(["seq", "a `b` 'c\"", "late"]).to_pylist(), key=lambda r: r["seq"])
         assert [list(r.values()) for r in rows] == [[0, "x", None], [1, "x", None], [2, "x", True]], reader
+
+
+def test_partitions_of_a_key_with_capitals_are_added_one_by_one(tmp_path, ingest, millrace, spark):
+    source, table = tmp_path / "in", tmp_path / "capitals"
+    kinds = ["a b", "it's/100%", "ü", None]
+    write_avro(source / "a.avro", {"seq": "int", "eventType": "string"}, [[i, kind or ""] for i, kind in enumerate(kinds)])
+    ingest(source, table, "--partition-by=eventType")
+    printed = millrace("ddl", table).stdout
+    assert "MSCK" not in printed
+    create(spark, printed)
+    assert [row[0] for row in spark.sql("SELECT eventType FROM capitals ORDER BY seq").collect()] == kinds

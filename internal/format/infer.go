@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"io"
 
@@ -28,3 +29,28 @@ type Sample interface {
 	// no input that the sample has seen whole gives [ErrMustInfer].
 	Columns() *schema.Type
 }
+
+// NewSample returns a sample for files of any format. Where they say what their columns are, it is the union of those.
+func NewSample(f Format, config Config) (Sample, error) {
+	if inferrer, infers := f.(Inferrer); infers {
+		return inferrer.NewSample(config)
+	}
+	return &union{format: f, config: config, columns: config.Known}, nil
+}
+
+type union struct {
+	format  Format
+	config  Config
+	columns *schema.Type
+}
+
+func (u *union) AddFile(file io.ReaderAt, size, _ int64) error {
+	own, err := u.format.Infer(file, size, u.config)
+	if err != nil {
+		return err
+	}
+	u.columns = new(schema.Evolve(*cmp.Or(u.columns, own), *own, false))
+	return nil
+}
+
+func (u *union) Columns() *schema.Type { return u.columns }

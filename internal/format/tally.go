@@ -36,6 +36,11 @@ type Tally struct {
 	Repaired int64    `json:"repaired,omitempty"` // good records in which U+FFFD stands for what was no character
 	Foreign  int64    `json:"foreign,omitempty"`  // good records that have none of the schema's columns
 	Notices  []string `json:"notices,omitempty"`  // what else the user should know, each once
+
+	// What a job's query did with the rows.
+	Filtered       int64 `json:"filtered,omitempty"`
+	CorruptLeftOut bool  `json:"corruptLeftOut,omitempty"` // it does not select that column
+	RescuedLeftOut bool  `json:"rescuedLeftOut,omitempty"`
 }
 
 // AddNotice keeps a sentence for the run's summary, unless it has that one already, or many.
@@ -68,6 +73,9 @@ func (t *Tally) Add(other Tally) {
 	t.Rescued += other.Rescued
 	t.Repaired += other.Repaired
 	t.Foreign += other.Foreign
+	t.Filtered += other.Filtered
+	t.CorruptLeftOut = t.CorruptLeftOut || other.CorruptLeftOut
+	t.RescuedLeftOut = t.RescuedLeftOut || other.RescuedLeftOut
 	for _, notice := range other.Notices {
 		t.AddNotice(notice)
 	}

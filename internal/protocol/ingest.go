@@ -41,8 +41,15 @@ type Job struct {
 	Records        *format.Options `json:"records,omitempty"` // see [Job.SetInput]
 	Limits         limits.Limits   `json:"limits,omitzero"`   // 0 for a default
 
+	Select        string `json:"select,omitempty"`
+	Where         string `json:"where,omitempty"`
+	FolderColumns bool   `json:"folderColumns,omitempty"`
+
 	Abridged bool `json:"abridged,omitempty"` // by [Job.ForStatus]
 }
+
+// HasQuery reports whether the job shapes its rows in SQL.
+func (j Job) HasQuery() bool { return j.Select != "" || j.Where != "" }
 
 // ForStatus keeps what decides which files a job takes, since the Table workflow has little room. Globs that are too many
 // for it are left to the copy beside the receipts.
@@ -117,7 +124,11 @@ type Shape struct {
 	Base   string        `json:"base,omitempty"`   // the fingerprint of the schema in the ledger
 	Zone   string        `json:"zone,omitempty"`   // in which times with no offset are read
 
-	// Sampled is the source's columns as some pending files show them, until the table has its first rows.
+	// Now is what current_timestamp() gives, for a job with a query.
+	Now time.Time `json:"now,omitzero"`
+
+	// Sampled is the source's columns as some pending files show them. It is set until the table has its first rows, and
+	// when a query names a column that no earlier file had.
 	Sampled *schema.Type `json:"sampled,omitempty"`
 }
 

@@ -51,13 +51,21 @@ func (j Job) InputOptions() format.Options {
 
 // AddRecords accounts for them in a summary.
 func (t *Tally) AddRecords(r format.Tally) {
+	corrupt := "kept in _corrupt_record"
+	if r.CorruptLeftOut {
+		corrupt = "taken as nulls (select _corrupt_record to keep the text)"
+	}
+	rescued := "with values kept in _rescued"
+	if r.RescuedLeftOut {
+		rescued = "with values that fit no column (select _rescued to keep them)"
+	}
 	for _, kind := range []struct {
 		n             int64
 		noun, outcome string
 	}{
-		{r.Corrupt, "bad record", "kept in _corrupt_record"}, {r.Dropped, "bad record", "dropped"},
+		{r.Filtered, "row", "filtered out"}, {r.Corrupt, "bad record", corrupt}, {r.Dropped, "bad record", "dropped"},
 		{r.Passed, "record", "skipped"}, {r.Tombstones, "tombstone", "passed over"},
-		{r.Rescued, "record", "with values kept in _rescued"}, {r.Repaired, "record", "with U+FFFD in place of a broken character"},
+		{r.Rescued, "record", rescued}, {r.Repaired, "record", "with U+FFFD in place of a broken character"},
 	} {
 		if kind.n > 0 {
 			*t = append(*t, Count(kind.n, kind.noun)+" "+kind.outcome)
@@ -83,7 +91,7 @@ const LatestInput = 2
 func (j Job) InputVersion() int {
 	options := j.InputOptions()
 	isNew := func(flag string) bool { return flag != "schema" && flag != "mode" && flag != "epoch-unit" }
-	if options.Format != "" || slices.ContainsFunc(options.Given(), isNew) {
+	if j.HasQuery() || j.FolderColumns || options.Format != "" || slices.ContainsFunc(options.Given(), isNew) {
 		return LatestInput
 	}
 	return ledger.Format

@@ -3,6 +3,8 @@ package runs
 import (
 	"context"
 
+	"github.com/millrace-io/millrace/internal/job/ingest/sql"
+
 	"github.com/millrace-io/millrace/internal/app/settings"
 	"github.com/millrace-io/millrace/internal/job/ingest"
 	"github.com/millrace-io/millrace/internal/protocol"
@@ -50,6 +52,9 @@ func (r *Ingest) Request(sweep []string) Request {
 
 // CheckProgram implements [Run].
 func (r *Ingest) CheckProgram(context.Context) error {
+	if _, err := sql.Parse(r.Job.Select, r.Job.Where); err != nil {
+		return err
+	}
 	return ingest.CheckHooks(r.Job.Transforms, r.Job.Handler, r.Job.Listeners)
 }
 

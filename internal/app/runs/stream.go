@@ -3,6 +3,8 @@ package runs
 import (
 	"context"
 
+	"github.com/millrace-io/millrace/internal/job/ingest/sql"
+
 	"github.com/millrace-io/millrace/internal/app/settings"
 	"github.com/millrace-io/millrace/internal/job/ingest"
 	"github.com/millrace-io/millrace/internal/job/stream"
@@ -52,6 +54,9 @@ func (r *Stream) Request([]string) Request {
 // CheckProgram implements [Run].
 func (r *Stream) CheckProgram(ctx context.Context) error {
 	if err := ingest.CheckHooks(r.Job.Transforms, "", r.Job.Listeners); err != nil {
+		return err
+	}
+	if _, err := sql.Parse(r.Job.Select, r.Job.Where); err != nil {
 		return err
 	}
 	return stream.Check(ctx, r.Job)

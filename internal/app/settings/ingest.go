@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/millrace-io/millrace/internal/job/ingest/sql"
+
 	"github.com/millrace-io/millrace/internal/data/partition"
 	"github.com/millrace-io/millrace/internal/data/schema"
 	"github.com/millrace-io/millrace/internal/format"
@@ -67,9 +69,12 @@ func newJob(ctx context.Context, t pipeline.Table) (protocol.Job, error) {
 		Transforms:     in.Transform,
 		Handler:        in.Handler,
 		Listeners:      t.OnCommit,
+		Select:         strings.TrimSpace(in.Select),
+		Where:          strings.TrimSpace(in.Where),
+		FolderColumns:  in.FolderColumns,
 		Limits:         limitsOf(&in),
 	}
-	if err := cmp.Or(checkIngest(job), checkShares(job.Memory, job.Concurrency), job.Limits.Check()); err != nil {
+	if err := cmp.Or(checkIngest(job), sql.CheckText(job.Select, job.Where), checkShares(job.Memory, job.Concurrency), job.Limits.Check()); err != nil {
 		return job, err
 	}
 	if err := setInput(ctx, &job, given, in); err != nil {

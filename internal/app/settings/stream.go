@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/millrace-io/millrace/internal/job/ingest/sql"
+
 	"github.com/millrace-io/millrace/internal/data/partition"
 	"github.com/millrace-io/millrace/internal/format"
 	"github.com/millrace-io/millrace/internal/protocol"
@@ -49,10 +51,12 @@ func newStreamJob(ctx context.Context, t pipeline.Table) (protocol.StreamJob, er
 			Widen:       in.Widen,
 			Transforms:  in.Transform,
 			Listeners:   t.OnCommit,
+			Select:      strings.TrimSpace(in.Select),
+			Where:       strings.TrimSpace(in.Where),
 			Limits:      limitsOf(&in),
 		},
 	}
-	if err := cmp.Or(checkShares(job.Memory, job.Concurrency), job.Limits.Check()); err != nil {
+	if err := cmp.Or(sql.CheckText(job.Select, job.Where), checkShares(job.Memory, job.Concurrency), job.Limits.Check()); err != nil {
 		return job, err
 	}
 	job.Options, err = optionsOf(in.Options)

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/millrace-io/millrace/internal/data/isotime"
+
 	"github.com/millrace-io/millrace/internal/data/number"
 	"github.com/millrace-io/millrace/internal/data/partition"
 )
@@ -32,23 +34,10 @@ func Midnight(days int64) time.Time { return time.Unix(days*secondsPerDay, 0).UT
 // Days returns the date of a wall time.
 func Days(wall time.Time) int64 { return number.FloorDivide(wall.Unix(), secondsPerDay) }
 
-func offsetAt(seconds int64, zone *time.Location) int64 {
-	_, offset := time.Unix(seconds, 0).In(zone).Zone()
-	return int64(offset)
-}
-
 // Instant returns when a clock in a zone shows a wall time. If it does so twice, that is the earlier. A time that the clock
 // skips moves forward by the length of the gap.
 func Instant(wall time.Time, zone *time.Location) (int64, error) {
-	seconds := wall.Unix()
-	offset := offsetAt(seconds-secondsPerDay, zone)
-	if offsetAt(seconds-offset, zone) != offset {
-		later := offsetAt(seconds-offset, zone)
-		if offsetAt(seconds-later, zone) == later {
-			offset = later
-		}
-	}
-	micros, err := number.Multiply(seconds-offset, 1e6)
+	micros, err := number.Multiply(isotime.Instant(wall.Unix(), zone), 1e6)
 	if err != nil {
 		return 0, err
 	}

@@ -1,6 +1,10 @@
 package partition
 
-import "strings"
+import (
+	"encoding/hex"
+	"regexp"
+	"strings"
+)
 
 // NullValue is Hive's folder for null and for the empty string.
 const NullValue = "__HIVE_DEFAULT_PARTITION__"
@@ -16,4 +20,14 @@ func appendEscaped(dst, value []byte) []byte {
 		}
 	}
 	return dst
+}
+
+var escapePattern = regexp.MustCompile(`%[[:xdigit:]]{2}`)
+
+// Unescape undoes Hive's escapes in a folder's key or value, and leaves a % that starts none.
+func Unescape(text string) string {
+	return escapePattern.ReplaceAllStringFunc(text, func(escape string) string {
+		decoded, _ := hex.DecodeString(escape[1:]) // the pattern has checked it
+		return string(decoded)
+	})
 }

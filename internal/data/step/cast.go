@@ -10,10 +10,10 @@ import (
 	"github.com/millrace-io/millrace/internal/data/schema"
 )
 
-// Misfit is the fault of a value that [Types] or [Logical] cannot cast. Its Row is that of the batch which the step was given.
+// Misfit is the fault of a value that a step cannot cast or compute. Its Row is that of the batch which the step was given.
 type Misfit struct {
 	*fault.File
-	ByTypes bool
+	BeforeTransforms bool // so its row is that of the input, even if a transform loses track of rows
 }
 
 func (m *Misfit) Unwrap() error { return m.File }
@@ -37,7 +37,7 @@ func (*boundCast) KeepsPositions() bool { return true }
 func (b *boundCast) Apply(in rows.Batch, emit func(rows.Batch) error) error {
 	out, bad := b.cast(in.Rows)
 	if bad != nil {
-		return in.Locate(&Misfit{File: bad, ByTypes: b.isTypes})
+		return in.Locate(&Misfit{File: bad, BeforeTransforms: b.isTypes})
 	}
 	return emit(rows.Batch{Rows: out, Locate: in.Locate})
 }

@@ -24,6 +24,8 @@ import (
 //
 // Usually the table's schema is the record of that. If a job reshapes its rows, the table says nothing about the source, so
 // the columns are kept beside the receipts, as numbered versions of which the last holds.
+//
+// A query needs them for every format: a column that it names, and that only some files have, is null in the others.
 type SourceColumns struct {
 	Known *schema.Type // see [format.Config]
 
@@ -34,14 +36,16 @@ type SourceColumns struct {
 }
 
 // reshapes reports whether a job's table may have other columns than its source.
-func reshapes(job protocol.Job) bool { return len(job.Transforms) > 0 || job.Handler != "" }
+func reshapes(job protocol.Job) bool {
+	return job.Select != "" || len(job.Transforms) > 0 || job.Handler != ""
+}
 
 // LoadColumns returns a job's settled columns. added are those that a stream adds to each record.
 func LoadColumns(ctx context.Context, table store.Store, job protocol.Job, shape protocol.Shape, added []format.Column) (*SourceColumns, error) {
 	c := &SourceColumns{table: table}
 	if !reshapes(job) {
 		c.Known = ownColumns(shape.Schema, job.SourceColumn, added)
-		c.include(shape.Sampled)
+		c.Include(shape.Sampled)
 		return c, nil
 	}
 	c.folder = path.Join(receipts.Folder, "sources", "columns-"+job.Source.ID)
@@ -51,12 +55,12 @@ func LoadColumns(ctx context.Context, table store.Store, job protocol.Job, shape
 	if shape.Base == "" && job.Handler == "" {
 		c.Known = nil // no row was committed with them, so they may be those of a mistake in the settings
 	}
-	c.include(shape.Sampled)
+	c.Include(shape.Sampled)
 	return c, nil
 }
 
-// include adds a sample's columns to the known ones, which keep their types.
-func (c *SourceColumns) include(sampled *schema.Type) {
+// Include adds a sample's columns to the known ones, which keep their types.
+func (c *SourceColumns) Include(sampled *schema.Type) {
 	switch {
 	case sampled == nil:
 	case c.Known == nil:
@@ -138,7 +142,7 @@ func (c *SourceColumns) Keep(ctx context.Context) error {
 		if err := c.loadLastVersion(ctx); err != nil {
 			return err
 		}
-		c.include(ours)
+		c.Include(ours)
 	}
 	return nil
 }

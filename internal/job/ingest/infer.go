@@ -30,12 +30,18 @@ const (
 // wholeFile is a sample's size that leaves nothing out.
 const wholeFile = math.MaxInt64
 
-// sampleColumns infers a source's columns from pending files, spread from the first to the last. It returns nil for a format
-// whose files say what their columns are.
+// sampleColumns returns a source's columns as pending files show them, spread from the first to the last. It returns nil if
+// nothing depends on that.
 func sampleColumns(ctx context.Context, s Stores, job protocol.Job, shape protocol.Shape, pending []discover.Found) (*schema.Type, error) {
+	if shape.Base != "" && !job.HasQuery() {
+		return nil, nil
+	}
 	r, err := recipeOf(ctx, s.Table, job, shape)
-	if err != nil || !r.infers() {
+	if err != nil || r.columns == nil {
 		return nil, err
+	}
+	if shape.Base != "" && r.shaping.fits(r.columns.Known, string(pending[0].Path)) {
+		return nil, nil
 	}
 	count := min(len(pending), maxSampledFiles)
 	files := make([]ledger.FileVersion, count)
@@ -46,6 +52,7 @@ func sampleColumns(ctx context.Context, s Stores, job protocol.Job, shape protoc
 	if r.config.Schema != "" {
 		size = unitSampleSize
 	}
+	r.config.Wanted = nil // so that a misspelt name can be compared with all
 	columns, err := r.inferFrom(ctx, s.Source, r.columns.Known, files, size/int64(count), saysNothingOfOthers)
 	if err != nil || columns == nil || columns.EncodedSize() > maxSampledSchema {
 		return nil, err
@@ -70,7 +77,7 @@ func (r recipe) inferFrom(ctx context.Context, source store.Store, known *schema
 ) (*schema.Type, error) {
 	config := r.config
 	config.Known = known
-	sample, err := r.format.(format.Inferrer).NewSample(config)
+	sample, err := format.NewSample(r.format, config)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +115,10 @@ func (c cancellable) ReadAt(p []byte, offset int64) (int, error) {
 // withColumns calls read with the recipe for some files. If they have something that the source's columns do not cover, it
 // infers that from the whole of them, and calls read again.
 func (r recipe) withColumns(ctx context.Context, source store.Store, files []ledger.FileVersion, read func(recipe) error) error {
-	if !r.infers() {
+	if err := r.shaping.describe(ctx, source, files...); err != nil {
+		return err
+	}
+	if r.columns == nil {
 		return read(r)
 	}
 	readWith := func(known *schema.Type) error {
@@ -123,8 +133,8 @@ func (r recipe) withColumns(ctx context.Context, source store.Store, files []led
 
 // forStartOf returns the recipe with columns that cover the first rows of a file. It keeps nothing, so a dry run may use it.
 func (r recipe) forStartOf(ctx context.Context, source store.Store, file ledger.FileVersion) (recipe, error) {
-	if !r.infers() {
-		return r, nil
+	if err := r.shaping.describe(ctx, source, file); err != nil || r.columns == nil {
+		return r, err
 	}
 	known, err := r.inferFrom(ctx, source, r.columns.Known, []ledger.FileVersion{file}, unitSampleSize, nil)
 	r.config.Known = known

@@ -55,7 +55,12 @@ func RulesOf(ctx context.Context, job protocol.Job, shape protocol.Shape) (conve
 	if err != nil {
 		return convert.Rules{}, fault.Settingsf("types: %v", err)
 	}
+	zone, err := partition.LoadZone(cmp.Or(shape.Zone, "UTC"))
+	if err != nil {
+		return convert.Rules{}, err
+	}
 	return convert.Rules{
+		Zone:         zone,
 		NewTable:     shape.Schema == nil,
 		Types:        types,
 		Partitions:   partitions,
@@ -73,7 +78,8 @@ type recipe struct {
 	format  format.Format
 	config  format.Config
 	rules   convert.Rules
-	columns *SourceColumns // if the format infers them
+	columns *SourceColumns // if the format infers them, or the job has a query
+	shaping *Shaping
 }
 
 func recipeOf(ctx context.Context, table store.Store, job protocol.Job, shape protocol.Shape) (recipe, error) {
@@ -86,11 +92,26 @@ func recipeOf(ctx context.Context, table store.Store, job protocol.Job, shape pr
 		return recipe{}, err
 	}
 	r := recipe{format: inputFormat, config: ConfigOf(job, shape), rules: rules}
+	r.shaping, err = NewShaping(job, shape)
+	if err != nil {
+		return recipe{}, err
+	}
+	r.config.Wanted = r.shaping.Wanted()
 	if r.infers() {
 		r.rules.Types = nil // such a format reads its text as those types
+	}
+	if r.infers() || job.HasQuery() {
 		r.columns, err = LoadColumns(ctx, table, job, shape, nil)
 	}
 	return r, err
+}
+
+// newPass returns the rules for one reading of some files, and the pass that they go through.
+func (r recipe) newPass() (convert.Rules, *Pass) {
+	pass := r.shaping.NewPass(r.config.Known)
+	rules := r.rules
+	rules.Shaper = pass
+	return rules, pass
 }
 
 // sourceFile is a file whose start has been read and suits the table.
@@ -98,7 +119,8 @@ type sourceFile struct {
 	reader     store.Reader
 	input      format.File         // decodes what the reader reads
 	conversion *convert.Conversion // stages what the input decodes
-	inferred   bool                // its columns are neither its own word nor the user's
+	pass       *Pass
+	inferred   bool // its columns are neither its own word nor the user's
 }
 
 func (f *sourceFile) close() {
@@ -106,15 +128,7 @@ func (f *sourceFile) close() {
 }
 
 // tally counts the records that have been read, and has the notices of all that they went through.
-func (f *sourceFile) tally() format.Tally { return WithNotices(f.input.Tally(), f.conversion) }
-
-// WithNotices adds a conversion's notices to the tally of its input.
-func WithNotices(tally format.Tally, conversion *convert.Conversion) format.Tally {
-	for _, notice := range conversion.Notices() {
-		tally.AddNotice(notice)
-	}
-	return tally
-}
+func (f *sourceFile) tally() format.Tally { return f.pass.Complete(f.input.Tally(), f.conversion) }
 
 // openFile reads the start of a pending file, and in a remote store some bytes ahead. The caller closes the result.
 func (r recipe) openFile(ctx context.Context, source store.Store, file ledger.FileVersion, ahead int64) (*sourceFile, error) {
@@ -129,7 +143,9 @@ func (r recipe) openFile(ctx context.Context, source store.Store, file ledger.Fi
 		f.close()
 		return nil, markUnreadable(err)
 	}
-	f.conversion, err = convert.New(f.input, string(file.Path), r.rules)
+	rules, pass := r.newPass()
+	f.pass = pass
+	f.conversion, err = convert.New(f.input, string(file.Path), rules)
 	if err != nil {
 		f.close()
 		return nil, err
@@ -174,7 +190,7 @@ func checkFile(ctx context.Context, s Stores, job protocol.Job, shape protocol.S
 	if shape.Schema != nil || len(shape.Layout.Terms) == 0 {
 		return nil
 	}
-	_, err = f.conversion.SampleFolders()
+	_, err = f.conversion.Preview(0)
 	if fault.IsSettings(err) {
 		return err
 	}

@@ -107,7 +107,8 @@ func (p *pack) stage(ctx context.Context, s Stores, id string) (protocol.PackRes
 	if err != nil {
 		return p.result, err
 	}
-	conversion, err := convert.New(first, path, p.recipe.rules)
+	rules, pass := p.recipe.newPass()
+	conversion, err := convert.New(first, path, rules)
 	if err != nil {
 		return p.result, err
 	}
@@ -117,7 +118,7 @@ func (p *pack) stage(ctx context.Context, s Stores, id string) (protocol.PackRes
 	if err != nil {
 		return p.result, err
 	}
-	records := WithNotices(p.result.Records, conversion)
+	records := pass.Complete(p.result.Records, conversion)
 	p.result.ProcessResult = ResultOf(id, conversion, staged, p.in.Shape)
 	p.result.Records = records
 	if p.result.Schema != nil && p.hasSchemaWithNoRows() {

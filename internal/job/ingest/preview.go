@@ -3,6 +3,7 @@ package ingest
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 
@@ -14,7 +15,10 @@ import (
 	"github.com/millrace-io/millrace/internal/table/receipts"
 )
 
-const maxSampleFolders = 10
+const (
+	maxSampleFolders = 10
+	maxSampleRows    = 5
+)
 
 // PlanFromReceipts makes a run's plan with no Temporal, and writes nothing.
 func PlanFromReceipts(ctx context.Context, s Stores, in protocol.ListInput) (Plan, error) {
@@ -35,6 +39,7 @@ type Sample struct {
 	Folders []string
 	Trouble []protocol.Trouble
 	Records format.Tally
+	Rows    []json.RawMessage // the first few, as they are once shaped
 
 	Inferred *schema.Type // the source's own columns, if the user gave none and its files do not say
 }
@@ -70,7 +75,9 @@ func (sample *Sample) addFile(ctx context.Context, s Stores, job protocol.Job, s
 		return nil, nil, err
 	}
 	defer file.close()
-	folders, err := file.conversion.SampleFolders()
+	preview, err := file.conversion.Preview(maxSampleRows - len(sample.Rows))
+	folders := preview.Folders
+	sample.Rows = append(sample.Rows, preview.Rows...)
 	sample.Records.Add(file.tally())
 	if file.inferred && len(folders) > 0 {
 		own := ownColumns(file.input.Schema(), "", nil)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/data/partition"
@@ -53,7 +54,7 @@ func shapeForFiles(ctx context.Context, s Stores, job protocol.Job, state ledger
 		if err := state.CheckZone(job.Timezone); err != nil {
 			return protocol.Shape{}, fault.Settingsf("%v", err)
 		}
-		return protocol.Shape{Zone: zoneOf(job, state)}, nil
+		return protocol.Shape{Zone: zoneOf(job, state), Now: timeOfRun(job)}, nil
 	}
 	if len(pending) == 0 {
 		return shapeFromLedger(job, state)
@@ -62,13 +63,19 @@ func shapeForFiles(ctx context.Context, s Stores, job protocol.Job, state ledger
 	if err != nil {
 		return shape, err
 	}
-	if shape.Base == "" {
-		shape.Sampled, err = sampleColumns(ctx, s, job, shape, pending)
-		if err != nil {
-			return shape, err
-		}
+	shape.Sampled, err = sampleColumns(ctx, s, job, shape, pending)
+	if err != nil {
+		return shape, err
 	}
 	return shape, probe(ctx, s, job, shape, pending)
+}
+
+// timeOfRun is fixed when the run is planned, so that all its files, and each attempt at them, see the same.
+func timeOfRun(job protocol.Job) time.Time {
+	if !job.HasQuery() {
+		return time.Time{}
+	}
+	return time.Now().UTC()
 }
 
 func zoneOf(job protocol.Job, state ledger.State) string {
@@ -89,7 +96,7 @@ func newShape(job protocol.Job, state ledger.State, terms []string) (protocol.Sh
 	if len(job.PartitionBy) > 0 {
 		terms = job.PartitionBy
 	}
-	shape := protocol.Shape{Schema: state.Schema, Base: schema.Fingerprint(state.Schema), Zone: zoneOf(job, state)}
+	shape := protocol.Shape{Schema: state.Schema, Base: schema.Fingerprint(state.Schema), Zone: zoneOf(job, state), Now: timeOfRun(job)}
 	spec, err := partition.Parse(terms, shape.Zone)
 	if err != nil {
 		return shape, spec, fault.Settingsf("%v", err)
@@ -132,7 +139,7 @@ func inspect(ctx context.Context, t *table.Table, job protocol.Job) (*tableforma
 // in doubt only until the table has rows; after that, a file that lacks their columns is the odd one.
 func probe(ctx context.Context, s Stores, job protocol.Job, shape protocol.Shape, pending []discover.Found) error {
 	hasRows := shape.Base != ""
-	if hasRows && job.SourceColumn == "" {
+	if hasRows && job.SourceColumn == "" && !job.HasQuery() {
 		return nil
 	}
 	var mistake error

@@ -11,6 +11,7 @@ import (
 	"github.com/millrace-io/millrace/internal/data/schema"
 	"github.com/millrace-io/millrace/internal/format"
 	"github.com/millrace-io/millrace/internal/protocol"
+	"github.com/millrace-io/millrace/internal/store"
 	"github.com/millrace-io/millrace/internal/table/ledger"
 )
 
@@ -58,6 +59,6 @@ func TestAJobOfAnyOtherFormatKeepsItsName(t *testing.T) {
 	assert.Equal(t, "other", job.InputFormat())
 	assert.NotEqual(t, termsOf(datedJob(format.JSONLines)), termsOf(job))
 
-	_, err = recipeOf(t.Context(), job, protocol.Shape{})
+	_, err = recipeOf(t.Context(), store.Open(t.TempDir()), job, protocol.Shape{})
 	assert.ErrorContains(t, err, `format "other" is not supported`, "a worker that lacks it reads no file as another format")
 }

@@ -1,7 +1,11 @@
 package stream
 
 import (
+	"cmp"
 	"context"
+	"slices"
+
+	"github.com/millrace-io/millrace/internal/format/avro"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -19,17 +23,24 @@ func configOf(in protocol.SplitInput, known *schema.Type) format.Config {
 	return config
 }
 
-// inferColumns reads some splits, and returns the known columns with those that their JSON records add.
+// inferColumns reads some splits, and returns the known columns with those that their records add.
 func inferColumns(ctx context.Context, in protocol.SplitInput, known *schema.Type) (*schema.Type, error) {
 	config := configOf(in, known)
 	sample, err := json.NewSample(config)
 	if err != nil {
 		return nil, err
 	}
-	if err := readSplits(ctx, in, sampler{ctx: ctx, sample: sample, recordsPath: config.RecordsPath}); err != nil {
+	s := &sampler{ctx: ctx, sample: sample, recordsPath: config.RecordsPath}
+	if err := readSplits(ctx, in, s); err != nil {
 		return nil, err
 	}
-	return sample.Columns(), nil
+	columns := cmp.Or(sample.Columns(), new(schema.Of(schema.Struct)))
+	for _, writerSchema := range s.writerSchemas {
+		if program, err := avro.Compile([]byte(writerSchema), config.Limits); err == nil { // else its records say why
+			columns = new(schema.Evolve(*columns, program.Schema(), false))
+		}
+	}
+	return columns, nil
 }
 
 // sampler is the [source.Output] that shows JSON records to a sample.
@@ -37,10 +48,14 @@ type sampler struct {
 	ctx         context.Context
 	sample      *json.Sample
 	recordsPath string
+
+	writerSchemas []string // of the Avro records
 }
 
-func (s sampler) Record(r source.Record) error {
+func (s *sampler) Record(r source.Record) error {
 	switch {
+	case r.Avro != "" && !slices.Contains(s.writerSchemas, r.Avro):
+		s.writerSchemas = append(s.writerSchemas, r.Avro)
 	case !isJSON(&r):
 	case s.recordsPath == "":
 		s.sample.AddRecord(r.Value)
@@ -53,4 +68,4 @@ func (s sampler) Record(r source.Record) error {
 	return s.ctx.Err()
 }
 
-func (s sampler) Batch(arrow.RecordBatch) error { return s.ctx.Err() }
+func (s *sampler) Batch(arrow.RecordBatch) error { return s.ctx.Err() }

@@ -20,7 +20,7 @@ import (
 func decodeRecord(t *testing.T, r source.Record, mode string, l limits.Limits) (count int, _ format.Tally, err error) {
 	job := protocol.StreamJob{Job: protocol.Job{Limits: l, Records: &format.Options{Schema: "s STRING, a ARRAY<INT>", Mode: mode}}}
 	chunks := make(chan rows.Chunk, 1)
-	out := newOutput(t.Context(), protocol.SplitInput{Job: job}, chunks)
+	out := newOutput(t.Context(), protocol.SplitInput{Job: job}, nil, chunks)
 	if err = cmp.Or(out.Record(r), out.flush()); err == nil {
 		err = (<-chunks).Decode(1<<20, func(b rows.Batch) error {
 			count += b.Rows.Len()

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 
+	"github.com/millrace-io/millrace/internal/format"
+
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/data/rows"
 	"github.com/millrace-io/millrace/internal/data/schema"
@@ -34,9 +36,18 @@ func Read(ctx context.Context, tableStore store.Store, in protocol.SplitInput, n
 	if err != nil {
 		return protocol.SplitResult{}, err
 	}
+	shaping, err := ingest.NewShaping(in.Job.Job, in.Shape)
+	if err != nil {
+		return protocol.SplitResult{}, err
+	}
 	var result protocol.SplitResult
+	mayLackColumns := in.Job.HasQuery() // the query may name one that only later records of these splits have
 	stage := func(known *schema.Type) (err error) {
-		result, err = stageSplits(ctx, tableStore, in, known, rules, newID())
+		result, err = stageSplits(ctx, tableStore, in, known, shaping.NewPass(known), rules, newID())
+		if bad := fault.AsFile(err); bad != nil && bad.Kind == fault.Schema && mayLackColumns {
+			mayLackColumns = false
+			return format.ErrMustInfer
+		}
 		return err
 	}
 	infer := func(known *schema.Type) (*schema.Type, error) { return inferColumns(ctx, in, known) }
@@ -57,7 +68,8 @@ func Read(ctx context.Context, tableStore store.Store, in protocol.SplitInput, n
 	}
 }
 
-func stageSplits(ctx context.Context, tableStore store.Store, in protocol.SplitInput, known *schema.Type, rules convert.Rules, id string,
+func stageSplits(ctx context.Context, tableStore store.Store, in protocol.SplitInput, known *schema.Type, pass *ingest.Pass,
+	rules convert.Rules, id string,
 ) (protocol.SplitResult, error) {
 	f := startFeed(ctx, in, known)
 	defer f.stop()
@@ -68,6 +80,7 @@ func stageSplits(ctx context.Context, tableStore store.Store, in protocol.SplitI
 	if err != nil {
 		return protocol.SplitResult{}, err
 	}
+	rules.Shaper = pass
 	file, err := convert.New(f, "", rules)
 	if err != nil {
 		return protocol.SplitResult{}, first.Blame(err)
@@ -77,7 +90,7 @@ func stageSplits(ctx context.Context, tableStore store.Store, in protocol.SplitI
 		return protocol.SplitResult{}, err
 	}
 	result := f.out.result(ingest.ResultOf(id, file, staged, in.Shape))
-	result.Records = ingest.WithNotices(result.Records, file)
+	result.Records = pass.Complete(result.Records, file)
 	return result, nil
 }
 

@@ -22,6 +22,9 @@ type Table struct {
 	Columns  []schema.Type // of all its files together
 	Keys     []schema.Type
 	Ending   string // that all its files have, if there is one
+
+	// Partitions are the folders that must be added one by one. It is empty if MSCK REPAIR TABLE finds them.
+	Partitions []string
 }
 
 // Describe reads every folder name and every footer of a table.
@@ -45,6 +48,10 @@ func Describe(ctx context.Context, files store.Store) (Table, error) {
 	for _, key := range found.Keys {
 		t.Keys = append(t.Keys, keyType(key, state.Schema).Named(key))
 		t.Columns = slices.DeleteFunc(t.Columns, func(c schema.Type) bool { return strings.EqualFold(c.Name, key) })
+	}
+	if slices.ContainsFunc(found.Keys, hasCapitals) {
+		t.Partitions, err = listPartitions(ctx, handle.Format, len(found.Keys))
+		return t, err
 	}
 	return t, nil
 }
@@ -73,6 +80,9 @@ func (t Table) Statements(name []string) []string {
 	create += "STORED AS PARQUET\nLOCATION " + sqlString(t.forHadoop("file://"))
 	if len(t.Keys) == 0 {
 		return []string{create}
+	}
+	if len(t.Partitions) > 0 {
+		return append([]string{create}, t.addPartitions(table)...)
 	}
 	return []string{create, "MSCK REPAIR TABLE " + table}
 }

@@ -27,12 +27,18 @@ func Open(ctx context.Context, source store.Store, file ledger.FileVersion) (sto
 
 // Unchanged returns [store.ErrChanged] unless a file is still the version that was listed.
 func Unchanged(ctx context.Context, source store.Store, file ledger.FileVersion) error {
+	_, err := Stat(ctx, source, file)
+	return err
+}
+
+// Stat describes the version of a file that was listed.
+func Stat(ctx context.Context, source store.Store, file ledger.FileVersion) (store.Info, error) {
 	at := locate(source, file)
 	info, err := at.Stat(ctx, at.Path)
-	if err == nil {
-		return info.Check(file.Size, file.Version)
+	if err != nil {
+		return info, absentIsChanged(ctx, source, err)
 	}
-	return absentIsChanged(ctx, source, err)
+	return info, info.Check(file.Size, file.Version)
 }
 
 // locate returns where a pending file's bytes are.

@@ -4,7 +4,7 @@
 // Each batch of rows is decoded, reshaped by the job's steps, cast to the table's types, grouped by partition folder and
 // shredded into Parquet's columns. mapping.go has that way for one batch, and pipeline.go runs it on every core and keeps
 // the rows in their order. align.go fits a source's fields to the table's columns, and units.go keeps a column of plain
-// numbers to one unit. serial.go has the two uses that stage nothing: a user's handler, and --dry-run.
+// numbers to one unit. Two uses stage nothing: a user's handler (serial.go), and --dry-run (preview.go).
 package convert
 
 import (
@@ -31,12 +31,21 @@ type Rules struct {
 	Schema       *schema.Type // the table's; nil if it has none yet
 	NewTable     bool         // it has no rows yet, so its partition terms may still be a mistake
 	Widen        bool
-	SourceColumn string            // added before the steps
 	Types        []schema.Override // applied to the input's columns, before all else
 	Zone         *time.Location    // in which Types reads times that have none; nil for that of Partitions
-	Steps        []step.Step       // in order
+	Shaper       Shaper            // comes next; may be nil
+	SourceColumn string            // added after that, so that no select list drops it
+	Steps        []step.Step       // last, in order
 	Limits       limits.Limits
 	Classic      bool // as in [parquet.Layout]
+}
+
+// Shaper gives the steps that depend on which file the rows are from.
+type Shaper interface {
+	// Variant cuts a file's path down to what the steps depend on, so that files which are alike share them.
+	Variant(path string) string
+	// Steps is given a variant, and the input's own columns.
+	Steps(variant string, columns schema.Type) []step.Step
 }
 
 // Conversion is an input whose start has been read and found to suit the rules.
@@ -45,6 +54,7 @@ type Conversion struct {
 	Schema schema.Type
 
 	input  rows.Input
+	path   string
 	rules  Rules
 	first  *mapping
 	others map[origin]*mapping // for the chunks of a stream or a pack that differ from the first
@@ -52,15 +62,20 @@ type Conversion struct {
 
 // origin is all that a mapping depends on, besides the rules.
 type origin struct {
-	schema *schema.Type
-	path   string // for the source column, and empty if there is none
+	schema  *schema.Type
+	path    string // for the source column, and empty if there is none
+	variant string // for the shaper
 }
 
 func originOf(source *schema.Type, path string, rules Rules) origin {
-	if rules.SourceColumn == "" {
-		return origin{schema: source}
+	from := origin{schema: source}
+	if rules.SourceColumn != "" {
+		from.path = strings.ToValidUTF8(path, "\uFFFD")
 	}
-	return origin{schema: source, path: strings.ToValidUTF8(path, "\uFFFD")}
+	if rules.Shaper != nil {
+		from.variant = rules.Shaper.Variant(path)
+	}
+	return from
 }
 
 // Grown says that a later chunk would change the table's schema, which is fixed once rows are staged. With this one
@@ -73,19 +88,13 @@ type Grown struct {
 
 func (*Grown) Error() string { return "the schema changes within the input" }
 
-// Check returns the error that [New] would for an input with a schema.
-func Check(source *schema.Type, path string, rules Rules) error {
-	_, err := newMapping(originOf(source, path, rules), rules)
-	return err
-}
-
 // New works out how an input's rows go into the table. It reads none yet. path is what the source column holds.
 func New(input rows.Input, path string, rules Rules) (*Conversion, error) {
 	first, err := newMapping(originOf(input.Schema(), path, rules), rules)
 	if err != nil {
 		return nil, err
 	}
-	f := &Conversion{Schema: first.table, input: input, rules: rules, first: first, others: map[origin]*mapping{}}
+	f := &Conversion{Schema: first.table, input: input, path: path, rules: rules, first: first, others: map[origin]*mapping{}}
 	f.rules.Schema = &f.Schema
 	return f, nil
 }

@@ -147,7 +147,7 @@ func TestANewTablesMistakenTermNamesOneThatWorks(t *testing.T) {
 		rules := convert.Rules{Partitions: newFeed(t, "", c.term).Partitions, NewTable: true}
 		conversion, err := openAvro(kit.File(kit.Record("R", "t:long"), kit.Encode(c.number)), rules)
 		require.NoError(t, err)
-		_, err = conversion.SampleFolders()
+		_, err = conversion.Preview(0)
 		assert.True(t, fault.IsSettings(err), err)
 	}
 }

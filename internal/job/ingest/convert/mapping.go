@@ -38,6 +38,9 @@ func stepsOf(from origin, rules Rules) []step.Step {
 	if len(rules.Types) > 0 {
 		first = append(first, step.Types{Overrides: rules.Types, Zone: cmp.Or(rules.Zone, rules.Partitions.Zone)})
 	}
+	if rules.Shaper != nil {
+		first = append(first, rules.Shaper.Steps(from.variant, *from.schema)...)
+	}
 	if rules.SourceColumn != "" {
 		first = append(first, step.SourceColumn{Name: rules.SourceColumn, Path: from.path})
 	}
@@ -80,7 +83,7 @@ func newMapping(from origin, rules Rules) (*mapping, error) {
 		cast:      cast.New(row, table),
 		notices:   slices.Concat(step.Notices(steps), step.Notices(logical), aligned.notices),
 		newUnits:  findNewUnits(steps.Schema(), before, nil, nil),
-		addedSize: len(from.path) + aligned.defaultsSize,
+		addedSize: len(from.path) + len(from.variant) + aligned.defaultsSize,
 	}, nil
 }
 
@@ -154,7 +157,7 @@ func (m *mapping) tryRoute(b rows.Batch, router *partition.Router, terms *review
 // numberRow adds the row of its file to the fault of a value that could not be cast, unless that has a line or a record.
 func (m *mapping) numberRow(err error, rowsBefore int64) error {
 	bad, isMisfit := errors.AsType[*step.Misfit](err)
-	if isMisfit && bad.Line == 0 && bad.Record == "" && (m.steps.KeepsPositions() || bad.ByTypes) {
+	if isMisfit && bad.Line == 0 && bad.Record == "" && (m.steps.KeepsPositions() || bad.BeforeTransforms) {
 		bad.Cause = fmt.Sprintf("row %d, %s", rowsBefore+int64(bad.Row)+1, bad.Cause)
 	}
 	return err

@@ -155,7 +155,7 @@ func (p *pipeline) reportProgress() {
 // so that it is met in its turn.
 func (p *pipeline) read(ctx context.Context, todo, ordered chan<- *task) error {
 	input := p.file.input
-	path := p.file.first.path
+	path := p.file.path
 	for input != nil {
 		t := p.readTask(input, path)
 		if err := p.room.Acquire(ctx, t.weight); err != nil {

@@ -8,7 +8,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/millrace-io/millrace/internal/data/partition"
 	"github.com/millrace-io/millrace/internal/data/rows"
 )
 
@@ -81,23 +80,4 @@ func (f *Conversion) eachExport(ctx context.Context, as *arrow.Schema, take func
 		}
 		return nil
 	})
-}
-
-// SampleFolders returns the partitions of the file's first rows, or the fault in those rows or in a new table's terms.
-// It writes nothing.
-func (f *Conversion) SampleFolders() ([]string, error) {
-	var folders []string
-	terms := review{done: !f.rules.NewTable}
-	err := f.eachBatch(func(b rows.Batch) error {
-		err := f.first.route(b, f.first.binding.Router(f.rules.Limits), &terms, func(_ arrow.ArrayData, groups []partition.Group) {
-			for _, group := range groups {
-				folders = append(folders, group.Folder)
-			}
-		})
-		return cmp.Or(terms.mistake, err, errEnough)
-	})
-	if errors.Is(err, errEnough) {
-		return folders, nil
-	}
-	return folders, err
 }

@@ -1,9 +1,7 @@
 package sql
 
 import (
-	"encoding/hex"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -79,19 +77,9 @@ func FoldersOf(filePath string) []Folder {
 		if value == partition.NullValue {
 			value = ""
 		}
-		folder := Folder{Key: unescape(key), Value: unescape(value)}
+		folder := Folder{Key: partition.Unescape(key), Value: partition.Unescape(value)}
 		folders = slices.DeleteFunc(folders, func(outer Folder) bool { return strings.EqualFold(outer.Key, folder.Key) })
 		folders = append(folders, folder)
 	}
 	return folders
-}
-
-var escapePattern = regexp.MustCompile(`%[[:xdigit:]]{2}`)
-
-// unescape undoes Hive's escapes, and leaves a % that starts none.
-func unescape(name string) string {
-	return escapePattern.ReplaceAllStringFunc(name, func(escape string) string {
-		decoded, _ := hex.DecodeString(escape[1:]) // the pattern has checked it
-		return string(decoded)
-	})
 }

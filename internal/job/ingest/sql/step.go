@@ -183,8 +183,12 @@ func locate(in rows.Batch, err error) error {
 	if failure, ok := errors.AsType[*expr.Failure](err); ok {
 		row = failure.Row
 	}
-	located := in.Locate(fault.Filef(kind, "%v", err).In("", max(row, 0)))
-	if bad := fault.AsFile(located); bad != nil && row < 0 && in.Rows.Len() > 1 {
+	failure := fault.Filef(kind, "%v", err).In("", max(row, 0))
+	if row >= 0 {
+		return in.Locate(&step.Misfit{File: failure, BeforeTransforms: true})
+	}
+	located := in.Locate(failure)
+	if bad := fault.AsFile(located); bad != nil && in.Rows.Len() > 1 {
 		bad.Record = "" // no record is to blame, and an operator would skip this one for nothing
 	}
 	return located

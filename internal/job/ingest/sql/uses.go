@@ -5,14 +5,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/millrace-io/millrace/internal/format"
+
 	"github.com/millrace-io/millrace/internal/data/schema"
-	"github.com/millrace-io/millrace/internal/format/record"
 	"github.com/millrace-io/millrace/internal/job/ingest/sql/expr"
 	"github.com/millrace-io/millrace/internal/job/ingest/sql/syntax"
 )
 
 // rawColumns hold the text of bad records. A star leaves them out, or it would let in what a select list masks or drops.
-var rawColumns = [][]string{{record.CorruptColumn}, {"_rescued"}}
+var rawColumns = [][]string{{format.CorruptColumn}, {format.RescuedColumn}}
 
 var errFound = errors.New("found")
 

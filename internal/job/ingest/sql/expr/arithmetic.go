@@ -8,8 +8,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/millrace-io/millrace/internal/base/fault"
+	"github.com/millrace-io/millrace/internal/data/number"
 	"github.com/millrace-io/millrace/internal/data/schema"
-	"github.com/millrace-io/millrace/internal/job/ingest/sql/number"
 	"github.com/millrace-io/millrace/internal/job/ingest/sql/syntax"
 	"github.com/millrace-io/millrace/internal/job/ingest/sql/vector"
 )

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/millrace-io/millrace/internal/base/fault"
+	"github.com/millrace-io/millrace/internal/data/datetime"
+	"github.com/millrace-io/millrace/internal/data/number"
 	"github.com/millrace-io/millrace/internal/data/schema"
-	"github.com/millrace-io/millrace/internal/job/ingest/sql/datetime"
-	"github.com/millrace-io/millrace/internal/job/ingest/sql/number"
 	"github.com/millrace-io/millrace/internal/job/ingest/sql/syntax"
 	"github.com/millrace-io/millrace/internal/job/ingest/sql/vector"
 )

@@ -5,8 +5,8 @@ import (
 	"math"
 	"math/big"
 
+	"github.com/millrace-io/millrace/internal/data/number"
 	"github.com/millrace-io/millrace/internal/data/schema"
-	"github.com/millrace-io/millrace/internal/job/ingest/sql/number"
 )
 
 func bindPlus(c *call) *Expr {

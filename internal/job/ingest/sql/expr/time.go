@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/millrace-io/millrace/internal/data/datetime"
+	"github.com/millrace-io/millrace/internal/data/number"
 	"github.com/millrace-io/millrace/internal/data/schema"
-	"github.com/millrace-io/millrace/internal/job/ingest/sql/datetime"
-	"github.com/millrace-io/millrace/internal/job/ingest/sql/number"
 )
 
 func bindCurrentTimestamp(c *call) *Expr { return Constant(timestampType, c.Now.UnixMicro()) }

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/millrace-io/millrace/internal/data/datetime"
 	"github.com/millrace-io/millrace/internal/data/schema"
-	"github.com/millrace-io/millrace/internal/job/ingest/sql/datetime"
 	"github.com/millrace-io/millrace/internal/job/ingest/sql/syntax"
 	"github.com/millrace-io/millrace/internal/job/ingest/sql/vector"
 )

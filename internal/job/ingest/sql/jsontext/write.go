@@ -10,9 +10,9 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/millrace-io/millrace/internal/data/datetime"
+	"github.com/millrace-io/millrace/internal/data/number"
 	"github.com/millrace-io/millrace/internal/data/schema"
-	"github.com/millrace-io/millrace/internal/job/ingest/sql/datetime"
-	"github.com/millrace-io/millrace/internal/job/ingest/sql/number"
 	"github.com/millrace-io/millrace/internal/job/ingest/sql/vector"
 )
 

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/millrace-io/millrace/internal/data/number"
 	"github.com/millrace-io/millrace/internal/data/schema"
-	"github.com/millrace-io/millrace/internal/job/ingest/sql/number"
 )
 
 // literal reads a literal, or returns nil if none comes next.

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/millrace-io/millrace/internal/data/number"
 	"github.com/millrace-io/millrace/internal/data/schema"
-	"github.com/millrace-io/millrace/internal/job/ingest/sql/number"
 )
 
 var (

@@ -4,7 +4,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/millrace-io/millrace/internal/data/column"
-	"github.com/millrace-io/millrace/internal/job/ingest/sql/number"
+	"github.com/millrace-io/millrace/internal/data/number"
 )
 
 // TakeArrow copies rows of an array that has the form of package column. A row of -1 is null.

@@ -5,8 +5,8 @@
 package vector
 
 import (
+	"github.com/millrace-io/millrace/internal/data/number"
 	"github.com/millrace-io/millrace/internal/data/schema"
-	"github.com/millrace-io/millrace/internal/job/ingest/sql/number"
 )
 
 // Value is what a vector of a plain type holds. Dates, times and timestamps are integers, and binary values are strings.
