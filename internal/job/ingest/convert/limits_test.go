@@ -119,7 +119,7 @@ func TestEachLimitAdmitsUpToItsValueAndNoMore(t *testing.T) {
 		"JSON union":         {value, json(kit.Record("R", `u:["int","string"]`), `{"u":"`+x(100)+`"}`), 100, 2, "a value has 100 bytes"},
 		"JSON items":         {items, json("a ARRAY<INT>", `{"a":[null,null,null]}`), 3, 2, "has 3 items"},
 		"JSON row":           {row, json("a ARRAY<INT>", `{"a":[1,2,3]}`), 13 + 8*6, 2, "the row takes 61 bytes"},
-		"gzip":               {unpacked, limited{data: kit.Bomb("gzip", nil, []byte("{}\n"), 100), ddl: "a INT"}, 300, 100, "the file decompresses to more than 299"},
+		"gzip":               {unpacked, limited{data: kit.Bomb("gzip", nil, []byte(`{"a":100}`+"\n"), 100), ddl: "a INT"}, 1000, 100, "the file decompresses to more than 999"},
 	}
 	for _, codec := range []string{"null", "snappy", "deflate", "zstandard", "bzip2", "xz"} {
 		file := kit.Encode(kit.Header(`"string"`, codec), kit.Block(codec, long))
