@@ -93,6 +93,8 @@ func TestAFileOfAnotherFormatIsNamedAsWhatItIs(t *testing.T) {
 	w.write("in/b.parquet", `{"seq": 1}`)
 	w.ingest().exits(3).warns("--format parquet")
 	w.ingest("--format=parquet").exits(3).warns("--format jsonl")
+	w.write("in/c.json", "seq,name\n1,a\n")
+	w.ingest("--format=json").exits(3).warns("--format csv")
 	w.ingest("--format=parquet", "--delimiter=;").exits(2).warns("takes no --delimiter")
 }
 

@@ -3,11 +3,12 @@
 //
 // The packages below it are:
 //
-//   - avro and json, one for each input format;
+//   - avro, json and csv, one for each input format;
 //   - registry, which lists the input formats and finds one by its name or by a file's name;
-//   - record, what the formats made of separate records share: gzip, UTF-16, and what becomes of a bad record;
+//   - record, what the formats made of separate records share: character sets, and what becomes of a bad record;
+//   - compression, which reads compressed text;
 //   - formattest, the suite that every input format must pass;
-//   - parquet, which reads and writes a table's own files.
+//   - parquet, which reads and writes a table's own files, and has the input format for Parquet sources.
 //
 // To add an input format, implement [Format] in a folder of its own, run formattest.Run in its tests, and add it to the
 // list in package registry.

@@ -12,7 +12,6 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/snappy"
-	"github.com/pierrec/lz4/v4"
 )
 
 // MagicSize is how many of a file's first bytes show its codec.
@@ -51,8 +50,6 @@ var bzip2Start = regexp.MustCompile(`^BZh[1-9](1AY|\x17rE|.{0,2}$)`)
 func newGzipReader(in io.Reader, _ int64) (io.Reader, error) { return gzip.NewReader(in) }
 
 func newBzip2Reader(in io.Reader, _ int64) (io.Reader, error) { return bzip2.NewReader(in), nil }
-
-func newLZ4Reader(in io.Reader, _ int64) (io.Reader, error) { return lz4.NewReader(in), nil }
 
 func newSnappyReader(in io.Reader, _ int64) (io.Reader, error) {
 	const maxBlockSize = 64 << 10 // by the format; the library would allocate for the larger blocks of its own

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"strings"
 
 	"github.com/millrace-io/millrace/internal/format/record"
 
@@ -153,14 +154,13 @@ func (r recipe) openFile(ctx context.Context, source store.Store, file ledger.Fi
 	return f, nil
 }
 
-// nameContent adds to the fault of a file that cannot be opened what the file is instead, if that shows. The text formats
-// say so themselves.
+// nameContent adds to the fault of a file that gave no row what the file is instead, if that shows.
 func (r recipe) nameContent(err error, file io.ReaderAt, size int64) error {
 	bad := fault.AsFile(err)
-	if bad == nil || r.infers() {
+	if bad == nil {
 		return err
 	}
-	if content := record.Identify(file, size, r.format.Name()); content != "" {
+	if content := record.Identify(file, size, r.format.Name()); content != "" && !strings.Contains(bad.Cause, content) {
 		bad.Cause += "; " + content
 	}
 	return bad

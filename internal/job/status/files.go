@@ -21,6 +21,8 @@ type fileFacts struct {
 	name   ledger.Path
 	entry  ledger.Entry   // its last in the ledger, if it has any
 	listed discover.Found // zero if the listing lacks it
+
+	isVariant bool // it is passed over, as another compression of a consumed file
 }
 
 // findAll answers the question about one pattern with the statuses of its files. For several patterns it counts the files in each
@@ -83,10 +85,14 @@ func (s *surveyor) search(ctx context.Context, job protocol.Job, asked []ledger.
 	if err != nil {
 		return nil, err
 	}
+	index, err := discover.ReadIndex(job.Source, s.ledger.State, s.ledger.Read)
+	if err != nil {
+		return nil, err
+	}
 	_, err = discover.Walk(ctx, store.Open(job.Source.Root), job, func(f discover.Found) error {
 		isMeant := noteMatches(f.Path)
 		if isMeant {
-			found[f.Path] = fileFacts{name: f.Path, entry: found[f.Path].entry, listed: f}
+			found[f.Path] = fileFacts{name: f.Path, entry: found[f.Path].entry, listed: f, isVariant: index.ConsumedVariant(job, f.Path) != ""}
 		}
 		return nil
 	})
@@ -138,7 +144,7 @@ func (s *surveyor) stateOf(job protocol.Job, file fileFacts, info store.Info) st
 		return protocol.FileSkipped
 	case e.Status == ledger.Dead && (!listed || now.FileVersion == e.FileVersion):
 		return protocol.FileDead
-	case !listed && info.Path != "":
+	case !listed && info.Path != "", file.isVariant:
 		return protocol.FileIgnored
 	case !listed:
 		return protocol.FileUnknown
