@@ -7,8 +7,6 @@ import (
 	"github.com/millrace-io/millrace/internal/data/isotime"
 )
 
-const isoDateSize = len("2024-01-31")
-
 var (
 	monthNames = []string{
 		"january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december",
@@ -18,11 +16,14 @@ var (
 
 // parseUsual reads ISO 8601 with its dashes, and dates such as 31/01/2024, 2024/1/31 and Jan 31, 2024, with or without a time.
 func parseUsual(text []byte, order convention) (moment, bool) {
-	if isISO(text) {
-		if t, ok := isotime.Parse(text); ok {
-			return moment{Time: t, hasClock: len(text) > isoDateSize}, true
-		}
+	if t, ok := parseISO(text); ok {
+		return moment{Time: t, hasClock: len(text) > isoDateSize}, true
 	}
+	return parseSpelt(text, order)
+}
+
+// parseSpelt spells a text anew as ISO 8601, and reads that.
+func parseSpelt(text []byte, order convention) (moment, bool) {
 	s := dateScanner{rest: text}
 	s.name(weekdayNames)
 	s.skip(", ")
@@ -38,11 +39,6 @@ func parseUsual(text []byte, order convention) (moment, bool) {
 	}
 	t, ok := isotime.Parse(iso)
 	return moment{Time: t, hasClock: hasClock}, ok && !s.failed
-}
-
-func isISO(text []byte) bool {
-	const hourEnd = len("2024-01-31T10")
-	return (len(text) == isoDateSize || len(text) > hourEnd && text[hourEnd] == ':') && text[4] == '-' && text[7] == '-'
 }
 
 // parseCompact reads ISO 8601 without its dashes, such as 20240131T101500Z, also with no T. Only a column's type can show
@@ -159,7 +155,7 @@ func (s *dateScanner) date(order convention) (year, month, day int) {
 	s.require(bytes.Equal(s.skip(separators), separator))
 	s.require(order != unsettled || day == month)
 	if order == monthFirst {
-		day, month = month, day
+		return s.year(), day, month
 	}
 	return s.year(), month, day
 }

@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"unicode/utf8"
@@ -229,7 +230,8 @@ func (f *field) explain(text []byte, cause error) string {
 		return cause.Error()
 	}
 	spelling := ""
-	if first, second := conventionsOf(f.Kind); first != unsettled && (f.convention == first || f.convention == second) {
+	first, _ := conventionsOf(f.Kind)
+	if first != unsettled && f.convention != unsettled && bytes.ContainsAny(text, ".,/-") {
 		spelling = " with " + conventionNames[f.convention]
 	}
 	return fmt.Sprintf("%.60q is not of the type %s%s: %s", text, f.Type, spelling, f.remedy())
@@ -237,15 +239,15 @@ func (f *field) explain(text []byte, cause error) string {
 
 // remedy names the flags that may make a value fit.
 func (f *field) remedy() string {
-	const others = "--null makes a text null, and --types gives a new table's column another type"
+	const always = "--null makes a text null; --types gives a new table's column another type"
 	first, _ := conventionsOf(f.Kind)
 	switch {
 	case f.Kind == schema.Date:
-		return "--date-format gives the spelling, " + others
+		return "--date-format gives the spelling; " + always
 	case f.Kind == schema.Timestamp:
-		return "--timestamp-format gives the spelling, --epoch-unit the unit of numbers, " + others
+		return "--timestamp-format gives the spelling, and --epoch-unit the unit of numbers; " + always
 	case first == decimalPoint:
-		return "--decimal-comma gives the decimal mark, " + others
+		return always + "; --decimal-comma gives the decimal mark"
 	}
-	return others
+	return always
 }

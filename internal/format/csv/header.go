@@ -71,7 +71,9 @@ func (r row) isComment() bool { return r.text[0] == '#' }
 
 // startsTable reports whether a row, which is fuller than all above it, is a header below a preamble.
 func (s *settings) startsTable(rows []row, i int) (starts, sure bool) {
-	above, header, below := rows[:i], rows[i], rows[i+1:]
+	above := rows[:i]
+	header := rows[i]
+	below := rows[i+1:]
 	afterGap := header.line > above[i-1].line+1
 	width, _ := usualWidth(below)
 	if len(below) > 0 && (width < header.reach() || width > len(header.cells)+1) {

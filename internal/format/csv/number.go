@@ -20,13 +20,15 @@ const (
 // numeral reads numbers as people spell them. Its number is good until the next is read.
 type numeral struct {
 	record.Number
-	plain     []byte // the number as a program spells it, if the text does not
-	groupMark rune   // between its thousands, or 0
+	plain      []byte // the number as a program spells it, if the text does not
+	groupMark  rune   // between its thousands, or 0
+	signedLast bool   // its text ends with a bracket or a minus
 }
 
 // parsePlain reads a number as a program spells it.
 func (n *numeral) parsePlain(text []byte) bool {
 	n.groupMark = 0
+	n.signedLast = false
 	return n.Scan(text) && len(n.Text) == len(text)
 }
 
@@ -35,11 +37,13 @@ func (n *numeral) parse(text []byte, mark convention) bool {
 	if n.parsePlain(text) && (n.Integral || mark != decimalComma) {
 		return true
 	}
-	decimalMark, otherMark := byte('.'), ','
+	decimalMark := byte('.')
+	otherMark := ','
 	if mark == decimalComma {
 		decimalMark = ','
 		otherMark = '.'
 	}
+	last := text[len(text)-1]
 	text = n.takeSign(text)
 	digits := countDigits(text)
 	n.plain = append(n.plain, text[:digits]...)
@@ -59,20 +63,26 @@ func (n *numeral) parse(text []byte, mark convention) bool {
 	n.plain = append(n.plain, rest...)
 	ok := n.parsePlain(n.plain) && bytes.IndexByte(rest, '.') < 0
 	n.groupMark = groupMark
+	n.signedLast = last == ')' || last == '-'
 	return ok
 }
 
-// takeSign starts the plain spelling, and returns what follows any sign.
+// takeSign starts the plain spelling, and returns the text without its sign. Accountants write -5 as (5) or 5-.
 func (n *numeral) takeSign(text []byte) []byte {
-	n.plain = n.plain[:0]
-	if rest, found := bytes.CutPrefix(text, []byte(typographicMinus)); found {
-		n.plain = append(n.plain, '-')
-		return rest
-	}
-	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
-		n.plain = append(n.plain, text[0])
+	n.plain = append(n.plain[:0], '-')
+	last := len(text) - 1
+	switch {
+	case text[0] == '-' || text[0] == '+':
+		n.plain[0] = text[0]
 		return text[1:]
+	case bytes.HasPrefix(text, []byte(typographicMinus)):
+		return text[len(typographicMinus):]
+	case text[0] == '(' && text[last] == ')':
+		return text[1:last]
+	case text[last] == '-':
+		return text[:last]
 	}
+	n.plain = n.plain[:0]
 	return text
 }
 
@@ -98,7 +108,7 @@ func (n *numeral) takeGroups(rest *[]byte, groupMark rune) bool {
 	}
 }
 
-// isCode reports whether the number's spelling may mean more than its value, as 00123, +49301234, 1E5 and 192.168.100.200 do.
+// isCode reports whether the number's spelling may mean more than its value, as 00123, +49301234, 1E5, (1) and 192.168.100.200 do.
 func (n *numeral) isCode() bool {
 	const longCode = 9 // digits
 	text := n.Text
@@ -106,7 +116,7 @@ func (n *numeral) isCode() bool {
 		return true
 	}
 	if n.Integral {
-		return (n.groupMark == ' ' || n.groupMark == '.') && len(text) >= longCode
+		return n.signedLast || (n.groupMark == ' ' || n.groupMark == '.') && len(text) >= longCode
 	}
 	return bytes.IndexByte(text, '.') < 0 && !bytes.ContainsAny(text[1:], "+-")
 }

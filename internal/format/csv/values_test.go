@@ -3,6 +3,7 @@ package csv_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -26,7 +27,8 @@ func TestValuesOfAGivenType(t *testing.T) {
 		"TINYINT": {"-128": "-128", "128": misfit},
 		"DOUBLE": {
 			"1,234.5": "1234.5", "1.234,5": "1234.5", "1\u00a0234,5": "1234.5", "0,125": "0.125", "1.234": "1.234", ",5": "0.5",
-			"1,5E3": "1500", "NaN": "NaN", "-inf": "-Inf", "1e999": misfit, "1,2.3": misfit, "1.2.3": misfit, "--1": misfit,
+			"1,5E3": "1500", "(1,234.5)": "-1234.5", "3,5-": "-3.5", "(-3)": misfit, "()": misfit,
+			"NaN": "NaN", "-inf": "-Inf", "1e999": misfit, "1,2.3": misfit, "1.2.3": misfit, "--1": misfit,
 		},
 		"DECIMAL(6,2)": {"1.234,50": "1234.5", "1.005": misfit, "12345": misfit},
 		"BOOLEAN":      {"TRUE": "true", "f": "false", "Yes": "true", "0": "false", "2": misfit},
@@ -127,4 +129,17 @@ func TestNumbersAsTimestampsHaveOneUnit(t *testing.T) {
 
 	r = mustLoad(t, columnOf("86400"), options{Schema: "v TIMESTAMP", Epoch: schema.Seconds})
 	assert.Equal(t, []string{"1970-01-02T00:00:00Z"}, r.rows)
+}
+
+func TestISOTimesAreThoseOfTheStandardLibrary(t *testing.T) {
+	var want []string
+	const step = 13*24*time.Hour + 3723*time.Second + 1001*time.Microsecond
+	for at := time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC); at.Year() < 2102; at = at.Add(step) {
+		want = append(want, at.Format(time.RFC3339Nano))
+	}
+	o := options{Schema: "v TIMESTAMP"}
+	assert.Equal(t, want, mustLoad(t, columnOf(want...), o).rows)
+	for _, text := range []string{"2023-02-29", "2024-04-31", "2024-01-31T24:00:00", "2024-01-31T10:15:00.Z", "2x24-01-31"} {
+		requireFault(t, columnOf(text), o, fault.Corrupt, text)
+	}
 }
