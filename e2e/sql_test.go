@@ -126,3 +126,12 @@ func TestDDLAddsThePartitionsThatMSCKWouldMiss(t *testing.T) {
 		says("PARTITION (`eventType` = 'it\\'s/a')")
 	assert.NotContains(t, printed.stdout.String(), "MSCK REPAIR")
 }
+
+func TestAQuerySeesConnectsLogicalTypes(t *testing.T) {
+	w := newWorld(t)
+	const schema = `{"type": "record", "name": "r", "fields": [{"name": "seq", "type": "long"},
+		{"name": "d", "type": {"type": "int", "connect.name": "io.debezium.time.Date"}}]}`
+	kit.Put(t, w.path("in/a.avro"), 0, kit.File(schema, kit.Encode(0, 19863), kit.Encode(1, 0)))
+	w.ingest("--select=seq, CAST(d AS STRING) AS day", "--where=d > DATE '2024-01-01'").exits(0)
+	assert.Equal(t, map[int]any{0: "2024-05-20"}, w.bySeq("day"))
+}

@@ -86,7 +86,7 @@ type Ingest struct {
 	FileSize     Size   `yaml:"file_size" group:"output" default:"128MB" min:"1KB" help:"start a new Parquet file at about this {size}"`
 	Memory       Size   `yaml:"memory" group:"resources" default:"512MB" help:"{size} of the memory for rows; the rest is spilled to disk"`
 	Pack         bool   `yaml:"pack" group:"output" help:"write the rows of many small files into shared Parquet files"`
-	Widen        bool   `yaml:"widen" group:"output" help:"let an int column become long"`
+	Widen        bool   `yaml:"widen" group:"output" help:"let a column grow, such as from int to long or from float to double"`
 	SourceColumn string `yaml:"source_column" group:"output" help:"add a column of this {name} with each row's source file"`
 	Transform    List   `yaml:"transform" group:"hooks" help:"pass rows through the registered transform of this {name}; may be repeated"`
 	Handler      string `yaml:"handler" group:"hooks" help:"give rows to the registered handler of this {name} instead of the table"`

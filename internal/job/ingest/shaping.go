@@ -34,6 +34,8 @@ type Shaping struct {
 	now      time.Time
 	termKeys []string // the columns that the partition terms read
 
+	logical step.Logical // comes before the query, which so sees a Debezium date as a date
+
 	files map[string]*sql.File // by path, if the query reads _metadata
 }
 
@@ -47,6 +49,7 @@ func NewShaping(job protocol.Job, shape protocol.Shape) (*Shaping, error) {
 		return nil, err
 	}
 	s := &Shaping{job: job, query: query, allRows: allRows, zone: zone, now: shape.Now, files: map[string]*sql.File{}}
+	s.logical.Table = *cmp.Or(shape.Schema, new(schema.Of(schema.Struct)))
 	for _, term := range spec.Terms {
 		s.termKeys = append(s.termKeys, term.Column)
 	}
@@ -98,9 +101,21 @@ func (s *Shaping) fits(columns *schema.Type, file string) bool {
 	}
 	env := s.env(file)
 	env.File = &sql.File{}
-	withRaw := schema.Evolve(*columns, rawColumns, false)
+	withRaw := schema.Evolve(*s.asQuerySees(columns), rawColumns, false)
 	_, err := s.query.Step(env).Bind(withRaw)
 	return err == nil
+}
+
+// asQuerySees gives a source's columns their logical types.
+func (s *Shaping) asQuerySees(columns *schema.Type) *schema.Type {
+	if columns == nil || !s.job.HasQuery() {
+		return columns
+	}
+	bound, err := s.logical.Bind(*columns)
+	if err != nil {
+		return columns // a file that has such a column says what is wrong with it
+	}
+	return new(bound.Schema())
 }
 
 var rawColumns = schema.Of(schema.Struct, schema.Of(schema.String).Named(format.CorruptColumn), schema.Of(schema.String).Named(format.RescuedColumn))
@@ -120,7 +135,9 @@ type Pass struct {
 }
 
 // NewPass starts a reading. A column that known has and the input lacks is null.
-func (s *Shaping) NewPass(known *schema.Type) *Pass { return &Pass{Shaping: s, known: known} }
+func (s *Shaping) NewPass(known *schema.Type) *Pass {
+	return &Pass{Shaping: s, known: s.asQuerySees(known)}
+}
 
 // Variant implements [convert.Shaper].
 func (p *Pass) Variant(file string) string {
@@ -137,6 +154,9 @@ func (p *Pass) Variant(file string) string {
 func (p *Pass) Steps(file string, columns schema.Type) []step.Step {
 	env := p.env(file)
 	var steps []step.Step
+	if p.job.HasQuery() {
+		steps = append(steps, p.logical)
+	}
 	if p.job.HasQuery() || p.job.FolderColumns {
 		env.Known = p.known
 		env.Filtered = &p.filtered
