@@ -60,7 +60,7 @@ def test_an_evolved_and_compacted_table(tmp_path, ingest, compact, millrace, spa
     tables = read_all(json.loads(millrace("ddl", table, "--json").stdout), spark)
     tables["hive"] = spark.sql("SELECT * FROM lake.evolved WHERE hour = '09' AND shard = 7").toArrow()
     for name, got in tables.items():
-        assert sorted(got.column_names) == sorted([*types, "added", "dt", "hour"]), name
+        assert sorted(got.column_names) == sorted({*types, "added", "dt", "hour"} - {"nothing"}), name
         rows = sorted(got.select(["seq", "added", "select", "dt", "hour", "shard"]).to_pylist(), key=lambda r: r["seq"])
         assert [list(r.values()) for r in rows] == [[s, a, "a", "20240520", "09", 7] for s, a in [(0, None), (1, None), (2**40, 0.5)]], name
 

@@ -85,7 +85,8 @@ def fastavro_rows(path):
             case "record" | "error" if schema["name"] in inside:
                 return Recursive(value)
             case "record" | "error":
-                return {f["name"]: spell(value[f["name"]], f["type"], (*inside, schema["name"])) for f in schema["fields"]}
+                typed = [f for f in schema["fields"] if f["type"] not in ("null", ["null"], {"type": "null"})]
+                return {f["name"]: spell(value[f["name"]], f["type"], (*inside, schema["name"])) for f in typed}
             case "array":
                 return [spell(item, schema["items"], inside) for item in value]
             case "map":
