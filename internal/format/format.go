@@ -83,6 +83,9 @@ type Config struct {
 	// types, and Known only what that leaves open, such as [schema.Type.Epoch].
 	Known *schema.Type
 
+	// Selected says that a select list shapes the rows. It may take rows out of envelopes, which are then no mistake.
+	Selected bool
+
 	// Wanted reports whether anything uses a top-level column. A format may leave the others out. It is nil if all are used.
 	Wanted func(column string) bool
 }

@@ -88,7 +88,8 @@ var pagingName = regexp.MustCompile(`(?i)^[_@]?(odata\..*|(next|prev|page|paging
 // CheckEnvelopes returns a fault of the settings if the first columns of a table would come from nothing but envelopes. It
 // would otherwise get one row a file, for good.
 func (s *Sample) CheckEnvelopes() error {
-	if s.config.Schema != "" || s.config.RecordsPath != "" || s.config.Known != nil && len(s.config.Known.Fields) > 0 {
+	isMeant := s.config.Schema != "" || s.config.RecordsPath != "" || s.config.Selected
+	if isMeant || s.config.Known != nil && len(s.config.Known.Fields) > 0 {
 		return nil
 	}
 	rows := s.root.envelopedRows()

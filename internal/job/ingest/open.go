@@ -36,6 +36,7 @@ const readShare = 8
 // ConfigOf says how a job's files, or its stream's records, are read.
 func ConfigOf(job protocol.Job, shape protocol.Shape) format.Config {
 	config := format.Config{Options: job.InputOptions(), Zone: cmp.Or(shape.Zone, job.Timezone, shape.Layout.Zone), Limits: job.Limits}
+	config.Selected = job.Select != ""
 	if !reshapes(job) {
 		config.Table = shape.Schema
 	}

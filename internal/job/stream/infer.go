@@ -34,6 +34,9 @@ func inferColumns(ctx context.Context, in protocol.SplitInput, known *schema.Typ
 	if err := readSplits(ctx, in, s); err != nil {
 		return nil, err
 	}
+	if err := sample.CheckEnvelopes(); err != nil {
+		return nil, err
+	}
 	columns := cmp.Or(sample.Columns(), new(schema.Of(schema.Struct)))
 	for _, writerSchema := range s.writerSchemas {
 		if program, err := avro.Compile([]byte(writerSchema), config.Limits); err == nil { // else its records say why
