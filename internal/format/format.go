@@ -59,6 +59,11 @@ type Format interface {
 	Open(file io.ReaderAt, size int64, config Config) (File, error)
 }
 
+// RandomAccess is a [Format] whose reads are large and jump about, so that reading ahead of them would fetch bytes in vain.
+type RandomAccess interface {
+	ReadsAtRandom()
+}
+
 // File is a source file that is being read. One goroutine cuts it into chunks, and any number decode those.
 type File interface {
 	rows.Input

@@ -17,7 +17,7 @@ func TestAFormatIsFoundByItsNames(t *testing.T) {
 		assert.Equal(t, want, f.Name())
 	}
 	_, err := registry.Named("ORC")
-	assert.EqualError(t, err, `format "ORC" is not supported: it can be avro or jsonl`)
+	assert.EqualError(t, err, `format "ORC" is not supported: it can be avro, jsonl, csv or parquet`)
 	assert.True(t, fault.IsSettings(err))
 }
 
@@ -34,12 +34,12 @@ func TestNoFormatHidesAnother(t *testing.T) {
 }
 
 func TestAFormatIsFoundByAFilesEnding(t *testing.T) {
-	for path, want := range map[string]string{"a/b.AVRO": "avro", "a.json": "jsonl", "a.avro/b.ndjson.gz": "jsonl"} {
+	for path, want := range map[string]string{"a/b.AVRO": "avro", "a.json.zst": "jsonl", "a.TSV": "csv", "a.parquet": "parquet", "a.avro/b.ndjson.gz": "jsonl"} {
 		f, found := registry.Matching(path)
 		require.True(t, found, path)
 		assert.Equal(t, want, f.Name())
 	}
-	for _, path := range []string{"a", "a.avro.gz", "a.json.zst", "a.json/b"} {
+	for _, path := range []string{"a", "a.avro.gz", "a.json/b"} {
 		_, found := registry.Matching(path)
 		assert.False(t, found, path)
 	}

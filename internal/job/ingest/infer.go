@@ -82,7 +82,7 @@ func (r recipe) inferFrom(ctx context.Context, source store.Store, known *schema
 		return nil, err
 	}
 	for _, file := range files {
-		err := addToSample(ctx, sample, source, file, maxBytes)
+		err := r.addToSample(ctx, sample, source, file, maxBytes)
 		if err != nil && (passOver == nil || !passOver(err)) {
 			return nil, err
 		}
@@ -90,8 +90,8 @@ func (r recipe) inferFrom(ctx context.Context, source store.Store, known *schema
 	return sample.Columns(), nil
 }
 
-func addToSample(ctx context.Context, sample format.Sample, source store.Store, file ledger.FileVersion, maxBytes int64) error {
-	reader, err := openReader(ctx, source, file, min(maxBytes, sampleSize))
+func (r recipe) addToSample(ctx context.Context, sample format.Sample, source store.Store, file ledger.FileVersion, maxBytes int64) error {
+	reader, err := r.openReader(ctx, source, file, min(maxBytes, sampleSize))
 	if err != nil {
 		return err
 	}

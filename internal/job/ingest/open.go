@@ -134,7 +134,7 @@ func (f *sourceFile) tally() format.Tally { return f.pass.Complete(f.input.Tally
 
 // openFile reads the start of a pending file, and in a remote store some bytes ahead. The caller closes the result.
 func (r recipe) openFile(ctx context.Context, source store.Store, file ledger.FileVersion, ahead int64) (*sourceFile, error) {
-	reader, err := openReader(ctx, source, file, ahead)
+	reader, err := r.openReader(ctx, source, file, ahead)
 	if err != nil {
 		return nil, err
 	}
@@ -199,10 +199,13 @@ func checkFile(ctx context.Context, s Stores, job protocol.Job, shape protocol.S
 }
 
 // openReader opens the version of a file that was listed. In a remote store it reads some bytes ahead.
-func openReader(ctx context.Context, source store.Store, file ledger.FileVersion, ahead int64) (store.Reader, error) {
+func (r recipe) openReader(ctx context.Context, source store.Store, file ledger.FileVersion, ahead int64) (store.Reader, error) {
 	reader, err := fileversion.Open(ctx, source, file)
 	if err != nil {
 		return nil, markUnreadable(err)
+	}
+	if _, jumps := r.format.(format.RandomAccess); jumps {
+		return markingReader{reader}, nil
 	}
 	return store.ReadAhead(source, markingReader{reader}, file.Size, ahead), nil
 }

@@ -44,7 +44,10 @@ func (f Format) Infer(file io.ReaderAt, size int64, config format.Config) (*sche
 	return opened.Schema(), nil
 }
 
-// Open implements [format.Format]. The file's reads are large and jump about, so a reader that reads ahead only wastes.
+// ReadsAtRandom implements [format.RandomAccess].
+func (Format) ReadsAtRandom() {}
+
+// Open implements [format.Format].
 func (Format) Open(file io.ReaderAt, size int64, config format.Config) (format.File, error) {
 	config.Limits = config.Limits.Filled()
 	f, err := open(markedReader{file}, size, config)
