@@ -13,7 +13,7 @@ const (
 	// maxAwaitingCommit is how many files may wait for their commit while others are read.
 	maxAwaitingCommit = 48
 
-	// schemaBudget bounds the bytes of all copies of a table's schema that one workflow task hands to activities.
+	// schemaBudget bounds the bytes of all copies of a table's schema, and of the job's query, that one workflow task hands to activities.
 	schemaBudget = 1 << 20
 )
 
@@ -183,7 +183,10 @@ func (w *window) hasRoom() bool {
 func (w *window) hasFreeSlot() bool {
 	shape := &w.run.progress.Shape
 	if shape.Schema != nil && w.measuredSchema != shape.Base {
-		w.schemaSize = shape.Schema.EncodedSize()
+		w.schemaSize = shape.Schema.EncodedSize() + len(w.run.job.Select) + len(w.run.job.Where)
+		if shape.Sampled != nil {
+			w.schemaSize += shape.Sampled.EncodedSize()
+		}
 		w.measuredSchema = shape.Base
 	}
 	return w.slotsInUse < w.run.job.Concurrency && w.slotsInUse*w.schemaSize < schemaBudget

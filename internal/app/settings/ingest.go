@@ -132,6 +132,9 @@ func setInput(ctx context.Context, job *protocol.Job, given, in pipeline.Ingest)
 
 // inputOptions picks the settings that an input format is given.
 func inputOptions(in pipeline.Ingest) (format.Options, error) {
+	if size := len(in.Types) + len(in.Records) + len(strings.Join(in.Null, ",")); size > maxOptions {
+		return format.Options{}, fmt.Errorf("types, records and null have %d KB together, and the limit is %d", size>>10, maxOptions>>10)
+	}
 	if _, err := schema.ParseOverrides(in.Types); err != nil {
 		return format.Options{}, fmt.Errorf("types: %w", err)
 	}

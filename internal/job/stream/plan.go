@@ -100,7 +100,7 @@ func (s span) check() error {
 // readsOf is how many activities a batch may have, going by what each one's input and result can carry.
 func readsOf(job protocol.StreamJob, shape protocol.Shape, state ledger.State) int {
 	givenSchema := job.InputOptions().Schema
-	each := 1 + len(job.Options) + 3*len(givenSchema) + ledger.Size(state.Skips)
+	each := 1 + len(job.Options) + 3*len(givenSchema) + ledger.Size(state.Skips) + len(job.Select) + len(job.Where)
 	if shape.Schema != nil {
 		each += 2 * shape.Schema.EncodedSize()
 	}
