@@ -121,7 +121,8 @@ func FuzzCells(f *testing.F) {
 func benchmarkText(count int) string {
 	text := []byte("id,user,country,amount,at,active,note\n")
 	for i := range count {
-		text = fmt.Appendf(text, "%d,user-%d,DE,%d.%02d,2024-05-%02dT10:11:%02dZ,true,\"left, at the door\"\n", i, i%977, i%5000, i%100, i%28+1, i%60)
+		text = fmt.Appendf(text, "%d,user-%d,DE,%d.%02d,2024-05-%02dT10:11:%02dZ,true,\"left, at the door\"\n",
+			i, i%977, i%5000, i%100, i%28+1, i%60)
 	}
 	return string(text)
 }
