@@ -68,6 +68,7 @@ func (s *Settings) parse(text []byte) error {
 	if err != nil {
 		return err
 	}
+	keepNullAsText(document)
 	// This finds a key that is given twice, and an anchor that holds itself, on which the walks below would never end.
 	if err := document.Decode(new(any)); err != nil {
 		return err
@@ -106,6 +107,23 @@ func onlyDocument(text []byte) (*yaml.Node, error) {
 		}
 		if next.Content[0].Tag != "!!null" {
 			return nil, fmt.Errorf("line %d: a second document starts here: put all tables in one list", next.Line)
+		}
+	}
+}
+
+// keepNullAsText undoes YAML's reading of the key null, and of values for it such as NULL, as no key and no value.
+func keepNullAsText(n *yaml.Node) {
+	for i, child := range n.Content {
+		isKey := n.Kind == yaml.MappingNode && i%2 == 0
+		if !isKey || child.Value != "null" {
+			keepNullAsText(child)
+			continue
+		}
+		value := n.Content[i+1]
+		for _, word := range append([]*yaml.Node{child, value}, value.Content...) {
+			if word.Kind == yaml.ScalarNode && word.Value != "" {
+				word.Tag = "!!str"
+			}
 		}
 	}
 }

@@ -69,3 +69,12 @@ func TestErrorsNameTheLine(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestTheOptionsOfCSVMayBeTypedWithoutQuotes(t *testing.T) {
+	for text, want := range map[string]pipeline.List{"NULL": {"NULL"}, `[NA, null, \N, -999]`: {"NA", "null", `\N`, "-999"}} {
+		s, err := loadText(t, "tables: [{location: t, ingest: {null: "+text+", header: false, max_bad_records: 5}}]")
+		require.NoError(t, err)
+		in := s.Tables[0].Ingest
+		assert.Equal(t, []any{want, false, "5"}, []any{in.Null, *in.Header, in.MaxBadRecords})
+	}
+}
