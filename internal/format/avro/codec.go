@@ -9,10 +9,10 @@ import (
 
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
 
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/base/limits"
+	"github.com/millrace-io/millrace/internal/format/compression"
 )
 
 type codec string
@@ -64,18 +64,14 @@ func (b *blockBytes) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (z *inflater) rewind(b *Block) {
-	z.in = blockBytes{from: bytes.NewReader(b.held), left: b.Size}
-	if b.left != nil {
-		z.in.from = io.NewSectionReader(b.left, 0, b.Size)
-	}
-}
-
 func (z *inflater) start(b *Block) (err error) {
 	z.codec = b.codec
 	z.room = z.limits.Decompressed(b.Size)
 	z.stored = b.Size
-	z.rewind(b)
+	z.in = blockBytes{from: bytes.NewReader(b.held), left: b.Size}
+	if b.left != nil {
+		z.in.from = io.NewSectionReader(b.left, 0, b.Size)
+	}
 	if b.codec == "null" || b.Rows == 0 && b.Size == 0 {
 		z.out = &z.in
 		return nil
@@ -108,8 +104,8 @@ func (z *inflater) blame(err error) error {
 		return z.in.err
 	case err == nil, err == io.EOF, fault.AsFile(err) != nil: //nolint:errorlint // io.Reader's end is this very value
 		return err
-	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
-		return z.limits.Past(limits.WindowSize, "the zstandard data asks for a window of more than %d bytes, or is damaged", z.limits.WindowSize)
+	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded), errors.Is(err, compression.ErrWindow):
+		return z.limits.Past(limits.WindowSize, "the %s data asks for a window of more than %d bytes, or is damaged", z.codec, z.limits.WindowSize)
 	default:
 		return fault.Filef(fault.Corrupt, "the %s data is damaged: %v", z.codec, err)
 	}
@@ -140,15 +136,6 @@ func (z *inflater) open(b *Block) (io.Reader, error) {
 	case "bzip2":
 		return bzip2.NewReader(z.buf), nil
 	default:
-		window := xzWindow(z.buf)
-		if window > z.limits.WindowSize {
-			return nil, z.limits.Past(limits.WindowSize, "the xz data asks for a window of %d bytes", window)
-		}
-		if z.in.err != nil {
-			return nil, z.in.err
-		}
-		z.rewind(b)
-		z.buf.Reset(&z.in)
-		return xz.NewReader(z.buf)
+		return compression.NewXZReader(z.buf, z.limits.WindowSize)
 	}
 }
