@@ -15,6 +15,9 @@ func newBuilder(s *step) *builder {
 	for _, child := range s.children {
 		kid := newBuilder(child)
 		b.kids = append(b.kids, kid)
+		if kid.op == opSkip {
+			continue
+		}
 		if kid.op == opOptional {
 			kid = kid.kids[0]
 		}
@@ -22,4 +25,13 @@ func newBuilder(s *step) *builder {
 	}
 	b.Builder = rows.NewBuilder(s.typ, s.arrow, columns...)
 	return b
+}
+
+// itemCells is how many columns one item of an array or a map touches.
+func (b *builder) itemCells() int64 {
+	cells := int64(0)
+	for _, kid := range b.kids {
+		cells += int64(kid.cells)
+	}
+	return cells
 }

@@ -240,6 +240,8 @@ func (d *Decoder) read(columns []*builder) {
 			}
 		case opArray, opMap:
 			d.readItems(b)
+		case opSkip:
+			d.skip(b.kids)
 		case opInteger, opReal, opUnion:
 			if !d.readUnion(b) {
 				b.AppendNull()
@@ -271,10 +273,7 @@ func (d *Decoder) readLogical(b *builder) {
 }
 
 func (d *Decoder) readItems(b *builder) {
-	cells := int64(0)
-	for _, kid := range b.kids {
-		cells += int64(kid.cells)
-	}
+	cells := b.itemCells()
 	for count, total := d.count(0), int64(0); count > 0; count = d.count(total) {
 		total += count
 		d.charge(count, cells*cellSize)

@@ -45,6 +45,9 @@ func (Format) Open(file io.ReaderAt, size int64, config format.Config) (format.F
 	if err != nil {
 		return nil, err
 	}
+	if config.Wanted != nil {
+		reader.Program = reader.Program.only(config.Wanted)
+	}
 	return reader, nil
 }
 

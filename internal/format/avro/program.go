@@ -52,6 +52,7 @@ const (
 	opInteger  // a union of int and long
 	opReal     // a union of float and double
 	opUnion    // any other union: a struct with one field a branch
+	opSkip     // a top-level column that nothing uses: its one child is checked and not kept
 )
 
 // step reads one value into one column.
@@ -71,6 +72,7 @@ type Program struct {
 	root     *step
 	limits   limits.Limits
 	decoders sync.Pool
+	narrowed sync.Map // programs that skip columns, by which ones
 }
 
 // Schema is the type of the rows.
