@@ -30,6 +30,8 @@ Partition terms, separated by commas:
   key=year|month|day|hour(column)                 2024, 2024-05, 2024-05-20, 2024-05-20-10
   key=minutes(column, 15)                         2024-05-20-10-45
   key=format(column, yyyyMMdd)                    20240520
+  key=bucket(16, column)                          0 to 15, by Iceberg's hash
+  key=truncate(10, column)                        rounded down to 10s, or the first 10 characters
 A time column holds timestamps, dates, ISO text or epoch milliseconds. For other
 epoch numbers add the unit (s, us, ns), as in key=day(column, s).`,
 		Example: `  # Everything new, by hour and sensor

@@ -10,7 +10,7 @@ import (
 
 // Binding is a spec applied to the schemas of a file and of its table.
 //
-// A plain key is read from the rows once they are cast, so that its column keeps one type like any other. A time is
+// A plain key, a bucket or a truncation is read from the rows once they are cast, so that a value has one folder. A time is
 // read from the file's own rows, since a cast to a plain number would lose its unit. But integers that the cast
 // brings into their column's unit are read after it, since the term's unit is that of the column.
 type Binding struct {
@@ -40,7 +40,7 @@ func (s Spec) Mark(row schema.Type) (schema.Type, error) {
 				t.Column, strings.Join(row.Paths(), ", "))
 		case typ.Nested():
 			err = fault.Filef(fault.Partition, "the partition column %q is %s, not a single value", t.Column, typ)
-		case t.function != "" && !slices.Contains(timeKinds, typ.Kind):
+		case t.readsTime() && !slices.Contains(timeKinds, typ.Kind):
 			err = fault.Filef(fault.Partition, "%s needs a time, but the column %q is %s", t, t.Column, typ)
 		case t.IsColumn():
 			row.Fields[route[0]] = inFolder(typ, t.Key)
@@ -66,13 +66,13 @@ func inFolder(column schema.Type, key string) schema.Type {
 	return renamed.KnownAs(column)
 }
 
-// Respells reports whether a plain key would spell one value differently in two schemas of a table.
+// Respells reports whether a key would spell one value differently in two schemas of a table.
 func (s Spec) Respells(before, after schema.Type) bool {
 	return slices.ContainsFunc(s.Terms, func(t Term) bool {
 		route, old := resolve(before, t.Column)
 		_, now := resolve(after, t.Column)
 		changes := old.Kind == schema.Decimal && old.Scale != now.Scale || old.Kind == schema.Float && now.Kind == schema.Double
-		return t.function == "" && route != nil && changes
+		return !t.readsTime() && route != nil && changes
 	})
 }
 
@@ -86,11 +86,13 @@ func (s Spec) Bind(file, table schema.Type) (*Binding, error) {
 		stored.isCast = true
 		changesUnit := own.typ.Integer() && stored.typ.Integer() && own.typ.Unit != "" && own.typ.Unit != stored.typ.Unit
 		switch {
-		case t.function != "" && !changesUnit:
+		case t.readsTime() && !changesUnit:
 			b.columns = append(b.columns, own)
 		case stored.route == nil || stored.typ.Nested():
 			return nil, fault.Filef(fault.Schema, "the partition column %q is %s in the file, but no single value in the table",
 				t.Column, own.typ).In(t.Column, 0)
+		case isTransform(t.function) && !slices.Contains(transformKinds[t.function], stored.typ.Kind):
+			return nil, t.refuseType(stored.typ)
 		default:
 			b.columns = append(b.columns, stored)
 		}

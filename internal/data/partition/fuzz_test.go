@@ -11,7 +11,7 @@ import (
 
 // FuzzTerms checks that terms mean the same once spelt, since a table keeps them in that form.
 func FuzzTerms(f *testing.F) {
-	for _, seed := range []string{"a", "k=a.b, dt=day(ts, s)", "m=minutes(ts, 15)", "dt=format(ts, yyyy-MM-dd'T'HH),h=hour(ts)"} {
+	for _, seed := range []string{"a", "k=a.b, dt=day(ts, s)", "m=minutes(ts, 15)", "b=bucket(16, a.b),t=truncate(4, s)", "dt=format(ts, yyyy-MM-dd'T'HH),h=hour(ts)"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -26,7 +26,7 @@ type labeller struct {
 	clock    clock
 	labels   []string
 	byLabel  map[string]int32
-	byValue  map[string]int32 // a value's bytes in memory
+	byValue  map[string]int32 // a value's bytes in memory, or the result of a transform
 	byPeriod map[int64]int32  // the wall-clock second at which a period starts
 }
 
@@ -46,6 +46,8 @@ func (l *labeller) label(values arrow.ArrayData, codes []int32) error {
 		return nil
 	case l.term.function == "":
 		return l.labelValues(values, codes)
+	case isTransform(l.term.function):
+		return l.labelTransformed(values, codes)
 	default:
 		return l.labelTimes(values, codes)
 	}
@@ -110,6 +112,29 @@ func (l *labeller) labelValues(values arrow.ArrayData, codes []int32) (err error
 	return nil
 }
 
+// labelTransformed remembers results and not values, which may all differ.
+func (l *labeller) labelTransformed(values arrow.ArrayData, codes []int32) (err error) {
+	valid := column.ValidityOf(values)
+	appendResult := l.term.transformOf(values, l.typ)
+	var text []byte
+	for row := range codes {
+		if !valid.Has(row) {
+			continue
+		}
+		text = appendResult(text[:0], row)
+		code, ok := l.byValue[string(text)]
+		if !ok {
+			code, err = l.intern(text, row)
+			if err != nil {
+				return err
+			}
+			l.byValue[string(text)] = code
+		}
+		codes[row] = code
+	}
+	return nil
+}
+
 // spell writes one value as readers parse it back. A timestamp is in UTC: a zone's repeated hour would lose values.
 func spell(t schema.Type, raw []byte) []byte {
 	switch t.Kind {
@@ -166,7 +191,7 @@ func (l *labeller) labelTimes(values arrow.ArrayData, codes []int32) error {
 		second, ok := wall(row)
 		if !ok {
 			if text := column.StringsOf(values).At(row); len(text) > 0 {
-				return l.faultf(row, "%.40q is not an ISO 8601 date or time", text)
+				return l.faultf(row, "%.40q is not an ISO 8601 date or time; %s", text, l.term.adviseOn(textsFrom(values, row)))
 			}
 			continue
 		}

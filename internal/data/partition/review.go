@@ -10,17 +10,19 @@ import (
 
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/data/column"
+	"github.com/millrace-io/millrace/internal/data/isotime"
 	"github.com/millrace-io/millrace/internal/data/schema"
 )
 
-// maxReviewed is how many numbers of a column are looked at.
+// maxReviewed is how many values of a column are looked at.
 const maxReviewed = 1000
 
 // likelyUnits has the patterns first: 2024052010 is a second in 2034 too.
 var likelyUnits = slices.Concat(digitPatterns, []schema.Unit{schema.Seconds, schema.Millis, schema.Micros, schema.Nanos, schema.Days})
 
 // Review returns a [fault.Settings] if a batch, as the file has it, shows that a term surely has the wrong unit: none of its
-// numbers is a recent time in that unit, and most are in another. It reports whether it had numbers for every such term.
+// numbers is a recent time in that unit, and most are in another. It does so too if the term's texts are times that need a
+// pattern. It reports whether it had values for every such term.
 func (b *Binding) Review(batch arrow.ArrayData) (complete bool, err error) {
 	complete = true
 	var causes []string
@@ -28,7 +30,17 @@ func (b *Binding) Review(batch arrow.ArrayData) (complete bool, err error) {
 	confirmed := Spec{Terms: slices.Clone(b.spec.Terms)}
 	for i, term := range b.spec.Terms {
 		c := b.columns[i]
-		if term.function == "" || term.unchecked || c.isCast || !c.typ.Integer() && c.typ.Kind != schema.Double {
+		if !term.readsTime() || term.unchecked || c.isCast {
+			continue
+		}
+		if c.typ.Kind == schema.String {
+			texts := textsFrom(valuesAt(batch, c.route), 0)
+			complete = complete && len(texts) > 0
+			if err := term.reviewTexts(texts); err != nil {
+				return true, err
+			}
+		}
+		if !c.typ.Integer() && c.typ.Kind != schema.Double {
 			continue
 		}
 		numbers := sampleNumbers(valuesAt(batch, c.route), c.typ.Kind)
@@ -47,6 +59,17 @@ func (b *Binding) Review(batch arrow.ArrayData) (complete bool, err error) {
 	}
 	return true, fault.Settingsf("%s: use --partition-by %q, or %q if the unit is right after all",
 		strings.Join(causes, "; "), strings.Join(corrected.Strings(), ","), strings.Join(confirmed.Strings(), ","))
+}
+
+func (t Term) reviewTexts(texts []string) error {
+	isISO := func(text string) bool {
+		_, ok := isotime.Parse([]byte(text))
+		return ok
+	}
+	if len(texts) == 0 || slices.ContainsFunc(texts, isISO) || len(spellingsOf(texts[0])) == 0 {
+		return nil
+	}
+	return fault.Settingsf("%s reads column %q, but %q is not an ISO 8601 date or time; %s", t, t.Column, texts[0], t.adviseOn(texts))
 }
 
 // sampleNumbers leaves out 0 and -1, which often stand for no time.

@@ -24,6 +24,7 @@ type Term struct {
 	unchecked bool        // its numbers are in that unit, however they look
 	pattern   pattern
 	minutes   int64
+	size      int64 // the number of buckets, or the width to truncate to
 }
 
 // Spec is how a table is partitioned.
@@ -101,8 +102,10 @@ func (s Spec) Strings() []string {
 
 // UsesZone reports whether the time zone can change a folder's name.
 func (s Spec) UsesZone() bool {
-	return slices.ContainsFunc(s.Terms, func(t Term) bool { return t.function != "" })
+	return slices.ContainsFunc(s.Terms, Term.readsTime)
 }
+
+func (t Term) readsTime() bool { return t.function != "" && !isTransform(t.function) }
 
 // IsColumn reports whether the key is a column of that very name.
 func (t Term) IsColumn() bool { return t.function == "" && strings.EqualFold(t.Key, t.Column) }
@@ -111,6 +114,9 @@ func (t Term) IsColumn() bool { return t.function == "" && strings.EqualFold(t.K
 func (t Term) Suits(value string) bool {
 	if t.function == "" || value == NullValue {
 		return true
+	}
+	if isTransform(t.function) {
+		return t.couldTransformTo(Unescape(value))
 	}
 	expression := "^"
 	for _, part := range t.pattern.parts {
@@ -133,6 +139,8 @@ func (t Term) String() string {
 		return t.Key
 	case t.function == "":
 		return t.Key + "=" + t.Column
+	case isTransform(t.function):
+		return fmt.Sprintf("%s=%s(%d, %s)", t.Key, t.function, t.size, t.Column)
 	}
 	args := t.Column
 	if t.argument != "" {
@@ -200,11 +208,14 @@ func parseTerm(text string) (Term, error) {
 
 func (t *Term) parseCall(function string, args []string) (err error) {
 	t.function = function
+	if isTransform(function) {
+		return t.parseTransform(args)
+	}
 	t.Column = args[0]
 	args = args[1:]
 	layout, known := calendarPatterns[function]
 	if !known && function != "format" {
-		return fmt.Errorf("unknown function %q: there are year, month, day, hour, minutes and format", function)
+		return fmt.Errorf("unknown function %q: there are year, month, day, hour, minutes, format, bucket and truncate", function)
 	}
 	if function == "format" || function == "minutes" {
 		if len(args) == 0 || args[0] == "" {
