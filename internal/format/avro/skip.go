@@ -71,7 +71,8 @@ func (d *Decoder) skip(columns []*builder) {
 
 func (d *Decoder) skipItems(b *builder) {
 	cells := b.itemCells()
-	for count, total := d.count(0), int64(0); count > 0; count = d.count(total) {
+	var total int64
+	for count := d.count(0); count > 0; count = d.count(total) {
 		total += count
 		d.charge(count, cells*cellSize)
 		for range count {
