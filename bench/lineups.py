@@ -45,3 +45,11 @@ def against_itself(iot: Workload, source: Path, millrace: Path, scratch: Path) -
         on(2, "ten times the rows", repeat_files(source, 10, scratch / "tenfold"), copies=10),
         idle,
     ]
+
+
+def with_and_without_sql(source: Path, millrace: Path) -> list[Contestant]:
+    plain = millrace_command(millrace, "iot", source)
+    select = "timestamp, sensor_name, seq, value AS reading, CAST(quality AS BIGINT) AS quality"
+    where = "seq % 100 <> 0"  # Every batch loses rows, and so few that there is hardly less to write.
+    shaped = [*plain, "--select", select, "--where", where]
+    return [Contestant("plain", plain, source), Contestant("shaped", shaped, source, where=where, renames={"value": "reading"})]

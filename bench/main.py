@@ -15,7 +15,9 @@ from measure import Failed
 from race import race
 from workloads import WORKLOADS, generate
 
-SECTIONS = [*WORKLOADS, "scaling"]
+# The sections in which Millrace runs against itself on iot, with the report and the ratios of each.
+ON_IOT = {"shaping": (report.shaping, report.shaping_ratios), "scaling": (report.scaling, report.scaling_ratios)}
+SECTIONS = [*WORKLOADS, *ON_IOT]
 ABOUT = """\
 Times Millrace and its peers in turn, checks that they wrote the same rows, and
 prints the medians as Markdown. Needs Linux, Python 3.11 or later and Go, and for
@@ -30,6 +32,7 @@ workloads:
   jsonl    {WORKLOADS["jsonl"]}: as events, with no schema given
   parquet  {WORKLOADS["parquet"]}: clicks, by hour
   compact  {WORKLOADS["compact"]}: merged within 4 partitions
+  shaping  Millrace alone on iot: a filter, a rename and a cast in SQL against none
   scaling  Millrace alone on iot: two cores against one (also with all rows in one
            file), ten times the rows, and a run with nothing to do
 
@@ -90,23 +93,26 @@ def benchmark(options: argparse.Namespace, scratch: Path) -> bool:
     record: dict[str, Any] = {"hardware": report.hardware(), "seed": options.seed, "scale": options.scale, "workloads": {}}
     print(f"{record['hardware']}. Scale {options.scale:g}, seed {options.seed}, medians of {options.runs}.", flush=True)
     for name in dict.fromkeys(options.workloads or SECTIONS):
-        workload = WORKLOADS["iot" if name == "scaling" else name].scaled(options.scale)
+        workload = WORKLOADS["iot" if name in ON_IOT else name].scaled(options.scale)
         print(f"{name}: preparing", file=sys.stderr)
         source = generate(workload, options.seed, scratch.parent)
         if name == "scaling":
             lineup = lineups.against_itself(workload, source, millrace, scratch)
+        elif name == "shaping":
+            lineup = lineups.with_and_without_sql(source, millrace)
         else:
             lineup = lineups.against_peers(name, source, millrace, options.peers, arena)
         race(workload, lineup, options.runs, arena)
-        print(f"\n## {name}\n\n{workload}.\n\n{report.scaling(lineup) if name == 'scaling' else report.comparison(lineup)}", flush=True)
+        describe, ratios = ON_IOT.get(name, (report.comparison, None))
+        print(f"\n## {name}\n\n{workload}.\n\n{describe(lineup)}", flush=True)
         passed &= not any(each.problem and (each.installed or options.strict) for each in lineup)
         figures = {
             each.name: {"installed": each.installed, "problem": each.problem, "medians": each.medians(), "runs": each.runs}
             for each in lineup
         }
         record["workloads"][name] = {"rows": workload.rows, "tools": figures}
-        if name == "scaling":
-            record["workloads"][name]["ratios"] = report.scaling_ratios(lineup)
+        if ratios:
+            record["workloads"][name]["ratios"] = ratios(lineup)
         if options.json:
             options.json.write_text(json.dumps(record, indent=2) + "\n")
     print("\nAll outputs hold the same rows." if passed else "\nFAILED: see above.")

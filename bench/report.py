@@ -9,6 +9,7 @@ from race import Contestant
 
 MB = 2**20
 MEMORY_BYTES = 512 * MB  # The default of Millrace's --memory.
+SHAPING_TARGET = 1.2
 # The heading, divisor and decimals of each measure.
 MEASURES = {"wall_s": ("Wall s", 1, 2), "cpu_s": ("CPU s", 1, 2), "peak_bytes": ("Peak MB", MB, 0), "output_bytes": ("Output MB", MB, 2)}
 
@@ -66,3 +67,13 @@ def scaling_ratios(lineup: list[Contestant]) -> dict[str, float]:
 def scaling(lineup: list[Contestant]) -> str:
     ratios = [[name, f"{ratio:.2f}x"] for name, ratio in scaling_ratios(lineup).items()]
     return results(lineup, None) + ("\n\n" + table(["Scaling", "Ratio"], ratios) if ratios else "")
+
+
+def shaping_ratios(lineup: list[Contestant]) -> dict[str, float]:
+    plain, shaped = (each.medians() for each in lineup)
+    return {"Wall time with a filter, a rename and a cast against iot": shaped["wall_s"] / plain["wall_s"]} if plain and shaped else {}
+
+
+def shaping(lineup: list[Contestant]) -> str:
+    verdicts = [f"\n\n{name}: {ratio:.2f}x. The target is at most {SHAPING_TARGET}x." for name, ratio in shaping_ratios(lineup).items()]
+    return results(lineup, None if lineup[0].problem else lineup[0]) + "".join(verdicts)

@@ -24,10 +24,10 @@ def data_files(table: Path) -> list[Path]:
     )
 
 
-def summarise(table: Path, columns: Iterable[str]) -> Summary:
+def summarise(table: Path, columns: Iterable[str], where: str = "true") -> Summary:
     """Digests each partition folder. The unit and zone in which the timestamp is stored make no difference."""
     row = ", ".join('epoch_us("timestamp")' if column == "timestamp" else f'"{column}"' for column in columns)
-    query = f"SELECT count(*), coalesce(sum(hash(row({row})::VARCHAR)), 0) FROM read_parquet(?, hive_partitioning = false)"
+    query = f"SELECT count(*), coalesce(sum(hash(row({row})::VARCHAR)), 0) FROM read_parquet(?, hive_partitioning = false) WHERE {where}"
     folders: dict[str, list[str]] = {}
     for path in data_files(table):
         folders.setdefault(str(path.parent.relative_to(table)), []).append(str(path))

@@ -63,6 +63,14 @@ def test_other_rows_fail(tmp_path: Path, change: Table, message: str) -> None:
     assert message in str(theirs)
 
 
+def test_a_filter_must_keep_the_rows_of_its_condition(tmp_path: Path) -> None:
+    plain = writer(tmp_path / "plain", {"h=1/a": [A, A, B]})
+    outputs: Table = {"right": [A, A], "wrong": [A, B]}
+    filtered = [replace(writer(tmp_path / name, {"h=1/a": rows}), where="url = 'a'") for name, rows in outputs.items()]
+    race(Workload("test", 1, 3, "snappy", None, A, clicks), [plain, *filtered], 1, tmp_path / "arena")
+    assert [bool(each.problem) for each in filtered] == [False, True]
+
+
 def test_a_loss_that_all_share_fails(tmp_path: Path) -> None:
     assert problems(tmp_path, GOOD, rows=5) == ["4 rows instead of 5"] * 2
 
