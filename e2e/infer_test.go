@@ -94,7 +94,8 @@ func TestAFileOfAnotherFormatIsNamedAsWhatItIs(t *testing.T) {
 	w.ingest().exits(3).warns("--format parquet")
 	w.ingest("--format=parquet").exits(3).warns("--format jsonl")
 	w.write("in/c.json", "seq,name\n1,a\n")
-	w.ingest("--format=json").exits(3).warns("--format csv")
+	w.write("in/d.json", "<!DOCTYPE html>\n<p>502</p>\n")
+	w.ingest("--format=json").exits(3).warns("--format csv").warns("an HTML page")
 	w.ingest("--format=parquet", "--delimiter=;").exits(2).warns("takes no --delimiter")
 }
 

@@ -51,7 +51,7 @@ func (Format) Open(file io.ReaderAt, size int64, config format.Config) (format.F
 	if err != nil {
 		return nil, err
 	}
-	text, err := record.OpenText(file, size, config)
+	text, err := record.OpenTextWithJunk(file, size, config)
 	if err != nil {
 		return nil, err
 	}

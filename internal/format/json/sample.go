@@ -47,7 +47,7 @@ func (s *Sample) AddFile(file io.ReaderAt, size, maxBytes int64) error {
 	if !s.root.canLearn() {
 		return nil
 	}
-	text, err := record.OpenText(file, size, s.config)
+	text, err := record.OpenTextWithJunk(file, size, s.config)
 	if err != nil {
 		return err
 	}

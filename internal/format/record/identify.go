@@ -81,6 +81,11 @@ var binaryKind = fileKind{what: "binary data and not text", advice: "it is damag
 
 // foreignKindOf returns the kind of a file that no text format takes, or nil.
 func foreignKindOf(head []byte, encodingName string) *fileKind {
+	return cmp.Or(signedKindOf(head), likelyKindOf(head, encodingName))
+}
+
+// signedKindOf returns the kind of a file that starts with the signature of a binary format, or nil.
+func signedKindOf(head []byte) *fileKind {
 	characters := make([]rune, len(head))
 	for i, b := range head {
 		characters[i] = rune(b)
@@ -91,6 +96,11 @@ func foreignKindOf(head []byte, encodingName string) *fileKind {
 			return &signatures[i].kind
 		}
 	}
+	return nil
+}
+
+// likelyKindOf returns the kind of a file whose start is markup or no text at all, or nil.
+func likelyKindOf(head []byte, encodingName string) *fileKind {
 	text := decodeHead(head, encodingName)
 	switch {
 	case htmlStart.Match(text):

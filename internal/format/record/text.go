@@ -20,16 +20,26 @@ type Text struct {
 
 // OpenText reads the start of a file, to see how its text is stored. It refuses a file that is plainly no text of records.
 func OpenText(file io.ReaderAt, size int64, config format.Config) (*Text, error) {
+	return openText(file, size, config, func(head []byte) *fileKind { return foreignKindOf(head, config.Encoding) })
+}
+
+// OpenTextWithJunk is [OpenText] for a format that can tell its records from junk. A file that starts with markup or garbage may
+// then still have good records, so only the signature of another format is refused.
+func OpenTextWithJunk(file io.ReaderAt, size int64, config format.Config) (*Text, error) {
+	return openText(file, size, config, signedKindOf)
+}
+
+func openText(file io.ReaderAt, size int64, config format.Config, refused func(head []byte) *fileKind) (*Text, error) {
 	t := &Text{watched: &store.Watched{ReaderAt: file}}
 	t.stored = io.NewSectionReader(t.watched, 0, size)
-	err := t.Blame(t.open(config))
+	err := t.Blame(t.open(config, refused))
 	if err != nil {
 		return nil, err
 	}
 	return t, nil
 }
 
-func (t *Text) open(config format.Config) error {
+func (t *Text) open(config format.Config, refused func(head []byte) *fileKind) error {
 	content, err := compression.Open(t.stored, config.Limits.Filled())
 	if err != nil {
 		return err
@@ -38,7 +48,7 @@ func (t *Text) open(config format.Config) error {
 	if fault.AsFile(err) != nil {
 		return err
 	}
-	if other := foreignKindOf(head, config.Encoding); other != nil {
+	if other := refused(head); other != nil {
 		return fault.Filef(fault.Unsupported, "%s", other.describe(content.Codecs))
 	}
 	t.utf8, err = asUTF8(content.Reader, config.Encoding)

@@ -83,7 +83,7 @@ func (r recipe) stageFile(ctx context.Context, s Stores, in protocol.ProcessInpu
 	})
 	result := ResultOf(id, file.conversion, staged, in.Shape)
 	result.Records = file.tally()
-	if result.Records.Good == 0 && result.Records.Bad() > 0 {
+	if r.infers() && result.Records.Good == 0 {
 		err = r.nameContent(err, file.reader, in.File.Size)
 	}
 	return result, err
