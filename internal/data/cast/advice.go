@@ -29,7 +29,7 @@ func wayOut(from, to schema.Type, path string) string {
 		return "; a column has one unit, so load the files into a new table"
 	case from.Nested() || to.Nested() || from.Kind == schema.Time:
 		return newTable
-	case converterFor(from, to) == nil && isExplicitTarget(to) && !(isTime(from) && to.Integer()):
+	case converterFor(from, to) == nil && isExplicitTarget(to) && (!isTime(from) || !to.Integer()):
 		return "; " + TypesFlag(path, to.OverrideName()) + " casts the values that fit"
 	case from.Unit == schema.Nanos:
 		return "; " + TypesFlag(path, "STRING") + " keeps every digit, in a new table"

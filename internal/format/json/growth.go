@@ -22,7 +22,7 @@ const (
 
 // mayNameColumn reports whether a key can be the name of an inferred field.
 func mayNameColumn(name string, isTop bool) bool {
-	return name != "" && len(name) <= maxNameSize && !(isTop && isAddedColumn(name))
+	return name != "" && len(name) <= maxNameSize && (!isTop || !isAddedColumn(name))
 }
 
 func isAddedColumn(name string) bool {

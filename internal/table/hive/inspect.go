@@ -99,7 +99,7 @@ func (t folders) Admit(found *tableformat.Contents, spec partition.Spec) error {
 	for i, term := range spec.Terms {
 		for _, value := range slices.Compact(slices.Sorted(slices.Values(found.Values[i]))) {
 			if !term.Suits(value) {
-				return fault.Settingsf("%s has the folder %s=%s, which %s would spell otherwise: use format() with its pattern",
+				return fault.Settingsf("%s has the folder %s=%s, which %s would spell otherwise: for a time, use format() with its pattern",
 					t.store.Location(), term.Key, value, term)
 			}
 		}

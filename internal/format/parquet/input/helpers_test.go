@@ -67,7 +67,8 @@ func (c crafted) bytes(t testing.TB, properties ...parquet.WriterProperty) []byt
 	root := group("schema", required, pqschema.ConvertedTypes.None, c.fields...)
 	w := file.NewParquetWriter(&out, root, file.WithWriterProps(parquet.NewWriterProperties(properties...)))
 	if len(c.columns) > 0 {
-		rowGroup := w.AppendRowGroup()
+		rowGroup, err := w.AppendRowGroupChecked()
+		require.NoError(t, err)
 		for _, values := range c.columns {
 			next, err := rowGroup.NextColumn()
 			require.NoError(t, err)

@@ -97,8 +97,8 @@ func TestEachLimitAdmitsUpToItsValueAndNoMore(t *testing.T) {
 	long := kit.Encode(x(3_000_000))
 	all := map[string]example{
 		"block":              {block, limited{data: kit.OneBlock(`"string"`, "null", 1, long)}, 3_000_004, 1, "stored in 3000004 bytes"},
-		"xz window":          {window, stored("xz", kit.XzWithWindow(kit.Encode(1), 24)), 16 << 20, 1, "window of 16777216 bytes"},
-		"second xz window":   {window, stored("xz", slices.Concat(kit.XzWithWindow(kit.Encode(1), 0), make([]byte, 4), kit.XzWithWindow(nil, 25))), 24 << 20, 1, "window of 25165824"},
+		"xz window":          {window, stored("xz", kit.XzWithWindow(kit.Encode(1), 24)), 16 << 20, 1, "window of more than 16777215 bytes"},
+		"second xz window":   {window, stored("xz", slices.Concat(kit.XzWithWindow(kit.Encode(1), 0), make([]byte, 4), kit.XzWithWindow(nil, 25))), 24 << 20, 1, "window of more than 25165823"},
 		"zstandard window":   {window, stored("zstandard", kit.ZstdWithWindow(kit.Encode(1), 24)), 16 << 20, 1, "window of more than"},
 		"string":             {value, one(`"string"`, x(100)), 100, 1, `column "value": a value has 100 bytes`},
 		"long string":        {value, one(`"string"`, long), 3_000_000, 1, "a value has 3000000 bytes"},

@@ -45,12 +45,12 @@ func bindArithmetic(c *call) *Expr {
 		right = c.cast(right, t)
 	}
 	var k kernel
-	switch {
-	case t.Kind == schema.Decimal:
+	switch t.Kind {
+	case schema.Decimal:
 		t, k = decimalArithmetic(operator, left.Type, right.Type)
-	case t.Kind == schema.Float:
+	case schema.Float:
 		k = then(floatArithmetic(operator), total1(toFloat32))
-	case t.Kind == schema.Double:
+	case schema.Double:
 		k = floatArithmetic(operator)
 	default:
 		k = integerArithmetic(operator, bitsOf(t))
