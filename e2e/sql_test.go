@@ -54,7 +54,7 @@ func TestWhatAQueryLeavesOutStaysOut(t *testing.T) {
 	w.ingest("--format=json", "--select=* EXCEPT (email)").exits(0).says("1 bad record taken as nulls")
 	w.write("in/b.json", `{"seq": 2, "email": {"to": "c@secret.example"}, "n": "x", "more": 1}`)
 	w.write("in/c.json", `{"seq": 3}`)
-	w.ingest("--format=json", "--select=* EXCEPT (email)").exits(0).says("select _rescued to keep them")
+	w.ingest("--format=json", "--select=* EXCEPT (email)").exits(0).says("select _rescued to keep it")
 
 	rows, err := json.Marshal(kit.ReadTable(t, w.path("out")))
 	require.NoError(t, err)
@@ -134,4 +134,71 @@ func TestAQuerySeesConnectsLogicalTypes(t *testing.T) {
 	kit.Put(t, w.path("in/a.avro"), 0, kit.File(schema, kit.Encode(0, 19863), kit.Encode(1, 0)))
 	w.ingest("--select=seq, CAST(d AS STRING) AS day", "--where=d > DATE '2024-01-01'").exits(0)
 	assert.Equal(t, map[int]any{0: "2024-05-20"}, w.bySeq("day"))
+
+	for seq := 2; seq < 4; seq++ { // the second time, the table has an int of the date's name
+		kit.Put(t, w.path(fmt.Sprint("in/", seq, ".avro")), seq, kit.File(schema, kit.Encode(seq, 19863)))
+		w.ingest("--select=seq, year(d) AS d").exits(0)
+		assert.EqualValues(t, 2024, w.bySeq("d")[seq])
+	}
+}
+
+func TestAFolderStaysAColumnOnceATextTableHasRows(t *testing.T) {
+	w := newWorld(t)
+	for i, region := range []string{"eu", "us", "asia"} {
+		w.write(fmt.Sprintf("in/region=%s/shop=%d/a.json", region, i), fmt.Sprintf(`{"seq": %d}`, i))
+		w.write(fmt.Sprintf("in/region=%s/shop=%d/a.csv", region, i), fmt.Sprintf("seq\n%d\n", i))
+		w.ingest("--format=json", "--partition-by=region", "--folder-columns").exits(0)
+		w.start("ingest", "in", "typed", "--min-age=0", "--format=csv", "--schema=seq INT, shop INT", "--partition-by=shop").exits(0)
+		assert.DirExists(t, w.path("out/region="+region))
+		assert.DirExists(t, w.path(fmt.Sprint("typed/shop=", i)))
+	}
+	assert.Equal(t, map[int]any{0: "0", 1: "1", 2: "2"}, w.bySeq("shop"))
+}
+
+func TestAQueryFollowsAColumnThroughItsOtherNames(t *testing.T) {
+	w := newWorld(t)
+	land := func(seq int, field string) {
+		schema := `{"type": "record", "name": "r", "fields": [{"name": "seq", "type": "long"}, {"type": "string", ` + field + `}]}`
+		kit.Put(t, w.path(fmt.Sprint("in/", seq, ".avro")), seq, kit.File(schema, kit.Encode(seq, "secret")))
+	}
+	land(0, `"name": "ssn"`)
+	land(1, `"name": "social", "aliases": ["ssn"]`)
+	w.write("in/a.json", `{"seq": 0, "ssn": "secret", "SSN": "secret"}`)
+	for _, name := range []string{"ssn", "social"} {
+		w.remove("out")
+		w.ingest("--select=seq, " + name + " AS v").exits(0)
+		assert.Equal(t, map[int]any{0: "secret", 1: "secret"}, w.bySeq("v"), name)
+		assert.NotContains(t, w.do("ingest", "in", "masked", "--min-age=0", "--dry-run", "--select=* EXCEPT ("+name+")").says(`{"seq": 1}`).stdout.String(), "secret")
+	}
+	assert.NotContains(t, w.do("ingest", "in", "masked", "--min-age=0", "--dry-run", "--format=json", "--select=* EXCEPT (ssn)").says(`{"seq": 0}`).stdout.String(), "secret")
+}
+
+func TestAQueryMayNameAFieldThatIsRareOrAlwaysNull(t *testing.T) {
+	w := newWorld(t)
+	for i := range 40 {
+		w.write(fmt.Sprintf("in/%02d.json", i), fmt.Sprintf(`{"seq": %d, "deleted": null}`, i))
+	}
+	w.write("in/01.json", `{"seq": 1, "rare": 7}`)
+	flags := []string{"--format=json", "--order=path", "--pack", "--select=seq, rare, deleted", "--where=deleted IS NULL OR seq = 41"}
+	w.ingest(flags...).exits(0)
+	w.holdsOnce(40)
+	w.write("in/later.json", `{"seq": 40, "deleted": 1}`+"\n"+`{"seq": 41, "deleted": 2}`)
+	w.ingest(flags...).exits(0).says("1 row filtered out")
+	assert.EqualValues(t, 7, w.bySeq("rare")[1])
+	assert.EqualValues(t, 2, w.bySeq("deleted")[41])
+}
+
+func TestASummaryDoesNotCallABadRecordKeptThatAConditionMayHaveDropped(t *testing.T) {
+	w := newWorld(t)
+	w.write("in/a.json", `{"seq": 0}`+"\n"+`{"seq": `+"\n"+`{"seq": 1}`)
+	w.ingest("--format=json", "--where=seq >= 0").exits(0).says("1 bad record taken as nulls").says("OR _corrupt_record IS NOT NULL")
+}
+
+func TestAStreamsQueryGetsNullsForAColumnThatIsDropped(t *testing.T) {
+	s := newStreamer(t, pipeline.Stream{Options: map[string]any{"arrow": true}, Select: "seq, extra"})
+	s.push("0 seq extra")
+	s.takes("took 1 row in 1 commit")
+	s.push("1 seq")
+	s.takes("took 1 row in 1 commit")
+	assert.Nil(t, s.bySeq("extra")[1])
 }

@@ -91,6 +91,9 @@ type Config struct {
 	// Selected says that a select list shapes the rows. It may take rows out of envelopes, which are then no mistake.
 	Selected bool
 
+	// KeepsNullFields has a sample give the type null to a field that has had no other value, so that a query can name it.
+	KeepsNullFields bool
+
 	// Wanted reports whether anything uses a top-level column. A format may leave the others out. It is nil if all are used.
 	Wanted func(column string) bool
 }

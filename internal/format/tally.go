@@ -39,7 +39,7 @@ type Tally struct {
 
 	// What a job's query did with the rows.
 	Filtered       int64 `json:"filtered,omitempty"`
-	CorruptLeftOut bool  `json:"corruptLeftOut,omitempty"` // it does not select that column
+	CorruptLeftOut bool  `json:"corruptLeftOut,omitempty"` // that column's text may not have reached the table
 	RescuedLeftOut bool  `json:"rescuedLeftOut,omitempty"`
 }
 

@@ -53,11 +53,11 @@ func (j Job) InputOptions() format.Options {
 func (t *Tally) AddRecords(r format.Tally) {
 	corrupt := "kept in _corrupt_record"
 	if r.CorruptLeftOut {
-		corrupt = "taken as nulls (select _corrupt_record to keep the text)"
+		corrupt = "taken as nulls"
 	}
 	rescued := "with values kept in _rescued"
 	if r.RescuedLeftOut {
-		rescued = "with values that fit no column (select _rescued to keep them)"
+		rescued = "with values that fit no column"
 	}
 	for _, kind := range []struct {
 		n             int64

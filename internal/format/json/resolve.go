@@ -11,15 +11,16 @@ import (
 
 // resolver turns shapes into types.
 type resolver struct {
-	maxDepth int // from which new objects and arrays are JSON text
-	size     int // of the schema so far, as by [sizeOf]
+	keepsNullFields bool // see [format.Config]
+	maxDepth        int  // from which new objects and arrays are JSON text
+	size            int  // of the schema so far, as by [sizeOf]
 }
 
 // resolve returns the known columns and the new ones. If they would be too many, it keeps ever shallower objects as JSON
 // text, and only then leaves fields out.
-func resolve(root *shape, maxDepth int) schema.Type {
+func resolve(root *shape, maxDepth int, keepsNullFields bool) schema.Type {
 	for {
-		r := resolver{maxDepth: maxDepth, size: sizeOf(*root.known)}
+		r := resolver{maxDepth: maxDepth, keepsNullFields: keepsNullFields, size: sizeOf(*root.known)}
 		row := r.extend(root)
 		if r.size < maxInferredSize || maxDepth <= 1 {
 			return row
@@ -58,12 +59,12 @@ func (r *resolver) extendFields(s *shape) []schema.Type {
 	room := roomIn(s.known.Fields, isTop)
 	used := namesOf(s.known.Fields)
 	var fields []schema.Type
-	for _, f := range s.columns() {
+	for _, f := range r.columnsOf(s) {
 		switch {
 		case f.known != nil:
 			fields = append(fields, r.extend(f))
 		case room > 0 && r.size < maxInferredSize:
-			t := used.name(r.infer(f), f.name)
+			t := used.name(r.inferField(f), f.name)
 			room -= weightOf(f.name, isTop)
 			r.size += sizeOf(t)
 			fields = append(fields, t)
@@ -72,15 +73,22 @@ func (r *resolver) extendFields(s *shape) []schema.Type {
 	return fields
 }
 
-// columns returns the fields that are to be columns, in their order. One that was only ever null waits for its first value,
+// columnsOf returns the fields that are to be columns, in their order. One that was only ever null waits for its first value,
 // which will show its type, unless the object has no other.
-func (s *shape) columns() []*shape {
-	fields := slices.DeleteFunc(slices.Clone(s.fields), func(f *shape) bool { return f.known == nil && f.kinds == 0 })
+func (r *resolver) columnsOf(s *shape) []*shape {
+	fields := slices.DeleteFunc(slices.Clone(s.fields), func(f *shape) bool { return f.known == nil && f.kinds == 0 && !r.keepsNullFields })
 	if len(fields) == 0 {
 		return s.fields
 	}
 	slices.SortStableFunc(fields, func(a, b *shape) int { return cmp.Compare(a.rank, b.rank) })
 	return fields
+}
+
+func (r *resolver) inferField(s *shape) schema.Type {
+	if s.kinds == 0 && r.keepsNullFields {
+		return schema.Of(schema.Null)
+	}
+	return r.infer(s)
 }
 
 // infer returns a type that keeps all that an open shape has seen.
@@ -112,8 +120,8 @@ func (r *resolver) inferObject(s *shape) schema.Type {
 	}
 	t := schema.Of(schema.Struct)
 	used := usedNames{}
-	for _, f := range s.columns() {
-		t.Fields = append(t.Fields, used.name(r.infer(f), f.name))
+	for _, f := range r.columnsOf(s) {
+		t.Fields = append(t.Fields, used.name(r.inferField(f), f.name))
 	}
 	return t
 }

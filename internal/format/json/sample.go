@@ -80,7 +80,9 @@ func (s *Sample) AddRecord(value []byte) {
 }
 
 // Columns implements [format.Sample].
-func (s *Sample) Columns() *schema.Type { return new(resolve(s.root, s.observer.maxDepth)) }
+func (s *Sample) Columns() *schema.Type {
+	return new(resolve(s.root, s.observer.maxDepth, s.config.KeepsNullFields))
+}
 
 // pagingName matches the fields that an API's answer has beside its rows.
 var pagingName = regexp.MustCompile(`(?i)^[_@]?(odata\..*|(next|prev|page|paging|pagination|per_?page|has_?more).*|total(_?(count|results|pages))?|count|cursor|offset|limit|meta(data)?|links)$`)

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/millrace-io/millrace/internal/table/ledger"
+
 	"github.com/millrace-io/millrace/internal/base/fault"
 	"github.com/millrace-io/millrace/internal/data/schema"
 	"github.com/millrace-io/millrace/internal/format"
@@ -32,7 +34,16 @@ type SourceColumns struct {
 	table   store.Store
 	folder  string // of the versions; empty if the table's schema is the record
 	version int
-	stored  string // the fingerprint of that version
+	stored  string // the fingerprint of that version's columns
+
+	settings string // a fingerprint of the options by which the job reads
+	isNew    bool   // the table has no rows, so a version with other settings may be that of a mistake
+}
+
+// columnsVersion is one file in the folder of a [SourceColumns].
+type columnsVersion struct {
+	Settings string      `json:"settings"`
+	Columns  schema.Type `json:"columns"`
 }
 
 // reshapes reports whether a job's table may have other columns than its source.
@@ -49,11 +60,14 @@ func LoadColumns(ctx context.Context, table store.Store, job protocol.Job, shape
 		return c, nil
 	}
 	c.folder = path.Join(receipts.Folder, "sources", "columns-"+job.Source.ID)
-	if err := c.loadLastVersion(ctx); err != nil {
+	c.isNew = shape.Base == ""
+	options, err := json.Marshal(job.InputOptions())
+	if err != nil {
 		return nil, err
 	}
-	if shape.Base == "" && job.Handler == "" {
-		c.Known = nil // no row was committed with them, so they may be those of a mistake in the settings
+	c.settings = ledger.PageID(options)
+	if err := c.loadLastVersion(ctx); err != nil {
+		return nil, err
 	}
 	c.Include(shape.Sampled)
 	return c, nil
@@ -113,9 +127,13 @@ func (c *SourceColumns) loadLastVersion(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.Known = &schema.Type{}
-	if err := json.Unmarshal(text, c.Known); err != nil {
+	var last columnsVersion
+	if err := json.Unmarshal(text, &last); err != nil {
 		return fmt.Errorf("%s in the table is damaged (%w): delete it, to have its columns inferred again", c.versionPath(c.version), err)
+	}
+	c.Known = &last.Columns
+	if c.isNew && last.Settings != c.settings {
+		c.Known = nil
 	}
 	c.stored = schema.Fingerprint(c.Known)
 	return nil
@@ -125,7 +143,7 @@ func (c *SourceColumns) loadLastVersion(ctx context.Context) error {
 // reader has settled a column first, that one's type takes the place of the known one.
 func (c *SourceColumns) Keep(ctx context.Context) error {
 	for c.folder != "" && c.Known != nil && schema.Fingerprint(c.Known) != c.stored {
-		text, err := json.Marshal(c.Known)
+		text, err := json.Marshal(columnsVersion{Settings: c.settings, Columns: *c.Known})
 		if err != nil {
 			return err
 		}

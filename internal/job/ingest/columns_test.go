@@ -3,6 +3,8 @@ package ingest_test
 import (
 	"testing"
 
+	"github.com/millrace-io/millrace/internal/format"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -14,18 +16,21 @@ import (
 
 func TestTheReaderThatSettlesAColumnFirstDecidesItsType(t *testing.T) {
 	table := store.Open(t.TempDir())
+	job := protocol.Job{Transforms: []string{"any"}, Records: &format.Options{RecordsPath: "mistake"}}
 	load := func(shape protocol.Shape, sampled string) *ingest.SourceColumns {
 		if sampled != "" {
 			columns, err := schema.ParseDDL(sampled)
 			require.NoError(t, err)
 			shape.Sampled = &columns
 		}
-		columns, err := ingest.LoadColumns(t.Context(), table, protocol.Job{Transforms: []string{"any"}}, shape, nil)
+		columns, err := ingest.LoadColumns(t.Context(), table, job, shape, nil)
 		require.NoError(t, err)
 		return columns
 	}
 	require.NoError(t, load(protocol.Shape{}, "mistake INT").Keep(t.Context()))
+	job.Records = &format.Options{}
 	require.NoError(t, load(protocol.Shape{}, "id BIGINT").Keep(t.Context()))
+	assert.Equal(t, "id BIGINT", load(protocol.Shape{}, "").Known.DDL(), "another reader of the first rows")
 
 	hasRows := protocol.Shape{Base: "schema"}
 	first, second := load(hasRows, "x STRING"), load(hasRows, "x BIGINT, y DATE")

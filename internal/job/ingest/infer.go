@@ -54,10 +54,22 @@ func sampleColumns(ctx context.Context, s Stores, job protocol.Job, shape protoc
 	}
 	r.config.Wanted = nil // so that a misspelt name can be compared with all
 	columns, err := r.inferFrom(ctx, s.Source, r.columns.Known, files, size/int64(count), saysNothingOfOthers)
+	if err == nil && job.HasQuery() && len(pending) > count && !r.shaping.fits(columns, string(pending[0].Path)) {
+		// The run begins if any of the probed files suits the query, so the columns of all those must be known.
+		columns, err = r.inferFrom(ctx, s.Source, columns, firstFiles(pending, maxProbes), unitSampleSize, saysNothingOfOthers)
+	}
 	if err != nil || columns == nil || columns.EncodedSize() > maxSampledSchema {
 		return nil, err
 	}
 	return columns, nil
+}
+
+func firstFiles(pending []discover.Found, count int) []ledger.FileVersion {
+	var files []ledger.FileVersion
+	for _, found := range pending[:min(len(pending), count)] {
+		files = append(files, found.FileVersion)
+	}
+	return files
 }
 
 // saysNothingOfOthers reports whether an error is of one file alone, which its own attempts will meet again.

@@ -37,6 +37,7 @@ const readShare = 8
 func ConfigOf(job protocol.Job, shape protocol.Shape) format.Config {
 	config := format.Config{Options: job.InputOptions(), Zone: cmp.Or(shape.Zone, job.Timezone, shape.Layout.Zone), Limits: job.Limits}
 	config.Selected = job.Select != ""
+	config.KeepsNullFields = job.HasQuery()
 	if !reshapes(job) {
 		config.Table = shape.Schema
 	}
@@ -98,14 +99,18 @@ func recipeOf(ctx context.Context, table store.Store, job protocol.Job, shape pr
 	if err != nil {
 		return recipe{}, err
 	}
-	r.config.Wanted = r.shaping.Wanted()
+	r.shaping.isText = r.infers()
 	if r.infers() {
 		r.rules.Types = nil // such a format reads its text as those types
 	}
 	if r.infers() || job.HasQuery() {
 		r.columns, err = LoadColumns(ctx, table, job, shape, nil)
+		if err != nil {
+			return recipe{}, err
+		}
+		r.config.Wanted = r.shaping.wanted(r.columns.Known)
 	}
-	return r, err
+	return r, nil
 }
 
 // newPass returns the rules for one reading of some files, and the pass that they go through.

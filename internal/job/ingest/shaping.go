@@ -33,6 +33,7 @@ type Shaping struct {
 	zone     *time.Location
 	now      time.Time
 	termKeys []string // the columns that the partition terms read
+	isText   bool     // the files do not say which columns they have
 
 	logical step.Logical // comes before the query, which so sees a Debezium date as a date
 
@@ -49,22 +50,32 @@ func NewShaping(job protocol.Job, shape protocol.Shape) (*Shaping, error) {
 		return nil, err
 	}
 	s := &Shaping{job: job, query: query, allRows: allRows, zone: zone, now: shape.Now, files: map[string]*sql.File{}}
-	s.logical.Table = *cmp.Or(shape.Schema, new(schema.Of(schema.Struct)))
+	s.logical.Table = s.passedThrough(shape.Schema)
 	for _, term := range spec.Terms {
 		s.termKeys = append(s.termKeys, term.Column)
 	}
 	return s, nil
 }
 
-// Wanted returns the value for [format.Config.Wanted].
-func (s *Shaping) Wanted() func(column string) bool {
+// passedThrough returns the columns of a table that are the source's own. What the query computes says nothing about how a
+// column of the source is to be read, whatever its name.
+func (s *Shaping) passedThrough(table *schema.Type) schema.Type {
+	own := schema.Of(schema.Struct)
+	if table != nil {
+		own.Fields = slices.DeleteFunc(slices.Clone(table.Fields), func(column schema.Type) bool { return s.query.Computes(column.Name) })
+	}
+	return own
+}
+
+// wanted returns the value for [format.Config.Wanted].
+func (s *Shaping) wanted(known *schema.Type) func(column string) bool {
 	if s.job.Select == "" || s.query.Names(format.RescuedColumn) {
 		return nil
 	}
 	retyped, _ := schema.ParseOverrides(s.job.InputOptions().Types) // they have been checked
 	return func(column string) bool {
 		isRetyped := slices.ContainsFunc(retyped, func(o schema.Override) bool { return strings.EqualFold(o.Path[0], column) })
-		return isRetyped || s.query.Uses(column)
+		return isRetyped || slices.ContainsFunc(sql.OtherNames(column, known), s.query.Uses)
 	}
 }
 
@@ -121,7 +132,15 @@ func (s *Shaping) asQuerySees(columns *schema.Type) *schema.Type {
 var rawColumns = schema.Of(schema.Struct, schema.Of(schema.String).Named(format.CorruptColumn), schema.Of(schema.String).Named(format.RescuedColumn))
 
 func (s *Shaping) env(file string) sql.Env {
-	return sql.Env{Zone: s.zone, Now: s.now, File: s.files[file], Folders: sql.FoldersOf(file), AllFolders: s.job.FolderColumns}
+	return sql.Env{
+		Zone:             s.zone,
+		Now:              s.now,
+		File:             s.files[file],
+		Folders:          sql.FoldersOf(file),
+		AllFolders:       s.job.FolderColumns,
+		StarFolders:      s.termKeys,
+		FoldersFillNulls: s.isText,
+	}
 }
 
 // Pass is one reading of some input through a [Shaping]. It implements [convert.Shaper].
@@ -164,7 +183,7 @@ func (p *Pass) Steps(file string, columns schema.Type) []step.Step {
 	}
 
 	// A folder that a partition term names is a column, whatever is selected.
-	forTerms := sql.Env{Folders: env.Folders}
+	forTerms := sql.Env{Zone: p.zone, Folders: env.Folders, FoldersFillNulls: p.isText && p.job.Select == ""}
 	for _, folder := range env.Folders {
 		switch {
 		case containsFold(p.termKeys, folder.Key):
@@ -203,7 +222,23 @@ func (p *Pass) Complete(tally format.Tally, conversion *convert.Conversion) form
 	}
 	tally.Filtered = p.filtered.Load()
 	tally.UsedZone = tally.UsedZone || p.query.UsesZone()
-	tally.CorruptLeftOut = tally.Corrupt > 0 && !p.query.Uses(format.CorruptColumn)
-	tally.RescuedLeftOut = tally.Rescued > 0 && !p.query.Uses(format.RescuedColumn)
+	tally.CorruptLeftOut = p.mayLose(&tally, tally.Corrupt, format.CorruptColumn)
+	tally.RescuedLeftOut = p.mayLose(&tally, tally.Rescued, format.RescuedColumn)
 	return tally
+}
+
+// mayLose reports whether the text that some records have in a raw column may not reach the table, and adds a notice of why.
+func (p *Pass) mayLose(tally *format.Tally, records int64, rawColumn string) bool {
+	switch {
+	case records == 0:
+		return false
+	case !p.query.Keeps(rawColumn):
+		tally.AddNotice(fmt.Sprintf("the text of what does not fit is not in the table: select %s to keep it", rawColumn))
+		return true
+	case tally.Filtered > 0:
+		tally.AddNotice(fmt.Sprintf("--where sees null for what does not fit, and may have filtered such rows out with their text: "+
+			"OR %s IS NOT NULL keeps them", rawColumn))
+		return true
+	}
+	return false
 }

@@ -81,6 +81,7 @@ func (o *output) arrowTypeOf(given *arrow.Schema) (*arrowType, error) {
 	}
 	typ := &arrowType{given: given, copied: own.Arrow(), row: row, cast: cast.New(own, row)}
 	o.arrowTypes = append(o.arrowTypes, typ)
+	o.writerColumns = append(o.writerColumns, row)
 	return typ, nil
 }
 

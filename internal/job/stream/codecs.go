@@ -12,12 +12,13 @@ import (
 )
 
 // avroCodec returns the codec for records that a writer's schema came with.
-func avroCodec(reading *record.Reading, writerSchema string) (*record.Codec, error) {
-	program, err := avro.Compile([]byte(writerSchema), reading.Limits)
+func (o *output) avroCodec(writerSchema string) (*record.Codec, error) {
+	program, err := avro.Compile([]byte(writerSchema), o.reading.Limits)
 	if err != nil {
 		return nil, err
 	}
-	return reading.NewWriterCodec(program.Schema(), func() record.Decoder { return program.Decoder() })
+	o.writerColumns = append(o.writerColumns, program.Schema())
+	return o.reading.NewWriterCodec(program.Schema(), func() record.Decoder { return program.Decoder() })
 }
 
 // nullsCodec returns the codec for records that have no value and name no schema. Their rows have the table's columns, so

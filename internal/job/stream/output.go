@@ -41,6 +41,8 @@ type output struct {
 	chunk    *record.Chunk // that is being filled
 
 	arrowTypes []*arrowType
+
+	writerColumns []schema.Type // of each Avro or Arrow schema that was met
 }
 
 func newOutput(ctx context.Context, in protocol.SplitInput, known *schema.Type, chunks chan<- rows.Chunk) *output {
@@ -161,7 +163,7 @@ func (o *output) codecFor(key string) (codec *record.Codec, err error) {
 	case nullsKey:
 		codec, err = nullsCodec(o.reading)
 	default:
-		codec, err = avroCodec(o.reading, key)
+		codec, err = o.avroCodec(key)
 	}
 	if err != nil {
 		return nil, err

@@ -43,7 +43,7 @@ func Read(ctx context.Context, tableStore store.Store, in protocol.SplitInput, n
 	var result protocol.SplitResult
 	mayLackColumns := in.Job.HasQuery() // the query may name one that only later records of these splits have
 	stage := func(known *schema.Type) (err error) {
-		result, err = stageSplits(ctx, tableStore, in, known, shaping.NewPass(known), rules, newID())
+		result, err = stageSplits(ctx, tableStore, in, columns, shaping.NewPass(known), rules, newID())
 		if bad := fault.AsFile(err); bad != nil && bad.Kind == fault.Schema && mayLackColumns {
 			mayLackColumns = false
 			return format.ErrMustInfer
@@ -68,10 +68,10 @@ func Read(ctx context.Context, tableStore store.Store, in protocol.SplitInput, n
 	}
 }
 
-func stageSplits(ctx context.Context, tableStore store.Store, in protocol.SplitInput, known *schema.Type, pass *ingest.Pass,
+func stageSplits(ctx context.Context, tableStore store.Store, in protocol.SplitInput, columns *ingest.SourceColumns, pass *ingest.Pass,
 	rules convert.Rules, id string,
 ) (protocol.SplitResult, error) {
-	f := startFeed(ctx, in, known)
+	f := startFeed(ctx, in, columns.Known)
 	defer f.stop()
 	first, err := f.peek()
 	if err == io.EOF { //nolint:errorlint // a source's own EOF is not the end
@@ -91,7 +91,13 @@ func stageSplits(ctx context.Context, tableStore store.Store, in protocol.SplitI
 	}
 	result := f.out.result(ingest.ResultOf(id, file, staged, in.Shape))
 	result.Records = pass.Complete(result.Records, file)
-	return result, nil
+	if in.Job.Select == "" {
+		return result, nil
+	}
+	for _, written := range f.out.writerColumns { // so that the query gets nulls for a column that the producer drops later
+		columns.Include(&written)
+	}
+	return result, columns.Keep(ctx)
 }
 
 // feed is a [rows.Input] that a source fills from a goroutine of its own.

@@ -23,6 +23,8 @@ type Env struct {
 	// AllFolders puts all Folders under *, and StarFolders those with some keys, such as the keys that partitions name.
 	AllFolders  bool
 	StarFolders []string
+	// FoldersFillNulls is for JSON and CSV, whose rows have all the columns of a schema, whether or not the file has them.
+	FoldersFillNulls bool
 
 	// Known has the columns of the source so far, before any shaping. One that the file lacks is null. It may be nil.
 	Known *schema.Type

@@ -79,7 +79,7 @@ func (p *projection) addExpression(s *scope, item *syntax.Node) error {
 		return err
 	}
 	first, again := expr.Share(value)
-	s.aliases = append(s.aliases, namedExpr{name, again})
+	s.aliases = append(s.aliases, namedExpr{name: name, value: again})
 	p.add(name, first, false)
 	return nil
 }

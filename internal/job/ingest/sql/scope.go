@@ -15,6 +15,8 @@ import (
 type namedExpr struct {
 	name  string
 	value *expr.Expr
+
+	otherNames []string // by which EXCEPT leaves it out too
 }
 
 // scope resolves the names of one query for the rows of one file.
@@ -46,7 +48,7 @@ func (s *scope) column(n *syntax.Node) (*expr.Expr, error) {
 	case err != nil:
 		return nil, n.Errorf("%v", err)
 	case e != nil:
-		return e, nil
+		return s.withFolder(n.Text, e), nil
 	case s.env.File != nil && strings.EqualFold(n.Text, metadataColumn):
 		return s.env.File.metadata(), nil
 	}
@@ -57,6 +59,16 @@ func (s *scope) column(n *syntax.Node) (*expr.Expr, error) {
 		}
 	}
 	return nil, nil
+}
+
+// withFolder has the folder of a column's name stand in for the column's nulls, if folders fill them.
+func (s *scope) withFolder(name string, column *expr.Expr) *expr.Expr {
+	for _, folder := range s.env.Folders {
+		if s.env.FoldersFillNulls && strings.EqualFold(folder.Key, name) && !column.Type.Nested() {
+			return s.binder.OrElse(column, folder.value(), folder.Key+"="+folder.Value)
+		}
+	}
+	return column
 }
 
 // folders are those that no column of the file hides.

@@ -8,10 +8,16 @@ import (
 
 // wholeRow lists the file's columns, and then the folders that were asked for.
 func (s *scope) wholeRow() []namedExpr {
+	isAskedFor := func(key string) bool { return s.env.AllFolders || containsFold(s.env.StarFolders, key) }
 	columns := fieldsOf(s.row)
+	for i, c := range columns {
+		if isAskedFor(c.name) {
+			columns[i].value = s.withFolder(c.name, c.value)
+		}
+	}
 	for _, folder := range s.folders() {
-		if s.env.AllFolders || containsFold(s.env.StarFolders, folder.Key) {
-			columns = append(columns, namedExpr{folder.Key, folder.value()})
+		if isAskedFor(folder.Key) {
+			columns = append(columns, namedExpr{name: folder.Key, value: folder.value()})
 		}
 	}
 	return columns
@@ -20,7 +26,7 @@ func (s *scope) wholeRow() []namedExpr {
 func fieldsOf(e *expr.Expr) []namedExpr {
 	fields := make([]namedExpr, len(e.Type.Fields))
 	for i, field := range e.Type.Fields {
-		fields[i] = namedExpr{field.Name, e.FieldAt(i)}
+		fields[i] = namedExpr{name: field.Name, value: e.FieldAt(i), otherNames: e.FieldNamesAt(i)}
 	}
 	return fields
 }
@@ -45,7 +51,7 @@ func (p *projection) addStar(s *scope, star *syntax.Node) error {
 	}
 	first := len(p.columns)
 	for _, c := range columns {
-		inner, whole := expr.PathsUnder(c.name, excepted)
+		inner, whole := expr.PathsUnder(excepted, append(c.otherNames, c.name)...)
 		if whole {
 			continue
 		}
@@ -113,7 +119,7 @@ func checkExcept(star *syntax.Node, find func(*syntax.Node) (*expr.Expr, error),
 		return e, err
 	}
 	for _, path := range star.Except {
-		if _, isRaw := expr.PathsUnder(path.Path()[0], rawColumns); isRaw {
+		if _, isRaw := expr.PathsUnder(rawColumns, path.Path()[0]); isRaw {
 			continue
 		}
 		if _, err := resolve(path); err != nil {

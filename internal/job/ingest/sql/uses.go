@@ -47,7 +47,7 @@ func (q *Query) Uses(column string) bool {
 	if q.items == nil || q.Names(column) {
 		return true
 	}
-	_, isRaw := expr.PathsUnder(column, rawColumns)
+	_, isRaw := expr.PathsUnder(rawColumns, column)
 	return !isRaw && slices.ContainsFunc(q.items, isWholeRow)
 }
 
@@ -78,4 +78,29 @@ func (q *Query) UsesZone() bool {
 		}
 		return !isGenerator(n) && !slices.Contains(zoneless, n.Text)
 	})
+}
+
+// Keeps reports whether a column of raw text, or something made of it, is among the query's results.
+func (q *Query) Keeps(rawColumn string) bool {
+	results := Query{}
+	for _, item := range q.items {
+		if item.Kind != syntax.Star {
+			results.items = append(results.items, item)
+		}
+	}
+	return q.items == nil || results.Names(rawColumn)
+}
+
+// Computes reports whether the query gives a column of a name that is not just the source's column of that name.
+func (q *Query) Computes(column string) bool {
+	return slices.ContainsFunc(q.items, func(item *syntax.Node) bool {
+		isOwn := item.Kind == syntax.Column && strings.EqualFold(item.Text, column)
+		hasName := strings.EqualFold(nameOf(item), column) || containsFold(item.Names, column)
+		return hasName && !isOwn
+	})
+}
+
+// OtherNames returns all that a source's top-level column goes by, in the files that known has the columns of.
+func OtherNames(column string, known *schema.Type) []string {
+	return expr.NamesOf(schema.Type{Name: column}, known)
 }

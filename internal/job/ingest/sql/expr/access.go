@@ -44,13 +44,6 @@ func missing(known *schema.Type) *Expr {
 	return input{absent: stored.Arrow(), stored: stored}.read(false)
 }
 
-func knownField(known *schema.Type, name string) *schema.Type {
-	if known == nil || known.Kind != schema.Struct || known.Find(name) < 0 {
-		return nil
-	}
-	return &known.Fields[known.Find(name)]
-}
-
 // KnownItem is what the source as a whole has for the items of an array or the values of a map, or nil.
 func (e *Expr) KnownItem() *schema.Type {
 	if e.known == nil || e.known.Kind != e.Type.Kind || e.Type.Kind == schema.Struct || !e.Type.Nested() {
@@ -65,6 +58,9 @@ func (e *Expr) Field(name string) (*Expr, error) {
 	i, err := findField(e.Type, name)
 	if err != nil {
 		return nil, err
+	}
+	if i < 0 {
+		i = e.findRenamed(name)
 	}
 	if i >= 0 {
 		return e.FieldAt(i), nil

@@ -3,6 +3,8 @@ package expr
 import (
 	"slices"
 
+	"github.com/millrace-io/millrace/internal/job/ingest/sql/syntax"
+
 	"github.com/millrace-io/millrace/internal/data/schema"
 	"github.com/millrace-io/millrace/internal/job/ingest/sql/vector"
 )
@@ -137,4 +139,16 @@ func bindCoalesce(c *call) *Expr {
 		}
 		return out, nil
 	}, args...)
+}
+
+// OrElse gives a plain value, or where that is null a text cast to its type. source is what a message calls the text.
+func (b *Binder) OrElse(value, text *Expr, source string) *Expr {
+	if value.Type.Kind == schema.Null {
+		return text
+	}
+	c := &call{Binder: b, node: &syntax.Node{Source: source}}
+	fallback := c.explicitCast(text, value.Type, false)
+	fallback.node = c.node
+	c.args = []*Expr{value, fallback}
+	return bindCoalesce(c)
 }

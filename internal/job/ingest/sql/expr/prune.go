@@ -1,8 +1,6 @@
 package expr
 
 import (
-	"strings"
-
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/millrace-io/millrace/internal/data/column"
@@ -22,7 +20,7 @@ func (e *Expr) Without(paths [][]string) *Expr {
 	if len(paths) == 0 || e.Type.Kind != schema.Struct {
 		return e
 	}
-	t, p := prune(e.Stored(), paths)
+	t, p := prune(e.Stored(), e.known, paths)
 	if e.input == nil {
 		return strict(t, func(f *Frame, args []*vector.Vector, rows vector.Mask) (*vector.Vector, error) {
 			return p.vector(args[0]).Within(f.Arena, rows), nil
@@ -34,10 +32,10 @@ func (e *Expr) Without(paths [][]string) *Expr {
 	return input{route: e.input.route, stored: t, pruned: p}.read(false)
 }
 
-// PathsUnder returns what follows a name in the paths that start with it, and whether one of them is that name alone.
-func PathsUnder(name string, paths [][]string) (rest [][]string, whole bool) {
+// PathsUnder returns what follows in the paths that start with one of a field's names, and whether one of them is that name alone.
+func PathsUnder(paths [][]string, names ...string) (rest [][]string, whole bool) {
 	for _, path := range paths {
-		if !strings.EqualFold(path[0], name) {
+		if !hasName(names, path[0]) {
 			continue
 		}
 		if len(path) == 1 {
@@ -48,7 +46,7 @@ func PathsUnder(name string, paths [][]string) (rest [][]string, whole bool) {
 	return rest, false
 }
 
-func prune(t schema.Type, paths [][]string) (schema.Type, *pruning) {
+func prune(t schema.Type, known *schema.Type, paths [][]string) (schema.Type, *pruning) {
 	if len(paths) == 0 || t.Kind != schema.Struct {
 		return t, nil
 	}
@@ -56,11 +54,11 @@ func prune(t schema.Type, paths [][]string) (schema.Type, *pruning) {
 	out := t
 	out.Fields = nil
 	for i, field := range t.Fields {
-		rest, whole := PathsUnder(field.Name, paths)
+		rest, whole := PathsUnder(paths, NamesOf(field, known)...)
 		if whole {
 			continue
 		}
-		kept, inner := prune(field, rest)
+		kept, inner := prune(field, knownField(known, ownNames(field)...), rest)
 		out.Fields = append(out.Fields, kept)
 		p.kept = append(p.kept, i)
 		p.inner = append(p.inner, inner)
